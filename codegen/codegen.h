@@ -1,0 +1,105 @@
+// The CUDA back end as the runtime sees it: a kernel goes in, and CUDA C comes out with all that a launch
+// needs to know.
+#ifndef TILEC_CODEGEN_CODEGEN_H
+#define TILEC_CODEGEN_CODEGEN_H
+
+#include "ir/ir.h"
+
+typedef struct CodegenOptions {
+    int arch;              // 80 for sm_80, 90 for sm_90a, 100, 120 and so on
+    bool wide_grid;        // the second or third block count may exceed CUDA's 65535
+    bool dependent_launch; // wait for the previous kernel inside this one, and let the next one start early
+    bool line_directives;
+    const char *dump_after; // the name of a pass, or "all": see `Program.dump`
+} CodegenOptions;
+
+enum { MAX_MAP_RANK = 5 };
+
+// The arguments of cuTensorMapEncodeTiled that do not come from the array. Elements are encoded as unsigned
+// integers of their width, with no interleaving and zero fill.
+typedef struct TensorMapPlan {
+    int array;
+    int axes[MAX_MAP_RANK]; // all axes of the array, the unit axis first
+    int box[MAX_MAP_RANK];  // in that order
+    int swizzle_bytes;      // 0, 32, 64 or 128
+} TensorMapPlan;
+
+typedef enum ArgumentKind {
+    ARGUMENT_POINTER,     // to array `index`
+    ARGUMENT_STRIDE,      // of array `index` along `axis`, in elements
+    ARGUMENT_PARAMETER,   // `Kernel.parameters.items[index]`
+    ARGUMENT_BLOCK_COUNT, // of the kernel's grid along `axis`
+    ARGUMENT_SM_COUNT,
+    ARGUMENT_TENSOR_MAP,     // `Program.tensor_maps.items[index]`: 128 bytes, aligned to 64
+    ARGUMENT_FAILURE_RECORD, // a pointer to a FailureRecord that the host can read; may be null
+} ArgumentKind;
+
+// One parameter of the CUDA function. Integers are passed as the low `bytes` bytes of their value.
+typedef struct Argument {
+    ArgumentKind kind;
+    int index, axis, bytes;
+} Argument;
+
+// Filled by the first `assert` that fails while `state` is 0.
+typedef struct FailureRecord {
+    uint32_t state;     // 0: empty, 1: being written, 2: complete
+    uint32_t assertion; // in `Program.assertions`
+    uint32_t block[3];
+} FailureRecord;
+
+typedef struct Assertion {
+    SourcePos pos;
+    const char *message;
+} Assertion;
+
+// With block counts g, the work is W = the product of cdiv(g[axis], group[axis]) clusters.
+typedef enum GridMode {
+    GRID_NATIVE,     // launch (g[0] * cluster, g[1], g[2]) blocks; every group is 1
+    GRID_FLAT,       // launch W * cluster blocks along x
+    GRID_PERSISTENT, // launch min(W, the clusters that can be resident) * cluster blocks along x
+} GridMode;
+
+typedef struct LoadReport {
+    int line;
+    const char *array;
+    int bytes, alignment, stages;
+    const char *copy; // "direct", "ldg_sts", "ldgsts" or "tma"
+    const char *reason;
+} LoadReport;
+
+typedef struct MmaReport {
+    int line;
+    const char *instruction; // "wgmma", "mma.sync" or "fma"
+    const char *reason;
+} MmaReport;
+
+// A choice about the whole kernel: "warp_roles", "persistent", "cluster" and so on.
+typedef struct ScheduleReport {
+    const char *name;
+    bool applied;
+    const char *reason;
+} ScheduleReport;
+
+typedef struct Program {
+    const char *cuda;
+    const char *entry; // the name of the `extern "C"` function
+    const char *dump;  // the IR after the passes that `dump_after` named
+    int threads, shared_bytes;
+    int cluster; // blocks in a cluster, along x; above 1, the function carries `__cluster_dims__`
+    GridMode grid_mode;
+    int group[3];
+    VEC(Argument) arguments;
+    VEC(TensorMapPlan) tensor_maps;
+    VEC(Assertion) assertions;
+
+    int bytes_in_flight; // for each multiprocessor
+    VEC(LoadReport) loads;
+    VEC(MmaReport) mmas;
+    VEC(ScheduleReport) schedule;
+} Program;
+
+// Needs a kernel fresh from the builder, with its hints and array facts filled in, and consumes its body.
+// A kernel that does not fit the GPU is reported through `report_fatal`.
+Program *generate_cuda(Kernel *kernel, const CodegenOptions *options);
+
+#endif

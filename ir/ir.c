@@ -1,0 +1,48 @@
+#include "ir/ir.h"
+
+static const struct {
+    const char *name;
+    int flags;
+} OP_TABLE[OP_COUNT] = {
+#define OP(id, name, flags) {name, flags},
+#include "ir/ops.def"
+};
+
+const char *opcode_name(Opcode code) {
+    return OP_TABLE[code].name;
+}
+
+bool opcode_has(Opcode code, OpFlag flags) {
+    return OP_TABLE[code].flags & (int)flags;
+}
+
+static Op *first_op_from(const Op *owner, int first_region) {
+    for (int i = first_region; i < COUNT_OF(owner->regions); i++)
+        if (owner->regions[i] && owner->regions[i]->first)
+            return owner->regions[i]->first;
+    return NULL;
+}
+
+Op *next_nested_op(const Op *op, const Region *root) {
+    Op *inner = first_op_from(op, 0);
+    while (!inner && !op->next && op->parent != root) {
+        const Op *owner = op->parent->owner;
+        inner = op->parent == owner->regions[0] ? first_op_from(owner, 1) : NULL;
+        op = owner;
+    }
+    return inner ? inner : op->next;
+}
+
+Region *defining_region(const Value *value) {
+    return value->op ? value->op->parent : value->region;
+}
+
+bool region_contains(const Region *outer, const Region *inner) {
+    while (inner && inner != outer)
+        inner = inner->owner ? inner->owner->parent : NULL;
+    return inner != NULL;
+}
+
+bool arrays_may_overlap(const Array *a, const Array *b) {
+    return a == b || (a->facts.overlaps >> b->index & 1);
+}

@@ -1,0 +1,52 @@
+// The state that one compilation shares: its memory, its source text and its diagnostics.
+#ifndef TILEC_SUPPORT_COMPILATION_H
+#define TILEC_SUPPORT_COMPILATION_H
+
+#include <stdbool.h>
+
+#include "support/arena.h"
+#include "support/text.h"
+
+typedef struct Source {
+    const char *name; // as shown in diagnostics
+    const char *text;
+    size_t length;
+} Source;
+
+typedef struct SourcePos {
+    int line, column;               // from 1
+    int length;                     // of the span to underline
+    const struct SourcePos *caller; // the call that was inlined to get here, if any
+} SourcePos;
+
+// Start one as `Compilation compilation = {.source = source};`.
+typedef struct Compilation {
+    Arena arena;
+    const Source *source;
+    Text diagnostics; // rendered as clang does, without colour
+    int error_count;
+} Compilation;
+
+typedef enum Outcome { OUTCOME_OK, OUTCOME_ERRORS, OUTCOME_OUT_OF_MEMORY } Outcome;
+
+// Calls `work`, and is where `report_fatal` and an exhausted arena come back to. It may be called again on
+// the same compilation, and may nest.
+Outcome compilation_run(Compilation *compilation, void (*work)(Compilation *, void *), void *data);
+void compilation_free(Compilation *compilation);
+
+// Adds an error with its source line, a caret and the chain of helper calls that led there.
+void report_error(Compilation *compilation, SourcePos pos, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+// Adds a note to the last error. With a zeroed `pos` it shows no source line.
+void report_note(Compilation *compilation, SourcePos pos, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+// Leaves `compilation_run` after errors have been reported.
+_Noreturn void compilation_abandon(Compilation *compilation);
+
+// `report_error`, then `compilation_abandon`.
+_Noreturn void report_fatal(Compilation *compilation, SourcePos pos, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+#endif

@@ -1,0 +1,24 @@
+// A string builder in an arena.
+#ifndef TILEC_SUPPORT_TEXT_H
+#define TILEC_SUPPORT_TEXT_H
+
+#include <stdarg.h>
+
+#include "support/arena.h"
+
+// Start one as `Text text = {.arena = arena};`.
+typedef struct Text {
+    Arena *arena;
+    char *bytes;
+    size_t length, capacity;
+} Text;
+
+void text_append(Text *text, const char *string);
+void text_append_bytes(Text *text, const char *bytes, size_t length);
+void text_printf(Text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void text_vprintf(Text *text, const char *format, va_list arguments) __attribute__((format(printf, 2, 0)));
+
+// The text so far: terminated, and never NULL.
+const char *text_string(const Text *text);
+
+#endif
