@@ -2,6 +2,7 @@
 #ifndef TILEC_SUPPORT_COMPILATION_H
 #define TILEC_SUPPORT_COMPILATION_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 
 #include "support/arena.h"
@@ -14,10 +15,12 @@ typedef struct Source {
 } Source;
 
 typedef struct SourcePos {
-    int line, column;               // from 1
+    int line, column;               // from 1; columns count characters
     int length;                     // of the span to underline
     const struct SourcePos *caller; // the call that was inlined to get here, if any
 } SourcePos;
+
+enum { MAX_ERRORS = 20 }; // a compilation is abandoned at the next one
 
 // Start one as `Compilation compilation = {.source = source};`.
 typedef struct Compilation {
@@ -25,6 +28,8 @@ typedef struct Compilation {
     const Source *source;
     Text diagnostics; // rendered as clang does, without colour
     int error_count;
+    SourcePos error_positions[MAX_ERRORS];
+    bool muted; // the last error was a repeat, so its notes are dropped too
 } Compilation;
 
 typedef enum Outcome { OUTCOME_OK, OUTCOME_ERRORS, OUTCOME_OUT_OF_MEMORY } Outcome;
@@ -34,13 +39,19 @@ typedef enum Outcome { OUTCOME_OK, OUTCOME_ERRORS, OUTCOME_OUT_OF_MEMORY } Outco
 Outcome compilation_run(Compilation *compilation, void (*work)(Compilation *, void *), void *data);
 void compilation_free(Compilation *compilation);
 
-// Adds an error with its source line, a caret and the chain of helper calls that led there.
+// Adds an error with its source line, a caret and the chain of helper calls that led there. A second error
+// at one place is dropped, since unrolling and inlining would repeat it.
 void report_error(Compilation *compilation, SourcePos pos, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 // Adds a note to the last error. With a zeroed `pos` it shows no source line.
 void report_note(Compilation *compilation, SourcePos pos, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+void report_error_v(Compilation *compilation, SourcePos pos, const char *format, va_list arguments)
+    __attribute__((format(printf, 3, 0)));
+void report_note_v(Compilation *compilation, SourcePos pos, const char *format, va_list arguments)
+    __attribute__((format(printf, 3, 0)));
 
 // Leaves `compilation_run` after errors have been reported.
 _Noreturn void compilation_abandon(Compilation *compilation);

@@ -1,0 +1,158 @@
+#include "support/compilation.h"
+
+#include "support/bits.h"
+#include "support/utf8.h"
+
+enum {
+    ABANDONED = ARENA_EXHAUSTED + 1,
+    SHOWN_COLUMNS = 160, // of a longer line, the part around the caret
+    SHOWN_CALLERS = 8,   // of a longer chain, the innermost and the outermost
+};
+
+Outcome compilation_run(Compilation *compilation, void (*work)(Compilation *, void *), void *data) {
+    jmp_buf escape;
+    jmp_buf *const outer = compilation->arena.escape;
+    compilation->arena.escape = &escape;
+    compilation->diagnostics.arena = &compilation->arena;
+    switch (setjmp(escape)) {
+    case 0: work(compilation, data); break;
+    case ARENA_EXHAUSTED: compilation->arena.escape = outer; return OUTCOME_OUT_OF_MEMORY;
+    default: break;
+    }
+    compilation->arena.escape = outer;
+    return compilation->error_count ? OUTCOME_ERRORS : OUTCOME_OK;
+}
+
+void compilation_free(Compilation *compilation) {
+    arena_free(&compilation->arena);
+    *compilation = (Compilation){.source = compilation->source};
+}
+
+void compilation_abandon(Compilation *compilation) {
+    longjmp(*compilation->arena.escape, ABANDONED);
+}
+
+static bool ends_line(char c) {
+    return c == '\n' || c == '\r';
+}
+
+static const char *find_line(const Source *source, int line) {
+    const char *end = source->text + source->length;
+    const char *cursor = skip_byte_order_mark(source->text, end);
+    for (; line > 1 && cursor < end; cursor++)
+        line -= ends_line(*cursor) && !(*cursor == '\r' && cursor + 1 < end && cursor[1] == '\n');
+    return cursor;
+}
+
+// Control characters and those that reorder text would garble the terminal.
+static bool is_printable(int32_t c) {
+    return c == '\t' || (c >= ' ' && !(c >= 0x7f && c < 0xa0) && !(c >= 0x2028 && c <= 0x202e) &&
+                         !(c >= 0x2066 && c <= 0x2069));
+}
+
+// Chinese, Japanese and Korean characters and emoji take two cells.
+static bool is_wide(int32_t c) {
+    return (c >= 0x2e80 && c <= 0xd7a3) || (c >= 0xff01 && c <= 0xff60) || (c >= 0x1f300 && c <= 0x1faff);
+}
+
+static void show_source(Compilation *compilation, SourcePos pos) {
+    Text *out = &compilation->diagnostics;
+    Text marks = {.arena = &compilation->arena};
+    const char *end = compilation->source->text + compilation->source->length;
+    const char *cursor = find_line(compilation->source, pos.line);
+    int first = pos.column > SHOWN_COLUMNS * 3 / 4 ? pos.column - SHOWN_COLUMNS / 2 : 1;
+    text_append(out, first > 1 ? "..." : "");
+    text_append(&marks, first > 1 ? "   " : "");
+    int column = 1;
+    for (; cursor < end && !ends_line(*cursor) && column < first + SHOWN_COLUMNS; column++) {
+        const char *start = cursor;
+        int32_t character = next_character(&cursor, end);
+        if (column < first)
+            continue;
+        if (is_printable(character))
+            text_append_bytes(out, start, (size_t)(cursor - start));
+        else
+            text_append(out, "?");
+        if (column < pos.column)
+            text_append(&marks, character == '\t' ? "\t" : is_wide(character) ? "  " : " ");
+        else if (column - pos.column < max_int(pos.length, 1))
+            text_append(&marks, column == pos.column ? "^" : "~");
+    }
+    text_printf(out, "%s\n%s%s\n", cursor < end && !ends_line(*cursor) ? "..." : "", text_string(&marks),
+                column <= pos.column ? "^" : "");
+}
+
+__attribute__((format(printf, 4, 0))) static void
+render(Compilation *compilation, const char *severity, SourcePos pos, const char *format, va_list arguments) {
+    Text *out = &compilation->diagnostics;
+    bool located = pos.line && compilation->source;
+    if (located)
+        text_printf(out, "%s:%d:%d: ", compilation->source->name, pos.line, pos.column);
+    text_printf(out, "%s: ", severity);
+    text_vprintf(out, format, arguments);
+    text_append(out, "\n");
+    if (located)
+        show_source(compilation, pos);
+}
+
+static void note_callers(Compilation *compilation, SourcePos pos) {
+    int count = 0;
+    for (const SourcePos *call = pos.caller; call; call = call->caller)
+        count++;
+    int index = 0;
+    for (const SourcePos *call = pos.caller; call; call = call->caller, index++) {
+        if (index < SHOWN_CALLERS / 2 || index >= count - SHOWN_CALLERS / 2)
+            report_note(compilation, *call, "in the helper called here");
+        else if (index == SHOWN_CALLERS / 2)
+            report_note(compilation, (SourcePos){0}, "(%d more calls)", count - SHOWN_CALLERS);
+    }
+}
+
+static bool is_repeat(const Compilation *compilation, SourcePos pos) {
+    for (int i = 0; pos.line && i < min_int(compilation->error_count, MAX_ERRORS); i++)
+        if (compilation->error_positions[i].line == pos.line &&
+            compilation->error_positions[i].column == pos.column)
+            return true;
+    return false;
+}
+
+void report_error_v(Compilation *compilation, SourcePos pos, const char *format, va_list arguments) {
+    compilation->muted = is_repeat(compilation, pos);
+    if (compilation->muted)
+        return;
+    if (compilation->error_count >= MAX_ERRORS) {
+        if (compilation->error_count == MAX_ERRORS)
+            report_note(compilation, (SourcePos){0}, "stopping after %d errors", compilation->error_count++);
+        compilation_abandon(compilation);
+    }
+    compilation->error_positions[compilation->error_count++] = pos;
+    render(compilation, "error", pos, format, arguments);
+    note_callers(compilation, pos);
+}
+
+void report_note_v(Compilation *compilation, SourcePos pos, const char *format, va_list arguments) {
+    if (!compilation->muted)
+        render(compilation, "note", pos, format, arguments);
+}
+
+void report_error(Compilation *compilation, SourcePos pos, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    report_error_v(compilation, pos, format, arguments);
+    va_end(arguments);
+}
+
+void report_note(Compilation *compilation, SourcePos pos, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    report_note_v(compilation, pos, format, arguments);
+    va_end(arguments);
+}
+
+void report_fatal(Compilation *compilation, SourcePos pos, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    report_error_v(compilation, pos, format, arguments);
+    va_end(arguments);
+    compilation_abandon(compilation);
+}
