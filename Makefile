@@ -60,7 +60,7 @@ $(BUILD)/%.o: %.c | $(GENERATED)
 $(GRAMMAR:.c=.o) $(SCANNER:.c=.o): %.o: %.c | $(GENERATED)
 	$(COMPILE)
 
-$(BUILD)/ir/interp/%.o: FILE_FLAGS = -O3
+$(BUILD)/ir/arithmetic/%.o $(BUILD)/ir/interp/%.o: FILE_FLAGS = -O3
 
 # ---- The libraries and the command
 

@@ -34,11 +34,11 @@ RunResult interpret_kernel(const Kernel *kernel, const HostLaunch *launch);
 // `Kernel.launch`, flattened so that it can be evaluated on every launch at next to no cost.
 typedef struct LaunchCode LaunchCode;
 
-// The code lives in `arena`, and refers to the kernel only through `RunResult.assertion`.
+// The code lives in `arena`. The kernel must outlive it.
 const LaunchCode *flatten_launch(Arena *arena, const Kernel *kernel);
 
-// Gives the bits of each of the region's yields, or stops at the first failed assertion. Threads may share the
-// code. Only a region of several hundred operations allocates.
+// Gives the bits of each of the region's yields, or stops at the first failed assertion. Threads may share
+// the code. It allocates only for a region with control flow, tiles or hundreds of operations.
 RunResult evaluate_launch(const LaunchCode *code, const uint64_t *parameters, int64_t sm_count,
                           uint64_t *yields);
 
