@@ -36,7 +36,7 @@ all: ## the command and the libraries
 GRAMMAR := $(patsubst %.y,$(BUILD)/%.c,$(wildcard parser/*.y))
 SCANNER := $(patsubst %.l,$(BUILD)/%.c,$(wildcard lexer/*.l))
 DEVICE_SOURCES := $(sort $(wildcard codegen/device/*.cuh))
-GENERATED := $(GRAMMAR) $(SCANNER) $(BUILD)/codegen/device_sources.inc
+GENERATED := $(GRAMMAR) $(SCANNER) $(BUILD)/codegen/device/primitives.inc
 
 $(BUILD)/%.c $(BUILD)/%.h: %.y
 	@mkdir -p $(@D)
@@ -46,12 +46,9 @@ $(BUILD)/%.c $(BUILD)/%.h: %.l
 	@mkdir -p $(@D)
 	flex --header-file=$(BUILD)/$*.h -o $(BUILD)/$*.c $<
 
-# One initializer, {"NAME.cuh", "TEXT"}, for each file of device primitives.
-$(BUILD)/codegen/device_sources.inc: $(DEVICE_SOURCES) $(wildcard codegen/device)
+$(BUILD)/codegen/device/primitives.inc: codegen/device/embed.awk $(DEVICE_SOURCES) codegen/device
 	@mkdir -p $(@D)
-	for file in $(DEVICE_SOURCES); do \
-	    echo "{\"$${file##*/}\","; sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $$file; echo '},'; \
-	done > $@
+	LC_ALL=C awk -f $< $(DEVICE_SOURCES) > $@
 
 $(BUILD)/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)

@@ -3,7 +3,8 @@
 // A .cuh file is a list of paragraphs separated by blank lines, so a paragraph holds no blank line.
 //  - The first paragraph says what the file is for, and is never printed.
 //  - Each of the others is a primitive: a comment, then declarations, printed whole or not at all.
-//  - A primitive is known by what it declares at the start of a line: functions, variables, `struct`s, `using`
+//  - A primitive is known by what it declares at the start of a line: functions, variables, `struct`s,
+//  `using`
 //    and `typedef` names, and one-line `enum`s with their members. Overloads may share a paragraph, or have
 //    one each, and are then all printed. An operator belongs in the paragraph of its type.
 //  - It may use any other primitive, in any file, short of a cycle. It includes no header, defines no macro,
@@ -21,7 +22,8 @@
 // after its dependencies and followed by a blank line.
 void print_primitives_used(Text *out, const char *code);
 
-// Whether a local variable of this name would clash with a primitive, with C++ or with CUDA.
+// Whether a local variable of this name would clash with a primitive, with C++ or with CUDA. A name that
+// ends in `_` is free, unless it also starts with one.
 bool is_reserved_name(const char *name);
 
 #endif

@@ -1,0 +1,47 @@
+// What surrounds Hopper's warpgroup multiplications. They come in too many shapes to list, so
+// codegen/print/mma_primitives.c writes each from its name.
+
+// Describes a matrix in shared memory to wgmma. Adding bytes / 16 to the result moves its start.
+__device__ __forceinline__ u64 wgmma_descriptor(u32 start, int leading_bytes, int stride_bytes, int swizzle_bytes) {
+    u32 swizzle_mode = swizzle_bytes == 128 ? 1 : swizzle_bytes == 64 ? 2 : swizzle_bytes == 32 ? 3 : 0;
+    u32 low = (shared_address(start) & 0x3ffff) / 16 | (u32)leading_bytes / 16 << 16;
+    u32 high = (u32)stride_bytes / 16 | swizzle_mode << 30;
+    return (u64)high << 32 | low;
+}
+
+// Orders this warp's register accesses before the wgmmas that follow.
+__device__ __forceinline__ void wgmma_fence() {
+    asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+}
+
+// Closes a group of wgmmas.
+__device__ __forceinline__ void wgmma_commit() {
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+// Waits for all but the latest PENDING groups of wgmmas.
+template <int PENDING> __device__ __forceinline__ void wgmma_wait() {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(PENDING) : "memory");
+}
+
+// Stops the compiler, which does not know that wgmma is asynchronous, moving uses of N registers past here.
+template <int N> __device__ __forceinline__ void pin(f32 *regs) {
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        asm volatile("" : "+f"(regs[i]) :: "memory");
+}
+template <int N, class Integer> __device__ __forceinline__ void pin(Integer *regs) {
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        asm volatile("" : "+r"(regs[i]) :: "memory");
+}
+
+// Waits until each thread of the warpgroup can have N registers.
+template <int N> __device__ __forceinline__ void raise_registers() {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" :: "n"(N));
+}
+
+// Hands all but N registers of each thread of the warpgroup to the rest of the block.
+template <int N> __device__ __forceinline__ void lower_registers() {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" :: "n"(N));
+}
