@@ -8,6 +8,8 @@
 typedef struct CodegenOptions {
     int arch;              // 80 for sm_80, 90 for sm_90a, 100, 120 and so on
     bool wide_grid;        // the second or third block count may exceed CUDA's 65535
+    bool even_blocks[3];   // the block count along an axis is known to be even, so blocks can be paired
+    int blocks_per_sm;     // 1 or 4 if the grid has at most that many blocks for each multiprocessor, else 0
     bool dependent_launch; // wait for the previous kernel inside this one, and let the next one start early
     bool line_directives;
     const char *dump_after; // the name of a pass, or "all": see `Program.dump`
