@@ -1,0 +1,151 @@
+// Makes, reads and converts the values of tilec.h.
+#include "runtime/base/value.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "ir/scalar.h"
+
+#define X(id, name, bytes, kind) _Static_assert((int)TILEC_##id == (int)DTYPE_##id, "the two lists agree");
+DTYPES(X)
+#undef X
+_Static_assert(TILEC_MAX_RANK == MAX_RANK, "the two limits agree");
+
+const char *tilec_version(void) {
+    return TILEC_VERSION;
+}
+
+const char *tilec_dtype_name(tilec_dtype dtype) {
+    return is_dtype(dtype) ? dtype_name((DType)dtype) : NULL;
+}
+
+size_t tilec_dtype_size(tilec_dtype dtype) {
+    return is_dtype(dtype) ? (size_t)dtype_bytes((DType)dtype) : 0;
+}
+
+// A bad rank or shape is kept as it is, for the call that uses the array to report.
+tilec_value tilec_array(const void *data, tilec_dtype dtype, int rank, const int64_t *shape,
+                        const int64_t *strides) {
+    tilec_value array = {.kind = TILEC_ARRAY, .dtype = dtype, .as.data = (void *)data, .rank = rank};
+    if (rank > MAX_RANK)
+        return array;
+    uint64_t row_major = 1;
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        array.shape[axis] = shape ? shape[axis] : -1;
+        array.strides[axis] = strides ? strides[axis] : (int64_t)row_major;
+        row_major *= (uint64_t)array.shape[axis];
+    }
+    return array;
+}
+
+tilec_value tilec_vector(const void *data, tilec_dtype dtype, int64_t length) {
+    return tilec_array(data, dtype, 1, &length, NULL);
+}
+
+tilec_value tilec_matrix(const void *data, tilec_dtype dtype, int64_t rows, int64_t columns) {
+    return tilec_array(data, dtype, 2, (int64_t[]){rows, columns}, NULL);
+}
+
+tilec_value tilec_int(int64_t value) {
+    return (tilec_value){.kind = TILEC_SCALAR, .dtype = TILEC_I64, .as.i = value};
+}
+
+tilec_value tilec_uint(uint64_t value) {
+    return (tilec_value){.kind = TILEC_SCALAR, .dtype = TILEC_U64, .as.u = value};
+}
+
+tilec_value tilec_float(double value) {
+    return (tilec_value){.kind = TILEC_SCALAR, .dtype = TILEC_F64, .as.f = value};
+}
+
+tilec_value tilec_bool(bool value) {
+    return (tilec_value){.kind = TILEC_SCALAR, .dtype = TILEC_BOOL, .as.i = value};
+}
+
+tilec_value tilec_type(tilec_dtype dtype) {
+    return (tilec_value){.kind = TILEC_TYPE, .dtype = dtype};
+}
+
+bool is_scalar(const tilec_value *value) {
+    tilec_dtype dtype = value->dtype;
+    return value->kind == TILEC_SCALAR &&
+           (dtype == TILEC_BOOL || dtype == TILEC_I64 || dtype == TILEC_U64 || dtype == TILEC_F64);
+}
+
+uint64_t scalar_bits(const tilec_value *scalar, DType dtype) {
+    uint64_t bits = scalar->dtype == TILEC_BOOL ? scalar->as.u != 0 : scalar->as.u;
+    return scalar_cast(dtype, (DType)scalar->dtype, bits);
+}
+
+// DLPack's DLTensor, whose layout is the same in every version.
+typedef struct DlTensor {
+    char *data;
+    int32_t device_type, device_id;
+    int32_t rank;
+    uint8_t code, bits;
+    uint16_t lanes;
+    const int64_t *shape, *strides;
+    uint64_t byte_offset;
+} DlTensor;
+
+enum { DL_INT = 0, DL_UINT = 1, DL_FLOAT = 2, DL_BFLOAT = 4, DL_BOOL = 6, DL_E4M3FN = 10, DL_E5M2 = 12 };
+
+static int dlpack_code(DType dtype) {
+    switch (dtype) {
+    case DTYPE_BOOL: return DL_BOOL;
+    case DTYPE_BF16: return DL_BFLOAT;
+    case DTYPE_F8E4M3: return DL_E4M3FN;
+    case DTYPE_F8E5M2: return DL_E5M2;
+    default: return dtype_is(dtype, KIND_SIGNED) ? DL_INT : dtype_is(dtype, KIND_UNSIGNED) ? DL_UINT : DL_FLOAT;
+    }
+}
+
+tilec_status tilec_from_dlpack(const void *dl_tensor, tilec_value *array) {
+    REQUIRE_POINTER(dl_tensor);
+    REQUIRE_POINTER(array);
+    DlTensor tensor;
+    memcpy(&tensor, dl_tensor, sizeof tensor);
+    if (tensor.rank < 0 || tensor.rank > MAX_RANK)
+        return FAIL(TILEC_ERROR_ARGUMENT, "the DLPack tensor has rank %d, but the limit is %d", tensor.rank,
+                    MAX_RANK);
+    for (DType dtype = 0; dtype < DTYPE_COUNT && tensor.lanes == 1; dtype++)
+        if (dlpack_code(dtype) == tensor.code && 8 * dtype_bytes(dtype) == tensor.bits) {
+            const char *data = tensor.data ? tensor.data + tensor.byte_offset : NULL;
+            *array = tilec_array(data, (tilec_dtype)dtype, tensor.rank, tensor.shape, tensor.strides);
+            return TILEC_OK;
+        }
+    return FAIL(TILEC_ERROR_ARGUMENT, "no element type matches DLPack's code %d with %d bits and %d lanes",
+                tensor.code, tensor.bits, tensor.lanes);
+}
+
+static void convert_axis(const tilec_value *to, const tilec_value *from, int axis, char *target,
+                         const char *source) {
+    int64_t to_bytes = dtype_bytes((DType)to->dtype), from_bytes = dtype_bytes((DType)from->dtype);
+    for (int64_t i = 0; i < to->shape[axis]; i++) {
+        char *place = target + i * to->strides[axis] * to_bytes;
+        const char *element = source + i * from->strides[axis] * from_bytes;
+        if (axis + 1 < to->rank) {
+            convert_axis(to, from, axis + 1, place, element);
+            continue;
+        }
+        uint64_t bits = 0;
+        memcpy(&bits, element, (size_t)from_bytes);
+        if (to->dtype != from->dtype)
+            bits = scalar_cast((DType)to->dtype, (DType)from->dtype, bits);
+        memcpy(place, &bits, (size_t)to_bytes);
+    }
+}
+
+tilec_status tilec_convert(const tilec_value *to, const tilec_value *from) {
+    REQUIRE_POINTER(to);
+    REQUIRE_POINTER(from);
+    if (array_defect(to))
+        return FAIL(TILEC_ERROR_ARGUMENT, "tilec_convert: the destination %s", array_defect(to));
+    if (array_defect(from))
+        return FAIL(TILEC_ERROR_ARGUMENT, "tilec_convert: the source %s", array_defect(from));
+    if (to->rank != from->rank || memcmp(to->shape, from->shape, (size_t)to->rank * sizeof *to->shape) != 0)
+        return FAIL(TILEC_ERROR_ARGUMENT, "tilec_convert: the shapes differ");
+    if (!array_is_empty(to))
+        convert_axis(to, from, 0, to->as.data, from->as.data);
+    return TILEC_OK;
+}

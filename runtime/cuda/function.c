@@ -1,0 +1,201 @@
+// Loads programs through the memory and disk caches, and reports how they failed when they ran.
+#include "runtime/cuda/function.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "runtime/base/cache.h"
+
+enum { RECORD_EMPTY = 0, RECORD_COMPLETE = 2 };
+
+NvrtcJob job_for_gpu(const Gpu *gpu, const Program *program, const CodegenOptions *options) {
+    return (NvrtcJob){.cuda = program->cuda,
+                      .arch = options->arch,
+                      .line_info = options->line_directives,
+                      .product = options->arch == gpu->arch ? PRODUCT_CUBIN : PRODUCT_PTX,
+                      .driver_version = gpu->driver->version};
+}
+
+tilec_status compile_cached(const NvrtcJob *job, Bytes *image) {
+    Hash key = nvrtc_job_key(job);
+    if (cache_read(key, image))
+        return TILEC_OK;
+    TRY(nvrtc_compile(job, image));
+    cache_write(key, *image);
+    return TILEC_OK;
+}
+
+tilec_status describe_assertion(const Source *source, Assertion assertion) {
+    return fail_at(TILEC_ERROR_ASSERTION, source, assertion.pos, "assertion failed: %s", assertion.message);
+}
+
+static tilec_status copy_texts(const FunctionSource *source, Function *function) {
+    int count = source->program->assertions.count;
+    function->name = strdup(source->kernel->name);
+    function->assertion_messages = calloc((size_t)count + 1, sizeof(char *));
+    if (!function->name || !function->assertion_messages)
+        return FAIL_OUT_OF_MEMORY();
+    for (int i = 0; i < count; i++) {
+        Assertion assertion = source->program->assertions.items[i];
+        if (describe_assertion(source->kernel->compilation->source, assertion) == TILEC_ERROR_MEMORY ||
+            !(function->assertion_messages[function->assertion_count++] = strdup(tilec_error_message())))
+            return FAIL_OUT_OF_MEMORY();
+    }
+    return TILEC_OK;
+}
+
+static tilec_status count_resident_clusters(const Gpu *gpu, const Program *program, Function *function) {
+    int count = 0;
+    if (program->cluster > 1) {
+        unsigned cluster = (unsigned)program->cluster;
+        CUlaunchAttribute size = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value.clusterDim = {cluster, 1, 1}};
+        CUlaunchConfig config = {.gridDimX = cluster, .gridDimY = 1, .gridDimZ = 1,
+                                 .blockDimX = (unsigned)program->threads, .blockDimY = 1, .blockDimZ = 1,
+                                 .sharedMemBytes = (unsigned)program->shared_bytes, .attrs = &size, .numAttrs = 1};
+        TRY(DRIVER_CALL(gpu->driver, cuOccupancyMaxActiveClusters, &count, function->handle, &config));
+    } else {
+        TRY(DRIVER_CALL(gpu->driver, cuOccupancyMaxActiveBlocksPerMultiprocessor, &count, function->handle,
+                        program->threads, (size_t)program->shared_bytes));
+        count *= gpu->sm_count;
+    }
+    function->resident_clusters = count > 0 ? count : 1;
+    return TILEC_OK;
+}
+
+static tilec_status load_module(const Gpu *gpu, const Program *program, Bytes image, Function *function) {
+    const Driver *driver = gpu->driver;
+    TRY(DRIVER_CALL(driver, cuModuleLoadData, &function->module, image.data));
+    TRY(DRIVER_CALL(driver, cuModuleGetFunction, &function->handle, function->module, program->entry));
+    TRY(DRIVER_CALL(driver, cuFuncSetAttribute, function->handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                    program->shared_bytes));
+    if (program->cluster > MAX_PORTABLE_CLUSTER)
+        TRY(DRIVER_CALL(driver, cuFuncSetAttribute, function->handle,
+                        CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
+    if (program->grid_mode == GRID_PERSISTENT)
+        TRY(count_resident_clusters(gpu, program, function));
+    if (program->assertions.count > 0) {
+        void *record;
+        TRY(DRIVER_CALL(driver, cuMemHostAlloc, &record, sizeof(FailureRecord), CU_MEMHOSTALLOC_DEVICEMAP));
+        function->failure = memset(record, 0, sizeof(FailureRecord));
+    }
+    return TILEC_OK;
+}
+
+tilec_status function_load(const Gpu *gpu, const FunctionSource *source, Bytes image, Function **loaded) {
+    Function *function = calloc(1, sizeof *function);
+    if (!function)
+        return FAIL_OUT_OF_MEMORY();
+    tilec_status status = copy_texts(source, function);
+    if (!status) {
+        CUstreamCaptureMode mode = relax_capture_mode(gpu->driver);
+        status = load_module(gpu, source->program, image, function);
+        restore_capture_mode(gpu->driver, mode);
+    }
+    if (status)
+        function_unload(gpu, function);
+    else
+        *loaded = function;
+    return status;
+}
+
+void function_unload(const Gpu *gpu, Function *function) {
+    CUstreamCaptureMode mode = relax_capture_mode(gpu->driver);
+    if (function->module)
+        gpu->driver->cuModuleUnload(function->module);
+    if (function->failure)
+        gpu->driver->cuMemFreeHost(function->failure);
+    restore_capture_mode(gpu->driver, mode);
+    for (int i = 0; i < function->assertion_count; i++)
+        free(function->assertion_messages[i]);
+    free(function->assertion_messages);
+    free(function->name);
+    free(function);
+}
+
+// Two sources may give the same CUDA C and yet word their failed assertions differently.
+static Hash function_key(const FunctionSource *source) {
+    Hash key = nvrtc_job_key(&source->job);
+    const Source *file = source->kernel->compilation->source;
+    if (source->program->assertions.count > 0)
+        key = hash_bytes(hash_string(key, file->name), file->text, file->length);
+    return key;
+}
+
+// Returns the function with this key, after adding `fresh`, if it is not NULL, where there was none.
+static Function *find_or_add(Gpu *gpu, Hash key, Function *fresh) {
+    pthread_mutex_lock(&gpu->lock);
+    Function *function = gpu->functions;
+    while (function && !same_hash(function->key, key))
+        function = function->next;
+    if (!function && fresh) {
+        fresh->key = key;
+        fresh->next = gpu->functions;
+        gpu->functions = function = fresh;
+        if (fresh->failure) {
+            fresh->next_asserting = gpu->asserting;
+            gpu->asserting = fresh;
+        }
+    }
+    pthread_mutex_unlock(&gpu->lock);
+    return function;
+}
+
+// Compiles with no lock held, so that threads compile different programs at once.
+tilec_status shared_function(Gpu *gpu, const FunctionSource *source, const Function **function) {
+    Hash key = function_key(source);
+    if ((*function = find_or_add(gpu, key, NULL)))
+        return TILEC_OK;
+    Bytes image;
+    Function *fresh;
+    TRY(compile_cached(&source->job, &image));
+    tilec_status status = function_load(gpu, source, image, &fresh);
+    free(image.data);
+    TRY(status);
+    if ((*function = find_or_add(gpu, key, fresh)) != fresh)
+        function_unload(gpu, fresh);
+    return TILEC_OK;
+}
+
+tilec_status fail_assertion(const char *message, const char *kernel, const int64_t block[3]) {
+    return FAIL(TILEC_ERROR_ASSERTION, "%s\nnote: in block (%" PRId64 ", %" PRId64 ", %" PRId64 ") of kernel '%s'",
+                message, block[0], block[1], block[2], kernel);
+}
+
+// Empties every complete record, and reports one of them.
+static tilec_status take_failed_assertion(const Gpu *gpu) {
+    tilec_status status = TILEC_OK;
+    for (const Function *function = gpu->asserting; function; function = function->next_asserting) {
+        FailureRecord *record = function->failure;
+        if (__atomic_load_n(&record->state, __ATOMIC_ACQUIRE) != RECORD_COMPLETE)
+            continue;
+        if (record->assertion < (uint32_t)function->assertion_count)
+            status = fail_assertion(function->assertion_messages[record->assertion], function->name,
+                                    (int64_t[]){record->block[0], record->block[1], record->block[2]});
+        __atomic_store_n(&record->state, RECORD_EMPTY, __ATOMIC_RELEASE);
+    }
+    return status;
+}
+
+static bool is_kernel_fault(CUresult result) {
+    return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
+           (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+}
+
+tilec_status finish_wait(Gpu *gpu, CUresult result, const char *call) {
+    if (result != CUDA_SUCCESS) {
+        tilec_status status = driver_failure(gpu->driver, result, call);
+        const char *name = gpu->last_kernel;
+        if (name && is_kernel_fault(result))
+            set_error_message("%s\nnote: '%s' is the %s that tilec has launched since the last wait; check that "
+                              "its arrays are in GPU memory and as large as their shapes say",
+                              tilec_error_message(), name,
+                              gpu->several_kernels ? "last of several kernels" : "only kernel");
+        return status;
+    }
+    gpu->last_kernel = NULL;
+    gpu->several_kernels = false;
+    pthread_mutex_lock(&gpu->lock);
+    tilec_status status = take_failed_assertion(gpu);
+    pthread_mutex_unlock(&gpu->lock);
+    return status;
+}

@@ -1,0 +1,31 @@
+// Compiles CUDA C with NVRTC, which is opened when it is first needed.
+#ifndef TILEC_RUNTIME_CUDA_NVRTC_H
+#define TILEC_RUNTIME_CUDA_NVRTC_H
+
+#include "runtime/base/error.h"
+#include "runtime/base/file.h"
+#include "runtime/base/hash.h"
+
+typedef enum NvrtcProduct { PRODUCT_CUBIN, PRODUCT_PTX, PRODUCT_PTXAS_LOG } NvrtcProduct;
+
+typedef struct NvrtcJob {
+    const char *cuda;
+    int arch;
+    bool line_info;
+    NvrtcProduct product;
+    int driver_version; // of the driver that is to load the product, or 0
+} NvrtcJob;
+
+// "sm_90a" for 90, since wgmma needs it, and "sm_80" for 80.
+typedef struct ArchName {
+    char text[16];
+} ArchName;
+
+ArchName arch_name(int arch);
+
+tilec_status nvrtc_compile(const NvrtcJob *job, Bytes *product);
+
+// Covers all that the product depends on, without opening NVRTC.
+Hash nvrtc_job_key(const NvrtcJob *job);
+
+#endif
