@@ -182,7 +182,8 @@ static void check_memory(const Verifier *verifier, const Op *op) {
     for (int axis = 0; axis < array->rank; axis++) {
         const Value *index = axis_operand(op, axis, AXIS_INDEX);
         require(verifier,
-                index && has_index_dtype(index) && (is_box ? !index->type.rank : same_shape(index->type, tile)),
+                index && has_index_dtype(index) &&
+                    (is_box ? !index->type.rank : same_shape(index->type, tile)),
                 "an index has the wrong type");
         for (AxisOperand which = AXIS_LOWER; which <= AXIS_UPPER; which++) {
             const Value *bound = axis_operand(op, axis, which);

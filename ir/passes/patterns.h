@@ -1,0 +1,29 @@
+// Questions about values and operations that several passes ask.
+#ifndef TILEC_IR_PASSES_PATTERNS_H
+#define TILEC_IR_PASSES_PATTERNS_H
+
+#include "ir/edit.h"
+
+// The scalar that every element of `value` equals: itself, or what it is a broadcast of. Otherwise NULL.
+Value *splat_source(Value *value);
+
+// These look through a broadcast. The second takes integers and bools that an int64_t holds.
+bool constant_bits(Value *value, uint64_t *bits);
+bool constant_integer(Value *value, int64_t *number);
+
+// `scalar` in the shape of `type`.
+Value *insert_splat(const Cursor *cursor, Value *scalar, Type type);
+
+// Whether `op` has no effect, and gives the same results wherever it runs. Control flow does not count.
+bool is_pure(const Op *op);
+
+bool is_loop(const Op *op);
+
+// The values that stand for one carried value of a loop.
+typedef struct Carried {
+    Value *initial, *argument, *yielded, *result;
+} Carried;
+
+Carried carried_value(const Op *loop, int index);
+
+#endif
