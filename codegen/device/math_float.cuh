@@ -1,0 +1,93 @@
+// Float operations that the toolkit lacks, or has only with another meaning or behind a header.
+
+// a * b + c, rounded once. ptxas pairs neighbouring elements into one instruction.
+__device__ __forceinline__ f16 fma_f16(f16 a, f16 b, f16 c) {
+    f16 sum;
+    asm("fma.rn.f16 %0, %1, %2, %3;" : "=h"(sum.bits) : "h"(a.bits), "h"(b.bits), "h"(c.bits));
+    return sum;
+}
+
+// a * 1 + b.
+__device__ __forceinline__ f16 add_f16(f16 a, f16 b) {
+    return fma_f16(a, f16{0x3c00}, b);
+}
+
+// b * -1 + a.
+__device__ __forceinline__ f16 sub_f16(f16 a, f16 b) {
+    return fma_f16(b, f16{0xbc00}, a);
+}
+
+// a * b + -0.
+__device__ __forceinline__ f16 mul_f16(f16 a, f16 b) {
+    return fma_f16(a, b, f16{0x8000});
+}
+
+// a * b + c, rounded once. ptxas pairs neighbouring elements into one instruction.
+__device__ __forceinline__ bf16 fma_bf16(bf16 a, bf16 b, bf16 c) {
+    bf16 sum;
+    asm("fma.rn.bf16 %0, %1, %2, %3;" : "=h"(sum.bits) : "h"(a.bits), "h"(b.bits), "h"(c.bits));
+    return sum;
+}
+
+// a * 1 + b.
+__device__ __forceinline__ bf16 add_bf16(bf16 a, bf16 b) {
+    return fma_bf16(a, bf16{0x3f80}, b);
+}
+
+// b * -1 + a.
+__device__ __forceinline__ bf16 sub_bf16(bf16 a, bf16 b) {
+    return fma_bf16(b, bf16{0xbf80}, a);
+}
+
+// a * b + -0.
+__device__ __forceinline__ bf16 mul_bf16(bf16 a, bf16 b) {
+    return fma_bf16(a, b, bf16{0x8000});
+}
+
+// The larger of two floats. NaN wins, and +0 is above -0.
+__device__ __forceinline__ f32 max_f32(f32 a, f32 b) {
+    f32 larger;
+    asm("max.NaN.f32 %0, %1, %2;" : "=f"(larger) : "f"(a), "f"(b));
+    return larger;
+}
+
+// The smaller of two floats. NaN wins, and -0 is below +0.
+__device__ __forceinline__ f32 min_f32(f32 a, f32 b) {
+    f32 smaller;
+    asm("min.NaN.f32 %0, %1, %2;" : "=f"(smaller) : "f"(a), "f"(b));
+    return smaller;
+}
+
+// The larger of two floats. The sum settles NaN, which wins, and the zeros, of which +0 is the larger.
+__device__ __forceinline__ f64 max_f64(f64 a, f64 b) {
+    return a > b || (a == b && a != 0) ? a : a < b ? b : __dadd_rn(a, b);
+}
+
+// The smaller of two floats. NaN wins, and -0 is below +0.
+__device__ __forceinline__ f64 min_f64(f64 a, f64 b) {
+    return -max_f64(-a, -b);
+}
+
+// The remainder with the sign of the divisor.
+__device__ __forceinline__ f32 mod_f32(f32 a, f32 b) {
+    f32 rest = fmodf(a, b);
+    return rest == 0 ? copysignf(0.0f, b) : (rest < 0) != (b < 0) ? __fadd_rn(rest, b) : rest;
+}
+
+// The remainder with the sign of the divisor.
+__device__ __forceinline__ f64 mod_f64(f64 a, f64 b) {
+    f64 rest = fmod(a, b);
+    return rest == 0 ? copysign(0.0, b) : (rest < 0) != (b < 0) ? __dadd_rn(rest, b) : rest;
+}
+
+// 1 / (1 + e^-x), by way of an exponential that cannot overflow.
+__device__ __forceinline__ f32 sigmoid_f32(f32 x) {
+    f32 small = expf(-fabsf(x));
+    return (x < 0 ? small : 1.0f) / (1.0f + small);
+}
+
+// 1 / (1 + e^-x), by way of an exponential that cannot overflow.
+__device__ __forceinline__ f64 sigmoid_f64(f64 x) {
+    f64 small = exp(-fabs(x));
+    return (x < 0 ? small : 1.0) / (1.0 + small);
+}

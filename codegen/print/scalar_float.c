@@ -1,0 +1,165 @@
+// Spells operations on floats, and casts. The narrow floats go through f32 unless they have an instruction.
+#include <math.h>
+
+#include "codegen/print/scalar_parts.h"
+#include "ir/arithmetic/arithmetic.h"
+#include "ir/scalar.h"
+
+typedef struct FloatFunction {
+    const char *f32, *f64, *fast_f32;
+} FloatFunction;
+
+// Without @fast_math, products and quotients are intrinsics, which nvcc never fuses with a sum.
+static const FloatFunction FUNCTIONS[OP_COUNT] = {
+    [OP_MUL] = {"__fmul_rn", "__dmul_rn", NULL},
+    [OP_DIV] = {"__fdiv_rn", "__ddiv_rn", NULL},
+    [OP_MOD] = {"mod_f32", "mod_f64", NULL},
+    [OP_MAXIMUM] = {"max_f32", "max_f64", NULL},
+    [OP_MINIMUM] = {"min_f32", "min_f64", NULL},
+    [OP_ABS] = {"fabsf", "fabs", NULL},
+    [OP_FMA] = {"fmaf", "fma", NULL},
+    [OP_FLOOR] = {"floorf", "floor", NULL},
+    [OP_CEIL] = {"ceilf", "ceil", NULL},
+    [OP_ROUND] = {"rintf", "rint", NULL},
+#define OP(id, name, flags)
+#define MATH(id, name, arity, host, f32, f64, fast_f32) [OP_##id] = {f32, f64, fast_f32},
+#include "ir/ops.def"
+};
+
+static bool is_narrow_float(DType dtype) {
+    return dtype_is(dtype, KIND_FLOAT | KIND_STORAGE) && dtype != DTYPE_F32 && dtype != DTYPE_F64;
+}
+
+static const char *call(const Spelling *spelling, const char *function, const char *const *arguments) {
+    Text text = {.arena = spelling->arena};
+    text_append(&text, function);
+    for (int i = 0; i < spelling->op->operands.count; i++)
+        text_printf(&text, "%s%s", i ? ", " : "(", arguments[i]);
+    text_append(&text, ")");
+    return text_string(&text);
+}
+
+// An operand as an f32 or f64.
+static const char *widened(const Spelling *spelling, int index) {
+    Arena *arena = spelling->arena;
+    DType dtype = spelling->dtype;
+    if (!is_narrow_float(dtype))
+        return spelling->operands[index];
+    const Op *constant = constant_behind(operand(spelling->op, index));
+    if (constant)
+        return as_operand(arena,
+                          spell_constant(arena, DTYPE_F32, scalar_cast(DTYPE_F32, dtype, constant->bits)));
+    return arena_printf(arena, "%s_to_f32(%s)", dtype_name(dtype), spelling->operands[index]);
+}
+
+static const char *narrowed(Arena *arena, DType dtype, const char *expression) {
+    return is_narrow_float(dtype) ? arena_printf(arena, "f32_to_%s(%s)", dtype_name(dtype), expression)
+                                  : expression;
+}
+
+// The reciprocal of a constant divisor, if multiplying by it will do.
+static const char *constant_reciprocal(const Spelling *spelling, DType working) {
+    const Op *constant = constant_behind(operand(spelling->op, 1));
+    double divisor = constant ? scalar_to_double(spelling->dtype, constant->bits) : 0;
+    int exponent = 0;
+    bool is_exact = fabs(frexp(divisor, &exponent)) == 0.5;
+    if (!isnormal(divisor) || exponent < -120 || exponent > 120 || !(is_exact || spelling->fast_math))
+        return NULL;
+    return spell_constant(spelling->arena, working, scalar_from_double(working, 1 / divisor));
+}
+
+static const char *spell_product(const Spelling *spelling, DType working, const char *a, const char *b) {
+    if (spelling->fast_math)
+        return arena_printf(spelling->arena, "%s * %s", a, b);
+    const char *function = working == DTYPE_F32 ? FUNCTIONS[OP_MUL].f32 : FUNCTIONS[OP_MUL].f64;
+    return call(spelling, function, (const char *[]){a, b});
+}
+
+// A separate reciprocal lets the elements that have one divisor share it.
+static const char *reciprocal_of_divisor(const Spelling *spelling, DType working, const char *divisor) {
+    const char *reciprocal = constant_reciprocal(spelling, working);
+    if (!reciprocal && spelling->fast_math && working == DTYPE_F32)
+        return arena_printf(spelling->arena, "fast_reciprocal(%s)", divisor);
+    return reciprocal;
+}
+
+static const char *spell_in(const Spelling *spelling, DType working, const char *const *operands) {
+    Arena *arena = spelling->arena;
+    Opcode code = spelling->op->code;
+    const char *a = operands[0], *b = operands[1];
+    bool is_single = working == DTYPE_F32;
+    if (comparison_symbol(code))
+        return arena_printf(arena, "%s %s %s", a, comparison_symbol(code), b);
+    switch (code) {
+    case OP_ADD: return arena_printf(arena, "%s + %s", a, b);
+    case OP_SUB: return arena_printf(arena, "%s - %s", a, b);
+    case OP_MUL: return spell_product(spelling, working, a, b);
+    case OP_NEG: return arena_printf(arena, "-%s", a);
+    case OP_ISNAN: return arena_printf(arena, "%s != %s", a, a);
+    case OP_ISINF:
+        return arena_printf(arena, "%s(%s) == infinity<%s>()", is_single ? "fabsf" : "fabs", a,
+                            dtype_name(working));
+    default: break;
+    }
+    const char *reciprocal = code == OP_DIV ? reciprocal_of_divisor(spelling, working, b) : NULL;
+    if (reciprocal)
+        return spell_product(spelling, working, a, reciprocal);
+    const FloatFunction *function = &FUNCTIONS[code];
+    const char *single = spelling->fast_math && function->fast_f32 ? function->fast_f32 : function->f32;
+    return call(spelling, is_single ? single : function->f64, operands);
+}
+
+const char *spell_float_arithmetic(const Spelling *spelling) {
+    Arena *arena = spelling->arena;
+    const Op *op = spelling->op;
+    DType dtype = spelling->dtype;
+    bool has_instruction =
+        op->code == OP_ADD || op->code == OP_SUB || op->code == OP_MUL || op->code == OP_FMA;
+    if (is_narrow_float(dtype) && has_instruction) {
+        const char *function = arena_printf(arena, "%s_%s", opcode_name(op->code), dtype_name(dtype));
+        return call(spelling, function, spelling->operands);
+    }
+    const char *operands[MAX_ARITY] = {0};
+    for (int i = 0; i < op->operands.count; i++)
+        operands[i] = widened(spelling, i);
+    const char *wide = spell_in(spelling, dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32, operands);
+    return narrowed(arena, result(op, 0)->type.dtype, wide);
+}
+
+static const char *spell_integer_as_float(const Spelling *spelling, DType to) {
+    Arena *arena = spelling->arena;
+    const char *x = spelling->operands[0];
+    DType from = spelling->dtype;
+    IntegerRange range = integer_range(operand(spelling->op, 0));
+    if ((to == DTYPE_F16 && lies_within(range, -512, 511)) ||
+        (to == DTYPE_BF16 && lies_within(range, -64, 63)))
+        return arena_printf(arena, "small_to_%s(%s)", dtype_name(to), x);
+    // Only the instruction for 32-bit integers is fast.
+    if (to != DTYPE_F64 && (dtype_bytes(from) == 1 || dtype_bytes(from) == 2) && from != DTYPE_BOOL)
+        return narrowed(arena, to, arena_printf(arena, "small_to_f32(%s)", x));
+    if (dtype_bytes(from) == 8 && lies_within(range, INT32_MIN, INT32_MAX))
+        x = arena_printf(arena, "i32(%s)", x);
+    // The other narrow floats overflow long before f32 starts to round.
+    if ((to == DTYPE_BF16 || to == DTYPE_TF32) && !lies_within(range, -(1 << 24), 1 << 24))
+        return narrowed(arena, to,
+                        arena_printf(arena, "round_to_odd(%s(%s))", from == DTYPE_U64 ? "u64" : "i64", x));
+    return narrowed(arena, to, arena_printf(arena, "%s(%s)", to == DTYPE_F64 ? "f64" : "f32", x));
+}
+
+const char *spell_cast(const Spelling *spelling) {
+    Arena *arena = spelling->arena;
+    DType from = spelling->dtype, to = result(spelling->op, 0)->type.dtype;
+    if (from == to)
+        return spelling->operands[0];
+    const char *x = widened(spelling, 0);
+    bool from_integer = dtype_is(from, KIND_INTEGER | KIND_BOOL);
+    if (to == DTYPE_BOOL)
+        return arena_printf(arena, "%s != 0", x);
+    if (dtype_is(to, KIND_INTEGER))
+        return arena_printf(arena, from_integer ? "%s(%s)" : "saturate_to<%s>(%s)", dtype_name(to), x);
+    if (from_integer)
+        return spell_integer_as_float(spelling, to);
+    if (from == DTYPE_F64)
+        return narrowed(arena, to, arena_printf(arena, to == DTYPE_F32 ? "f32(%s)" : "round_to_odd(%s)", x));
+    return to == DTYPE_F64 ? arena_printf(arena, "f64(%s)", x) : narrowed(arena, to, x);
+}
