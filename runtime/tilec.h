@@ -182,11 +182,13 @@ tilec_status tilec_kernel_create(tilec_module *module, const char *name, tilec_k
 void tilec_kernel_destroy(tilec_kernel *kernel);
 // The kernel's name in the source.
 const char *tilec_kernel_name(const tilec_kernel *kernel);
-// Sets a constant, a type variable or an extent for later calls. A TILEC_NONE value unsets it.
+// Sets a constant, a type variable, an extent or a scalar's default for later calls; TILEC_NONE unsets it.
 tilec_status tilec_kernel_set(tilec_kernel *kernel, const char *name, tilec_value value);
 // Overrides "warps", "stages", "cluster" or "occupancy" with a number, or "copy" with a path such as "tma".
 // A NULL value removes the override.
 tilec_status tilec_kernel_set_hint(tilec_kernel *kernel, const char *name, const char *value);
+// For command-line tools: makes this kernel's errors advise flags, such as "-D N=...".
+void tilec_kernel_advise_flags(tilec_kernel *kernel);
 // Reports every error that can be found in the kernel with what has been set, without arguments.
 tilec_status tilec_kernel_check(tilec_kernel *kernel);
 
@@ -211,8 +213,9 @@ const tilec_parameter *tilec_kernel_parameter(const tilec_kernel *kernel, int in
 // Works out what the kernel needs, given some of its arguments. Any of `args` may be TILEC_NONE. `expected`
 // receives one value for each parameter: an array gets the element type and shape that a launch would
 // demand, row-major strides and no data; a scalar is passed through. Element types in `args` bind type
-// variables but are not checked, so that the caller can convert.
-tilec_status tilec_infer(tilec_kernel *kernel, const tilec_value *args, int count, tilec_value *expected);
+// variables but are not checked, so that the caller can convert. The stream only gives `sm_count()`.
+tilec_status tilec_infer(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
+                         tilec_value *expected);
 
 // ---- Launching ----
 
@@ -228,6 +231,8 @@ typedef struct tilec_options {
     bool dependent_launch;
     // Put #line directives in the CUDA C and line tables in the binary, for profilers.
     bool line_info;
+    // Use the kernel's defaults even where tilec_tune has recorded something better.
+    bool ignore_tuning;
     // The share of the L1 cache to prefer as shared memory, from 1 to 100 percent.
     int carveout_percent;
     // For tilec_emit without arguments: the bytes that divide each base and row pitch. The default is 16.
@@ -253,7 +258,8 @@ typedef struct tilec_call {
     const tilec_options *options;
 } tilec_call;
 
-// Compiles and loads, in parallel, all that these launches would need, and runs nothing.
+// Compiles and loads, in parallel, all that these launches would need, and runs nothing. An array's data
+// may be NULL here and in tilec_emit, which stands for memory of its own from tilec_alloc.
 tilec_status tilec_prepare(const tilec_call *calls, int count, tilec_stream stream);
 
 // ---- Looking at the compiler's work ----

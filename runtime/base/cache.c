@@ -23,8 +23,8 @@ bool cache_path(char path[PATH_MAX], const char *section, Hash key) {
     for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
         const char *root = nonempty_variable(places[i].variable);
         if (root)
-            return snprintf(path, PATH_MAX, "%s%s/%s/%016" PRIx64 "%016" PRIx64, root, places[i].suffix, section,
-                            key.high, key.low) < PATH_MAX;
+            return snprintf(path, PATH_MAX, "%s%s/%s/%016" PRIx64 "%016" PRIx64, root, places[i].suffix,
+                            section, key.high, key.low) < PATH_MAX;
     }
     return false;
 }
@@ -124,7 +124,8 @@ static void trim(const char *path, uint64_t limit) {
 void cache_write(Hash key, Bytes contents) {
     char path[PATH_MAX];
     Hash checksum = hash_bytes(key, contents.data, contents.size);
-    if (!entry_path(path, key) || !replace_file(path, (Bytes[]){contents, {(char *)&checksum, sizeof checksum}}, 2))
+    if (!entry_path(path, key) ||
+        !replace_file(path, (Bytes[]){contents, {(char *)&checksum, sizeof checksum}}, 2))
         return;
     // Listing a full cache takes as long as compiling a small kernel, so a write does it with a probability
     // that lets the cache run over by about a sixty-fourth.

@@ -34,11 +34,13 @@ tilec_status take_options(const tilec_options *callers, tilec_options *options) 
         if (((const char *)callers)[i])
             return FAIL(TILEC_ERROR_ARGUMENT, "an option is set that is newer than tilec " TILEC_VERSION);
     if (options->arch && (options->arch < OLDEST_ARCH || options->arch > MAX_ARCH))
-        return FAIL(TILEC_ERROR_ARGUMENT, "cannot compile for sm_%d: tilec needs sm_80 or later", options->arch);
+        return FAIL(TILEC_ERROR_ARGUMENT, "cannot compile for sm_%d: tilec needs sm_80 or later",
+                    options->arch);
     if (options->carveout_percent < 0 || options->carveout_percent > 100)
         return FAIL(TILEC_ERROR_ARGUMENT, "the carve-out is %d%%, which is outside 0 to 100",
                     options->carveout_percent);
     if (options->alignment < 0 || (options->alignment && !is_power_of_two((uint64_t)options->alignment)))
-        return FAIL(TILEC_ERROR_ARGUMENT, "the alignment is %d, which is not a power of two", options->alignment);
+        return FAIL(TILEC_ERROR_ARGUMENT, "the alignment is %d, which is not a power of two",
+                    options->alignment);
     return TILEC_OK;
 }

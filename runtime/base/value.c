@@ -1,10 +1,15 @@
 // Makes, reads and converts the values of tilec.h.
 #include "runtime/base/value.h"
 
+#include <ctype.h>
+#include <errno.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "ir/scalar.h"
+
+enum { MAX_NUMBER_BYTES = 512 };
 
 #define X(id, name, bytes, kind) _Static_assert((int)TILEC_##id == (int)DTYPE_##id, "the two lists agree");
 DTYPES(X)
@@ -77,6 +82,50 @@ uint64_t scalar_bits(const tilec_value *scalar, DType dtype) {
     return scalar_cast(dtype, (DType)scalar->dtype, bits);
 }
 
+// Reads what `text` holds once its digit separators are gone, whatever the process's locale.
+static bool parse_number(const char *text, tilec_value *value) {
+    char plain[MAX_NUMBER_BYTES], *end;
+    size_t length = 0;
+    for (const char *c = text; *c; c++) {
+        if (length + 1 == sizeof plain || isspace((unsigned char)*c))
+            return false;
+        if (*c != '_' || c == text)
+            plain[length++] = *c;
+    }
+    plain[length] = '\0';
+    int base = strpbrk(plain, "xX") ? 16 : 10;
+    errno = 0;
+    *value =
+        plain[0] == '-' ? tilec_int(strtoll(plain, &end, base)) : tilec_uint(strtoull(plain, &end, base));
+    if (length > 0 && !*end) {
+        if (value->as.i >= 0)
+            value->dtype = TILEC_I64;
+        return errno == 0;
+    }
+    locale_t neutral = newlocale(LC_ALL_MASK, "C", (locale_t)0), previous = uselocale(neutral);
+    *value = tilec_float(strtod(plain, &end));
+    uselocale(previous);
+    if (neutral)
+        freelocale(neutral);
+    return length > 0 && !*end;
+}
+
+tilec_status tilec_parse_value(const char *text, tilec_value *value) {
+    REQUIRE_POINTER(text);
+    REQUIRE_POINTER(value);
+    for (DType dtype = 0; dtype < DTYPE_COUNT; dtype++)
+        if (strcmp(text, dtype_name(dtype)) == 0) {
+            *value = tilec_type((tilec_dtype)dtype);
+            return TILEC_OK;
+        }
+    if (strcmp(text, "true") == 0 || strcmp(text, "false") == 0)
+        *value = tilec_bool(text[0] == 't');
+    else if (!parse_number(text, value))
+        return FAIL(TILEC_ERROR_ARGUMENT, "'%s' is not a 64-bit number, true, false or an element type",
+                    text);
+    return TILEC_OK;
+}
+
 // DLPack's DLTensor, whose layout is the same in every version.
 typedef struct DlTensor {
     char *data;
@@ -96,7 +145,8 @@ static int dlpack_code(DType dtype) {
     case DTYPE_BF16: return DL_BFLOAT;
     case DTYPE_F8E4M3: return DL_E4M3FN;
     case DTYPE_F8E5M2: return DL_E5M2;
-    default: return dtype_is(dtype, KIND_SIGNED) ? DL_INT : dtype_is(dtype, KIND_UNSIGNED) ? DL_UINT : DL_FLOAT;
+    default:
+        return dtype_is(dtype, KIND_SIGNED) ? DL_INT : dtype_is(dtype, KIND_UNSIGNED) ? DL_UINT : DL_FLOAT;
     }
 }
 

@@ -38,7 +38,8 @@ static void load_driver(void) {
     const char *path = getenv("TILEC_CUDA_DRIVER");
     void *library = dlopen(path && *path ? path : "libcuda.so.1", RTLD_NOW);
     if (!library) {
-        NOTE_PROBLEM("the CUDA driver is missing (%s); install NVIDIA's driver, or run on the CPU", dlerror());
+        NOTE_PROBLEM("the CUDA driver is missing (%s); install NVIDIA's driver, or run on the CPU",
+                     dlerror());
         return;
     }
 #define X(name) {SPELLING(name), #name, &driver->name},
@@ -53,9 +54,10 @@ static void load_driver(void) {
     find_batch_copies(library, driver);
     CUresult result = driver->cuInit(0);
     if (result != CUDA_SUCCESS)
-        NOTE_PROBLEM("the CUDA driver cannot start (%s); check nvidia-smi and CUDA_VISIBLE_DEVICES, or run on "
-                     "the CPU",
-                     error_string(driver, result));
+        NOTE_PROBLEM(
+            "the CUDA driver cannot start (%s); check nvidia-smi and CUDA_VISIBLE_DEVICES, or run on "
+            "the CPU",
+            error_string(driver, result));
 }
 
 tilec_status open_driver(const Driver **driver) {
@@ -67,8 +69,8 @@ tilec_status open_driver(const Driver **driver) {
 tilec_status driver_failure(const Driver *driver, CUresult result, const char *call) {
     const char *name = NULL;
     driver->cuGetErrorName(result, &name);
-    return FAIL(result == CUDA_ERROR_OUT_OF_MEMORY ? TILEC_ERROR_MEMORY : TILEC_ERROR_CUDA, "%s: %s (%s)", call,
-                error_string(driver, result), name ? name : "no name");
+    return FAIL(result == CUDA_ERROR_OUT_OF_MEMORY ? TILEC_ERROR_MEMORY : TILEC_ERROR_CUDA, "%s: %s (%s)",
+                call, error_string(driver, result), name ? name : "no name");
 }
 
 int tilec_gpu_count(void) {
@@ -107,19 +109,26 @@ static tilec_status adopt_context(const Driver *driver, tilec_stream stream) {
     return DRIVER_CALL(driver, cuCtxSetCurrent, context);
 }
 
-static tilec_status describe_device(const Driver *driver, Gpu *gpu) {
+tilec_status peek_gpu(Gpu *gpu) {
+    const Driver *driver;
     int major, minor;
-    TRY(DRIVER_CALL(driver, cuCtxGetDevice, &gpu->device));
+    TRY(open_driver(&driver));
+    if (driver->cuCtxGetDevice(&gpu->device) != CUDA_SUCCESS)
+        TRY(DRIVER_CALL(driver, cuDeviceGet, &gpu->device, 0));
     CUdevice device = gpu->device;
     TRY(DRIVER_CALL(driver, cuDeviceGetName, gpu->name, (int)sizeof gpu->name, device));
-    TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
-    TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));
-    TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &gpu->sm_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
+    TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                    device));
+    TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+                    device));
+    TRY(DRIVER_CALL(driver, cuDeviceGetAttribute, &gpu->sm_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                    device));
     gpu->arch = 10 * major + minor;
     if (gpu->arch < OLDEST_ARCH)
-        return FAIL(TILEC_ERROR_UNAVAILABLE,
-                    "%s is sm_%d, but tilec needs sm_80 (Ampere) or later; choose another GPU, or run on the CPU",
-                    gpu->name, gpu->arch);
+        return FAIL(
+            TILEC_ERROR_UNAVAILABLE,
+            "%s is sm_%d, but tilec needs sm_80 (Ampere) or later; choose another GPU, or run on the CPU",
+            gpu->name, gpu->arch);
     return TILEC_OK;
 }
 
@@ -132,12 +141,13 @@ static Gpu *find_gpu(unsigned long long context_id) {
 
 static tilec_status add_gpu(const Driver *driver, unsigned long long context_id, Gpu **added) {
     Gpu described = {.next = process.gpus, .driver = driver, .context_id = context_id};
-    TRY(describe_device(driver, &described));
+    TRY(peek_gpu(&described));
     Gpu *gpu = malloc(sizeof *gpu);
     if (!gpu)
         return FAIL_OUT_OF_MEMORY();
     *gpu = described;
     pthread_mutex_init(&gpu->lock, NULL);
+    pthread_cond_init(&gpu->published, NULL);
     process.gpus = *added = gpu;
     return TILEC_OK;
 }

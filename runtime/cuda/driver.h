@@ -51,6 +51,8 @@ typedef struct Gpu {
     CUmemoryPool pool;          // made on first use
     struct Function *functions; // all that are shared
     struct Function *asserting; // those of them that have a failure record
+    struct Pending *pending;    // those that are being compiled
+    pthread_cond_t published;
 
     // What has been launched since the last successful wait, to put a name to a fault.
     _Atomic(const char *) last_kernel;
@@ -59,6 +61,10 @@ typedef struct Gpu {
 
 // The thread's current context. If there is none it takes the stream's, or else the first GPU's primary one.
 tilec_status current_gpu(tilec_stream stream, Gpu **gpu);
+
+// Describes the GPU that `current_gpu` would give, without the cost of making a context. Only its device,
+// architecture, multiprocessors and name are filled in.
+tilec_status peek_gpu(Gpu *gpu);
 
 // While a stream is being captured, the driver refuses calls such as loading code, and the capture is lost.
 // This permits them in the calling thread until `restore_capture_mode`.

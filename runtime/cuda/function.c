@@ -48,10 +48,17 @@ static tilec_status count_resident_clusters(const Gpu *gpu, const Program *progr
     int count = 0;
     if (program->cluster > 1) {
         unsigned cluster = (unsigned)program->cluster;
-        CUlaunchAttribute size = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value.clusterDim = {cluster, 1, 1}};
-        CUlaunchConfig config = {.gridDimX = cluster, .gridDimY = 1, .gridDimZ = 1,
-                                 .blockDimX = (unsigned)program->threads, .blockDimY = 1, .blockDimZ = 1,
-                                 .sharedMemBytes = (unsigned)program->shared_bytes, .attrs = &size, .numAttrs = 1};
+        CUlaunchAttribute size = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                  .value.clusterDim = {cluster, 1, 1}};
+        CUlaunchConfig config = {.gridDimX = cluster,
+                                 .gridDimY = 1,
+                                 .gridDimZ = 1,
+                                 .blockDimX = (unsigned)program->threads,
+                                 .blockDimY = 1,
+                                 .blockDimZ = 1,
+                                 .sharedMemBytes = (unsigned)program->shared_bytes,
+                                 .attrs = &size,
+                                 .numAttrs = 1};
         TRY(DRIVER_CALL(gpu->driver, cuOccupancyMaxActiveClusters, &count, function->handle, &config));
     } else {
         TRY(DRIVER_CALL(gpu->driver, cuOccupancyMaxActiveBlocksPerMultiprocessor, &count, function->handle,
@@ -62,12 +69,12 @@ static tilec_status count_resident_clusters(const Gpu *gpu, const Program *progr
     return TILEC_OK;
 }
 
-static tilec_status load_module(const Gpu *gpu, const Program *program, Bytes image, Function *function) {
+static tilec_status load_image(const Gpu *gpu, const Program *program, Bytes image, Function *function) {
     const Driver *driver = gpu->driver;
     TRY(DRIVER_CALL(driver, cuModuleLoadData, &function->module, image.data));
     TRY(DRIVER_CALL(driver, cuModuleGetFunction, &function->handle, function->module, program->entry));
-    TRY(DRIVER_CALL(driver, cuFuncSetAttribute, function->handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                    program->shared_bytes));
+    TRY(DRIVER_CALL(driver, cuFuncSetAttribute, function->handle,
+                    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, program->shared_bytes));
     if (program->cluster > MAX_PORTABLE_CLUSTER)
         TRY(DRIVER_CALL(driver, cuFuncSetAttribute, function->handle,
                         CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
@@ -88,7 +95,7 @@ tilec_status function_load(const Gpu *gpu, const FunctionSource *source, Bytes i
     tilec_status status = copy_texts(source, function);
     if (!status) {
         CUstreamCaptureMode mode = relax_capture_mode(gpu->driver);
-        status = load_module(gpu, source->program, image, function);
+        status = load_image(gpu, source->program, image, function);
         restore_capture_mode(gpu->driver, mode);
     }
     if (status)
@@ -121,44 +128,74 @@ static Hash function_key(const FunctionSource *source) {
     return key;
 }
 
-// Returns the function with this key, after adding `fresh`, if it is not NULL, where there was none.
-static Function *find_or_add(Gpu *gpu, Hash key, Function *fresh) {
+// A key that some thread is compiling.
+typedef struct Pending {
+    struct Pending *next;
+    Hash key;
+} Pending;
+
+static bool is_pending(const Gpu *gpu, Hash key) {
+    const Pending *pending = gpu->pending;
+    while (pending && !same_hash(pending->key, key))
+        pending = pending->next;
+    return pending;
+}
+
+// Returns the function once no other thread is compiling it. If there is none, the caller must `publish`.
+static Function *find_or_claim(Gpu *gpu, Pending *claim) {
     pthread_mutex_lock(&gpu->lock);
+    while (is_pending(gpu, claim->key))
+        pthread_cond_wait(&gpu->published, &gpu->lock);
     Function *function = gpu->functions;
-    while (function && !same_hash(function->key, key))
+    while (function && !same_hash(function->key, claim->key))
         function = function->next;
-    if (!function && fresh) {
-        fresh->key = key;
-        fresh->next = gpu->functions;
-        gpu->functions = function = fresh;
-        if (fresh->failure) {
-            fresh->next_asserting = gpu->asserting;
-            gpu->asserting = fresh;
-        }
+    if (!function) {
+        claim->next = gpu->pending;
+        gpu->pending = claim;
     }
     pthread_mutex_unlock(&gpu->lock);
     return function;
 }
 
-// Compiles with no lock held, so that threads compile different programs at once.
+// `function` is NULL after a failure.
+static void publish(Gpu *gpu, const Pending *claim, Function *function) {
+    pthread_mutex_lock(&gpu->lock);
+    Pending **link = &gpu->pending;
+    while (*link != claim)
+        link = &(*link)->next;
+    *link = claim->next;
+    if (function) {
+        function->key = claim->key;
+        function->next = gpu->functions;
+        gpu->functions = function;
+    }
+    if (function && function->failure) {
+        function->next_asserting = gpu->asserting;
+        gpu->asserting = function;
+    }
+    pthread_cond_broadcast(&gpu->published);
+    pthread_mutex_unlock(&gpu->lock);
+}
+
 tilec_status shared_function(Gpu *gpu, const FunctionSource *source, const Function **function) {
-    Hash key = function_key(source);
-    if ((*function = find_or_add(gpu, key, NULL)))
+    Pending claim = {.key = function_key(source)};
+    if ((*function = find_or_claim(gpu, &claim)))
         return TILEC_OK;
-    Bytes image;
-    Function *fresh;
-    TRY(compile_cached(&source->job, &image));
-    tilec_status status = function_load(gpu, source, image, &fresh);
+    Bytes image = {0};
+    Function *fresh = NULL;
+    tilec_status status = compile_cached(&source->job, &image);
+    if (!status)
+        status = function_load(gpu, source, image, &fresh);
     free(image.data);
-    TRY(status);
-    if ((*function = find_or_add(gpu, key, fresh)) != fresh)
-        function_unload(gpu, fresh);
-    return TILEC_OK;
+    publish(gpu, &claim, fresh);
+    *function = fresh;
+    return status;
 }
 
 tilec_status fail_assertion(const char *message, const char *kernel, const int64_t block[3]) {
-    return FAIL(TILEC_ERROR_ASSERTION, "%s\nnote: in block (%" PRId64 ", %" PRId64 ", %" PRId64 ") of kernel '%s'",
-                message, block[0], block[1], block[2], kernel);
+    return FAIL(TILEC_ERROR_ASSERTION,
+                "%s\nnote: in block (%" PRId64 ", %" PRId64 ", %" PRId64 ") of kernel '%s'", message,
+                block[0], block[1], block[2], kernel);
 }
 
 // Empties every complete record, and reports one of them.
@@ -186,10 +223,11 @@ tilec_status finish_wait(Gpu *gpu, CUresult result, const char *call) {
         tilec_status status = driver_failure(gpu->driver, result, call);
         const char *name = gpu->last_kernel;
         if (name && is_kernel_fault(result))
-            set_error_message("%s\nnote: '%s' is the %s that tilec has launched since the last wait; check that "
-                              "its arrays are in GPU memory and as large as their shapes say",
-                              tilec_error_message(), name,
-                              gpu->several_kernels ? "last of several kernels" : "only kernel");
+            set_error_message(
+                "%s\nnote: '%s' is the %s that tilec has launched since the last wait; check that "
+                "its arrays are in GPU memory and as large as their shapes say",
+                tilec_error_message(), name,
+                gpu->several_kernels ? "last of several kernels" : "only kernel");
         return status;
     }
     gpu->last_kernel = NULL;

@@ -41,12 +41,13 @@ static void *open_first_match(const char *pattern, char path[PATH_MAX]) {
     return library;
 }
 
-// NVRTC asks the loader for its built-ins by name, which fails outside the loader's path unless they are open.
+// NVRTC asks the loader for its built-ins by name, which fails outside the loader's path unless they are
+// open.
 static void open_builtins_beside(const char *path) {
     const char *slash = strrchr(path, '/');
     char pattern[PATH_MAX], found[PATH_MAX];
-    if (slash &&
-        snprintf(pattern, sizeof pattern, "%.*s/libnvrtc-builtins.so.*", (int)(slash - path), path) < PATH_MAX)
+    if (slash && snprintf(pattern, sizeof pattern, "%.*s/libnvrtc-builtins.so.*", (int)(slash - path), path) <
+                     PATH_MAX)
         open_first_match(pattern, found);
 }
 
@@ -91,19 +92,22 @@ static tilec_status find_library(int driver_version, void **library) {
     const char *path = chosen_path();
     if (*path) {
         if (!(*library = dlopen(path, RTLD_NOW)))
-            return FAIL(TILEC_ERROR_UNAVAILABLE, "NVRTC is missing (%s); correct TILEC_NVRTC or unset it", dlerror());
+            return FAIL(TILEC_ERROR_UNAVAILABLE, "NVRTC is missing (%s); correct TILEC_NVRTC or unset it",
+                        dlerror());
         open_builtins_beside(path);
         return TILEC_OK;
     }
     // A driver cannot load what a later major version compiled.
-    int newest = driver_version && driver_version / 1000 < NEWEST_MAJOR ? driver_version / 1000 : NEWEST_MAJOR;
+    int newest =
+        driver_version && driver_version / 1000 < NEWEST_MAJOR ? driver_version / 1000 : NEWEST_MAJOR;
     for (int major = newest; major >= OLDEST_MAJOR; major--)
         if ((*library = search_for_nvrtc(major)))
             return TILEC_OK;
-    return FAIL(TILEC_ERROR_UNAVAILABLE,
-                "NVRTC is missing; install the CUDA %d Toolkit, or run `pip install nvidia-cuda-nvrtc%s`, or set "
-                "TILEC_NVRTC to the path of libnvrtc.so.%d",
-                newest, newest == OLDEST_MAJOR ? "-cu12" : "", newest);
+    return FAIL(
+        TILEC_ERROR_UNAVAILABLE,
+        "NVRTC is missing; install the CUDA %d Toolkit, or run `pip install nvidia-cuda-nvrtc%s`, or set "
+        "TILEC_NVRTC to the path of libnvrtc.so.%d",
+        newest, newest == OLDEST_MAJOR ? "-cu12" : "", newest);
 }
 
 static tilec_status load_nvrtc(int driver_version, Nvrtc *nvrtc) {
@@ -137,8 +141,8 @@ ArchName arch_name(int arch) {
 static tilec_status nvrtc_status(const Nvrtc *nvrtc, nvrtcResult result) {
     if (result == NVRTC_SUCCESS)
         return TILEC_OK;
-    return FAIL(result == NVRTC_ERROR_OUT_OF_MEMORY ? TILEC_ERROR_MEMORY : TILEC_ERROR_CUDA, "NVRTC failed: %s",
-                nvrtc->nvrtcGetErrorString(result));
+    return FAIL(result == NVRTC_ERROR_OUT_OF_MEMORY ? TILEC_ERROR_MEMORY : TILEC_ERROR_CUDA,
+                "NVRTC failed: %s", nvrtc->nvrtcGetErrorString(result));
 }
 
 static tilec_status fetch(const Nvrtc *nvrtc, nvrtcProgram program, NvrtcProduct product, Bytes *bytes) {
@@ -168,8 +172,9 @@ static tilec_status fetch(const Nvrtc *nvrtc, nvrtcProgram program, NvrtcProduct
 
 static tilec_status explain_failure(const Nvrtc *nvrtc, nvrtcProgram program, nvrtcResult result, int arch) {
     if (result == NVRTC_ERROR_INVALID_OPTION)
-        return FAIL(TILEC_ERROR_UNAVAILABLE, "NVRTC %d.%d does not know sm_%d; check the name or use a newer NVRTC",
-                    nvrtc->major, nvrtc->minor, arch);
+        return FAIL(TILEC_ERROR_UNAVAILABLE,
+                    "NVRTC %d.%d does not know sm_%d; check the name or use a newer NVRTC", nvrtc->major,
+                    nvrtc->minor, arch);
     tilec_status status = nvrtc_status(nvrtc, result);
     Bytes log;
     TRY(fetch(nvrtc, program, PRODUCT_PTXAS_LOG, &log));

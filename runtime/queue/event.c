@@ -71,7 +71,8 @@ tilec_status tilec_event_wait(tilec_event *event, tilec_stream stream) {
     if (event->place != RECORDED_ON_GPU)
         return TILEC_OK;
     if (stream == TILEC_CPU)
-        return finish_wait(event->gpu, event->gpu->driver->cuEventSynchronize(event->handle), "cuEventSynchronize");
+        return finish_wait(event->gpu, event->gpu->driver->cuEventSynchronize(event->handle),
+                           "cuEventSynchronize");
     Gpu *gpu;
     TRY(current_gpu(stream, &gpu));
     return DRIVER_CALL(gpu->driver, cuStreamWaitEvent, stream, event->handle, CU_EVENT_WAIT_DEFAULT);

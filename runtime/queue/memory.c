@@ -73,7 +73,8 @@ tilec_status tilec_alloc_pinned(tilec_stream stream, size_t bytes, void **memory
     Gpu *gpu;
     *memory = NULL;
     TRY(current_gpu(stream, &gpu));
-    return DRIVER_CALL(gpu->driver, cuMemHostAlloc, memory, bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    return DRIVER_CALL(gpu->driver, cuMemHostAlloc, memory, bytes,
+                       CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
 }
 
 tilec_status tilec_free_pinned(tilec_stream stream, void *memory) {
@@ -113,7 +114,8 @@ static CUmemLocation location_hint(const Gpu *gpu, tilec_location location) {
                                                                    : CU_MEM_LOCATION_TYPE_INVALID};
 }
 
-static tilec_status submit_batch(const Gpu *gpu, tilec_stream stream, const tilec_transfer *transfers, int count) {
+static tilec_status submit_batch(const Gpu *gpu, tilec_stream stream, const tilec_transfer *transfers,
+                                 int count) {
     static const CUmemcpySrcAccessOrder orders[] = {
         [TILEC_READ_IN_STREAM_ORDER] = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM,
         [TILEC_READ_DURING_CALL] = CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL,
@@ -139,12 +141,14 @@ static tilec_status submit_batch(const Gpu *gpu, tilec_stream stream, const tile
     const Driver *driver = gpu->driver;
 #if CUDA_VERSION >= 13000
     if (driver->copy_batch_13)
-        return driver_status(driver, driver->copy_batch_13(to, from, bytes, copies, attributes, firsts, runs, stream),
+        return driver_status(driver,
+                             driver->copy_batch_13(to, from, bytes, copies, attributes, firsts, runs, stream),
                              "cuMemcpyBatchAsync");
 #endif
     size_t failed;
-    return driver_status(driver, driver->copy_batch_12(to, from, bytes, copies, attributes, firsts, runs, &failed, stream),
-                         "cuMemcpyBatchAsync");
+    return driver_status(
+        driver, driver->copy_batch_12(to, from, bytes, copies, attributes, firsts, runs, &failed, stream),
+        "cuMemcpyBatchAsync");
 }
 
 static bool driver_batches(const Driver *driver) {
