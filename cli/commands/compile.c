@@ -1,0 +1,104 @@
+// tilec compile and tilec explain.
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/commands/commands.h"
+#include "cli/commands/kernel.h"
+#include "cli/output_file.h"
+#include "cli/report.h"
+
+// Stands for the header when it is pasted into the source.
+#define PASTED_HEADER "pasted.h"
+
+typedef struct Product {
+    const char *path;
+    char *bytes;
+    size_t size;
+} Product;
+
+static bool emit(const CommandLine *line, tilec_kernel *kernel, tilec_format format, const char *header_name,
+                 Product *product) {
+    tilec_options options = line->options;
+    options.header_name = header_name;
+    return succeeded(tilec_emit(kernel, NULL, 0, format, &options, &product->bytes, &product->size),
+                     line->file);
+}
+
+static bool save(const CommandLine *line, const Product *products, int count) {
+    OutputFile files[2] = {0};
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++) {
+        ok = spares_input(products[i].path, line->file) && open_output_file(&files[i], products[i].path);
+        if (ok)
+            fwrite(products[i].bytes, 1, products[i].size, files[i].stream);
+    }
+    return finish_output_files(files, count, ok);
+}
+
+static bool write_single(const CommandLine *line, tilec_kernel *kernel, tilec_format format) {
+    if (format == TILEC_EMIT_CUBIN && !line->output && isatty(STDOUT_FILENO))
+        return complain("tilec", "a cubin is not for a terminal; name a file with -o");
+    Product product = {.path = line->output};
+    bool ok = emit(line, kernel, format, NULL, &product);
+    if (ok && line->output)
+        ok = save(line, &product, 1);
+    else if (ok)
+        fwrite(product.bytes, 1, product.size, stdout);
+    free(product.bytes);
+    return ok;
+}
+
+// NAME.h, for NAME.c or NAME.
+static char *header_path_for(const char *source_path) {
+    size_t length = strlen(source_path), size = length + sizeof ".h";
+    if (length > 2 && strcmp(source_path + length - 2, ".c") == 0)
+        length -= 2;
+    char *path = allocate(size, 1);
+    if (path)
+        snprintf(path, size, "%.*s.h", (int)length, source_path);
+    return path;
+}
+
+// Standard output is one file, so the header takes the place of its #include.
+static void print_launcher(const char *source, const char *header) {
+    const char *directive = "#include \"" PASTED_HEADER "\"\n", *place = strstr(source, directive);
+    if (place)
+        printf("%.*s%s", (int)(place - source), source, header);
+    fputs(place ? place + strlen(directive) : source, stdout);
+}
+
+static bool write_launcher(const CommandLine *line, tilec_kernel *kernel) {
+    char *header_path = line->output ? header_path_for(line->output) : NULL;
+    if (line->output && !header_path)
+        return false;
+    const char *slash = header_path ? strrchr(header_path, '/') : NULL;
+    const char *header_name = slash ? slash + 1 : header_path ? header_path : PASTED_HEADER;
+    Product products[] = {{.path = line->output}, {.path = header_path}};
+    bool ok = emit(line, kernel, TILEC_EMIT_C, header_name, &products[0]) &&
+              emit(line, kernel, TILEC_EMIT_C_HEADER, header_name, &products[1]);
+    if (ok && line->output)
+        ok = save(line, products, 2);
+    else if (ok)
+        print_launcher(products[0].bytes, products[1].bytes);
+    free(products[0].bytes);
+    free(products[1].bytes);
+    free(header_path);
+    return ok;
+}
+
+static bool write_format(const CommandLine *line, tilec_module *module, tilec_format format) {
+    tilec_kernel *kernel = open_kernel(line, module);
+    bool ok = kernel &&
+              (format == TILEC_EMIT_C ? write_launcher(line, kernel) : write_single(line, kernel, format));
+    tilec_kernel_destroy(kernel);
+    return ok;
+}
+
+bool compile_command(const CommandLine *line, tilec_module *module) {
+    return write_format(line, module, line->format);
+}
+
+bool explain_command(const CommandLine *line, tilec_module *module) {
+    return write_format(line, module, line->json ? TILEC_EMIT_EXPLAIN_JSON : TILEC_EMIT_EXPLAIN);
+}
