@@ -1,0 +1,236 @@
+// The type tilec._native.Kernel: a tilec_kernel and the calls of tilec.h that take one.
+#include "python/native/native.h"
+
+static bool index_parameters(KernelObject *self) {
+    const tilec_parameter *parameter;
+    while ((parameter = tilec_kernel_parameter(self->handle, self->count))) {
+        PyObject *position = PyLong_FromLong(self->count++);
+        bool stored = position && PyDict_SetItemString(self->positions, parameter->name, position) == 0;
+        Py_XDECREF(position);
+        if (!stored)
+            return false;
+        if (parameter->role != TILEC_ROLE_OUTPUT)
+            self->first_output = self->count;
+    }
+    return true;
+}
+
+// Kernel(module, name, libraries, variants, (arch, dependent_launch, line_info, carveout_percent))
+static int initialize(KernelObject *self, PyObject *args, PyObject *Py_UNUSED(named)) {
+    PyObject *capsule, *libraries, *variants;
+    const char *name;
+    int dependent_launch, line_info;
+    tilec_options *options = &self->options;
+    if (!PyArg_ParseTuple(args, "OsOO!(ippi)", &capsule, &name, &libraries, &PyDict_Type, &variants,
+                          &options->arch, &dependent_launch, &line_info, &options->carveout_percent))
+        return -1;
+    options->size = sizeof *options;
+    options->dependent_launch = dependent_launch;
+    options->line_info = line_info;
+    self->libraries = Py_NewRef(libraries);
+    self->variants = Py_NewRef(variants);
+    self->positions = PyDict_New();
+    tilec_module *module = self->positions ? unwrap_module(capsule) : NULL;
+    bool ok = module && succeeded(tilec_kernel_create(module, name, &self->handle)) && index_parameters(self);
+    return ok ? 0 : -1;
+}
+
+static void deallocate(KernelObject *self) {
+    PyTypeObject *type = Py_TYPE((PyObject *)self);
+    tilec_kernel_destroy(self->handle);
+    Py_XDECREF(self->positions);
+    Py_XDECREF(self->libraries);
+    Py_XDECREF(self->variants);
+    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+    Py_DECREF(type);
+}
+
+static PyObject *none_if(bool ok) {
+    return ok ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *parameter(KernelObject *self, PyObject *args) {
+    int position;
+    if (!PyArg_ParseTuple(args, "i", &position))
+        return NULL;
+    const tilec_parameter *found = tilec_kernel_parameter(self->handle, position);
+    if (!found)
+        return Py_NewRef(Py_None);
+    return Py_BuildValue("siisN", found->name, found->role, found->rank, found->type,
+                         PyBool_FromLong(found->has_default));
+}
+
+static PyObject *set_number(KernelObject *self, PyObject *args) {
+    const char *name;
+    PyObject *number;
+    tilec_value value;
+    return none_if(PyArg_ParseTuple(args, "sO", &name, &number) && read_scalar(number, name, &value) &&
+                   succeeded(tilec_kernel_set(self->handle, name, value)));
+}
+
+static PyObject *set_type(KernelObject *self, PyObject *args) {
+    const char *name;
+    int dtype;
+    return none_if(PyArg_ParseTuple(args, "si", &name, &dtype) &&
+                   succeeded(tilec_kernel_set(self->handle, name, tilec_type((tilec_dtype)dtype))));
+}
+
+static PyObject *set_hint(KernelObject *self, PyObject *args) {
+    const char *name, *value;
+    return none_if(PyArg_ParseTuple(args, "ss", &name, &value) &&
+                   succeeded(tilec_kernel_set_hint(self->handle, name, value)));
+}
+
+// Through sys.stdout, so that notebooks and redirection see it.
+static void print_line(const char *line, void *Py_UNUSED(user)) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    PySys_FormatStdout("%s\n", line);
+    PyGILState_Release(state);
+}
+
+static tilec_status launch_on_cpu(const Call *call) {
+    tilec_options options = call->kernel->options;
+    options.print = print_line;
+    tilec_status status =
+        tilec_launch(call->kernel->handle, call->values, call->kernel->count, TILEC_CPU, &options);
+    return status == TILEC_OK ? tilec_synchronize(TILEC_CPU) : status;
+}
+
+static PyObject *launch(const Call *call) {
+    const KernelObject *kernel = call->kernel;
+    tilec_status status;
+    WITHOUT_GIL(status, call->stream == TILEC_CPU ? launch_on_cpu(call)
+                                                  : tilec_launch(kernel->handle, call->values, kernel->count,
+                                                                 call->stream, &kernel->options));
+    return succeeded(status) ? call_result(call) : NULL;
+}
+
+static PyObject *prepare(const Call *call) {
+    const KernelObject *kernel = call->kernel;
+    tilec_call future = {kernel->handle, call->values, kernel->count, &kernel->options};
+    tilec_status status;
+    WITHOUT_GIL(status, tilec_prepare(&future, 1, call->stream));
+    return none_if(succeeded(status));
+}
+
+static PyObject *bench(const Call *call) {
+    const KernelObject *kernel = call->kernel;
+    tilec_timing timing = {.size = sizeof timing};
+    tilec_status status;
+    WITHOUT_GIL(status, tilec_bench(kernel->handle, call->values, kernel->count, call->stream,
+                                    &kernel->options, &timing));
+    if (!succeeded(status))
+        return NULL;
+    return Py_BuildValue("didd", timing.seconds, timing.runs, timing.bytes, timing.flops);
+}
+
+static PyObject *with_call(KernelObject *self, PyObject *args, PyObject *named,
+                           PyObject *(*action)(const Call *)) {
+    Call call = {0};
+    PyObject *result = call_begin(&call, self, args, named) ? action(&call) : NULL;
+    call_end(&call);
+    return result;
+}
+
+static PyObject *launch_method(KernelObject *self, PyObject *args, PyObject *named) {
+    return with_call(self, args, named, launch);
+}
+
+static PyObject *prepare_method(KernelObject *self, PyObject *args, PyObject *named) {
+    return with_call(self, args, named, prepare);
+}
+
+static PyObject *bench_method(KernelObject *self, PyObject *args, PyObject *named) {
+    return with_call(self, args, named, bench);
+}
+
+static bool report_trial(const tilec_trial *trial, void *report) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyObject *answer = PyObject_CallFunction(report, "iisdzi", trial->done, trial->total, trial->settings,
+                                             trial->seconds, trial->skipped, trial->winner);
+    bool go_on = answer == Py_True;
+    Py_XDECREF(answer);
+    PyGILState_Release(state);
+    return go_on;
+}
+
+// _tune(report, args, named). `report` gets the fields of each tilec_trial, and says whether to go on.
+static PyObject *tune_method(KernelObject *self, PyObject *method_args) {
+    PyObject *report, *args, *named;
+    if (!PyArg_ParseTuple(method_args, "OO!O!", &report, &PyTuple_Type, &args, &PyDict_Type, &named))
+        return NULL;
+    Call call = {0};
+    bool ok = call_begin(&call, self, args, named);
+    if (ok) {
+        tilec_status status;
+        WITHOUT_GIL(status, tilec_tune(call.kernel->handle, call.values, self->count, call.stream,
+                                       &call.kernel->options, report_trial, report));
+        ok = !PyErr_Occurred() && (status == TILEC_ERROR_CANCELLED || succeeded(status));
+    }
+    call_end(&call);
+    return none_if(ok);
+}
+
+static PyObject *infer_method(KernelObject *self, PyObject *args, PyObject *named) {
+    Call call = {0};
+    PyObject *outputs = call_bind(&call, self, args, named) ? call_infer_outputs(&call) : NULL;
+    call_end(&call);
+    return outputs;
+}
+
+static PyObject *emit(const KernelObject *kernel, const tilec_value *values, tilec_format format) {
+    char *output = NULL;
+    size_t size = 0;
+    tilec_status status;
+    WITHOUT_GIL(status, tilec_emit(kernel->handle, values, values ? kernel->count : 0, format,
+                                   &kernel->options, &output, &size));
+    PyObject *bytes = succeeded(status) ? PyBytes_FromStringAndSize(output, (Py_ssize_t)size) : NULL;
+    free(output);
+    return bytes;
+}
+
+// _emit(format, args, named). Without arrays, tilec_emit makes its own assumptions about them.
+static PyObject *emit_method(KernelObject *self, PyObject *method_args) {
+    int format;
+    PyObject *args, *named, *output = NULL;
+    if (!PyArg_ParseTuple(method_args, "iO!O!", &format, &PyTuple_Type, &args, &PyDict_Type, &named))
+        return NULL;
+    Call bound = {0}, complete = {0};
+    if (call_bind(&bound, self, args, named)) {
+        if (!bound.library)
+            output = emit(bound.kernel, NULL, (tilec_format)format);
+        else if (call_begin(&complete, self, args, named))
+            output = emit(complete.kernel, complete.values, (tilec_format)format);
+    }
+    call_end(&complete);
+    call_end(&bound);
+    return output;
+}
+
+#define METHOD(name, function, flags)                                                                        \
+    { name, (PyCFunction)(void (*)(void))(function), METH_VARARGS | (flags), NULL }
+
+PyObject *create_kernel_type(void) {
+    static PyMethodDef methods[] = {
+        METHOD("_parameter", parameter, 0),
+        METHOD("_set_number", set_number, 0),
+        METHOD("_set_type", set_type, 0),
+        METHOD("_set_hint", set_hint, 0),
+        METHOD("_emit", emit_method, 0),
+        METHOD("_infer", infer_method, METH_KEYWORDS),
+        METHOD("_prepare", prepare_method, METH_KEYWORDS),
+        METHOD("_bench", bench_method, METH_KEYWORDS),
+        METHOD("_tune", tune_method, 0),
+        {0},
+    };
+    PyType_Slot slots[] = {
+        {Py_tp_init, initialize},
+        {Py_tp_dealloc, deallocate},
+        {Py_tp_call, launch_method},
+        {Py_tp_methods, methods},
+        {0},
+    };
+    PyType_Spec spec = {"tilec._native.Kernel", sizeof(KernelObject), 0,
+                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+    return PyType_FromSpec(&spec);
+}
