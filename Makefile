@@ -7,18 +7,22 @@ PYTHON ?= python3
 OBJCOPY ?= objcopy
 CCACHE := $(shell command -v ccache)
 ABI_VERSION := 1
+LIBRARY_FOLDERS := support lexer parser ir codegen runtime
+SOURCE_FOLDERS := $(LIBRARY_FOLDERS) cli python examples bench tests
 
-# The toolkit on the PATH or in its usual place, else NVIDIA's wheels as scripts/setup.sh installs them.
-CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc)))
-CUDA_ROOT := $(patsubst %/include/nvrtc.h,%,$(firstword $(wildcard \
-	$(addsuffix /include/nvrtc.h,$(CUDA_HOME) /usr/local/cuda $(CURDIR)/.tools/cuda))))
+# The toolkit, else NVIDIA's wheels where scripts/setup.sh puts them, which programs then find by an rpath.
+CUDA_HOME ?= $(or $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))),/usr/local/cuda)
+CUDA_ROOT := $(patsubst %/include/nvrtc.h,%,$(firstword $(wildcard $(CUDA_HOME)/include/nvrtc.h \
+	.tools/cuda/include/nvrtc.h)))
+NVRTC_RPATH := $(if $(filter .tools/cuda,$(CUDA_ROOT)),-Xlinker -rpath='$(CURDIR)/.tools/cuda/lib')
+SETUP = CUDA_ROOT='$(CUDA_ROOT)' CC='$(CC)' PYTHON='$(PYTHON)' scripts/setup.sh
 
 # Contraction is off because the interpreter must round each operation as the GPU does.
 LANGUAGE_FLAGS = -std=c11 -Wall -Wextra -D_POSIX_C_SOURCE=200809L -ffp-contract=off -pthread \
-	-I. -I$(BUILD) $(CUDA_ROOT:%=-isystem %/include)
+	-I. -I$(BUILD) $(patsubst %,-isystem %/include,$(filter-out /usr,$(CUDA_ROOT)))
 COMPILE = $(CCACHE) $(CC) $(LANGUAGE_FLAGS) -fPIC -fno-semantic-interposition -fdebug-prefix-map=$(CURDIR)=. \
 	-MMD -MP $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) -c $< -o $@
-LINK = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(LDLIBS) -lm -ldl -pthread
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(LDLIBS) $(NVRTC_RPATH) -lm -ldl -pthread
 
 find = $(sort $(if $(wildcard $1),$(shell find $(wildcard $1) -name '$2')))
 objects = $(1:%.c=$(BUILD)/%.o)
@@ -39,11 +43,11 @@ DEVICE_SOURCES := $(sort $(wildcard codegen/device/*.cuh))
 GENERATED := $(GRAMMAR) $(SCANNER) $(BUILD)/codegen/device/primitives.inc
 
 $(BUILD)/%.c $(BUILD)/%.h: %.y
-	@mkdir -p $(@D)
+	@$(SETUP) check && mkdir -p $(@D)
 	bison -Wall -Werror --defines=$(BUILD)/$*.h -o $(BUILD)/$*.c $<
 
 $(BUILD)/%.c $(BUILD)/%.h: %.l
-	@mkdir -p $(@D)
+	@$(SETUP) check && mkdir -p $(@D)
 	flex --header-file=$(BUILD)/$*.h -o $(BUILD)/$*.c $<
 
 $(BUILD)/codegen/device/primitives.inc: codegen/device/embed.awk $(DEVICE_SOURCES) codegen/device
@@ -61,11 +65,11 @@ $(BUILD)/ir/arithmetic/%.o $(BUILD)/ir/interp/%.o: FILE_FLAGS = -O3
 
 # ---- The libraries and the command
 
-LIBRARY_SOURCES := $(call find,support lexer parser ir codegen runtime,*.c)
+LIBRARY_SOURCES := $(call find,$(LIBRARY_FOLDERS),*.c)
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(GRAMMAR:.c=.o) $(SCANNER:.c=.o)
 CLI_OBJECTS := $(call objects,$(call find,cli,*.c))
 
-all: $(BUILD)/libtilec.a $(BUILD)/libtilec.so $(if $(CLI_OBJECTS),$(BUILD)/tilec)
+all: $(BUILD)/libtilec.a $(BUILD)/libtilec.so $(if $(and $(wildcard ir/build/*.c),$(wildcard runtime/kernel),$(wildcard codegen/*.c)),$(BUILD)/tilec)
 
 # Both libraries hold this one object, in which only tilec_* is still global.
 $(BUILD)/libtilec.o: $(LIBRARY_OBJECTS)
@@ -84,11 +88,29 @@ $(BUILD)/libtilec.so: $(BUILD)/libtilec.o
 $(BUILD)/tilec: $(CLI_OBJECTS) $(BUILD)/libtilec.a
 	$(LINK)
 
+# ---- The Python package, importable with PYTHONPATH=build/python
+
+PYTHON_INCLUDE = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
+EXTENSION := $(BUILD)/python/tilec/_native.abi3.so
+PYTHON_PACKAGE := $(EXTENSION) $(addprefix $(BUILD)/,$(wildcard python/tilec/*.py*))
+
+$(BUILD)/python/native/%.o: FILE_FLAGS = -Iruntime -isystem $(PYTHON_INCLUDE) -fvisibility=hidden
+
+$(EXTENSION): $(call objects,$(wildcard python/native/*.c)) $(BUILD)/libtilec.o
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-Bsymbolic-functions
+
+$(BUILD)/python/tilec/%: python/tilec/%
+	@install -D -m 644 $< $@
+
+.PHONY: python
+python: $(PYTHON_PACKAGE) ## the Python package, in build/python
+
 # ---- Examples and benchmarks in C, which see tilec.h as its users do
 
 EXAMPLE_PROGRAMS := $(call programs,$(wildcard examples/*.c examples/c/*.c bench/*.c))
 
-$(BUILD)/examples/%.o $(BUILD)/bench/%.o: FILE_FLAGS = -Iruntime
+$(BUILD)/cli/%.o $(BUILD)/examples/%.o $(BUILD)/bench/%.o: FILE_FLAGS = -Iruntime
 
 $(EXAMPLE_PROGRAMS): %: %.o $(BUILD)/libtilec.a
 	$(LINK)
@@ -115,7 +137,8 @@ $(FUZZERS): %: %.o $(BUILD)/internals.a
 	$(LINK) -fsanitize=fuzzer
 
 # All that the tests and the benchmarks run or load.
-PROGRAMS = $(BUILD)/libtilec.so $(if $(CLI_OBJECTS),$(BUILD)/tilec) $(EXAMPLE_PROGRAMS) $(C_TESTS) $(TEST_TOOLS)
+PROGRAMS = $(addprefix $(BUILD)/,tilec libtilec.a libtilec.so) $(PYTHON_PACKAGE)
+PROGRAMS += $(EXAMPLE_PROGRAMS) $(C_TESTS) $(TEST_TOOLS)
 
 .PHONY: programs
 .SECONDEXPANSION:
@@ -135,13 +158,104 @@ fuzz-%: ## run tests/fuzz/%.c under libFuzzer for FUZZ_SECONDS
 	$(BUILD)/fuzz/tests/fuzz/$* -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(BUILD)/fuzz/ \
 	    $(BUILD)/fuzz/corpus/$* $(FUZZ_ARGS)
 
+# ---- Showing and testing. These targets first install what is missing.
+
+TOOLS ?= .tools/venv/bin
+JOBS := $(shell nproc)
+PYTEST = $(TOOLS)/python -m pytest -n $(JOBS) $(PYTEST_FLAGS)
+SUBMAKE_JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+.PHONY: demo test test-asan golden lint format
+demo: ## build, then explain, compile, run and check the matmul
+	@$(SETUP) build
+	@$(MAKE) -s $(SUBMAKE_JOBS) all
+	@scripts/demo.sh $(BUILD)
+
+test: ## every test that needs no GPU
+	@$(SETUP) test
+	@$(MAKE) -s $(SUBMAKE_JOBS) programs
+	TILEC_BUILD=$(BUILD) $(PYTEST)
+
+# Python is not built with ASan, so the runtime is preloaded, and leaks count only in the programs it starts.
+test-asan: ## the tests that need no simulator, under ASan and UBSan
+	@$(SETUP) test
+	@$(MAKE) -s $(SUBMAKE_JOBS) asan
+	LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
+	    TILEC_BUILD=$(BUILD)/asan $(PYTEST) --asan
+
+golden: ## refresh the golden files
+	@$(MAKE) test PYTEST_FLAGS='--update-golden -k golden'
+
+LINT = TOOLS=$(TOOLS) JOBS=$(JOBS) scripts/lint.sh
+
+lint: ## clang-format, clang-tidy, ruff and mypy
+	@$(SETUP) lint
+	@$(MAKE) -s lint-installed
+
+.PHONY: lint-installed
+lint-installed: $(GENERATED)
+	@$(LINT) check $(LANGUAGE_FLAGS) -Iruntime -isystem $(PYTHON_INCLUDE)
+
+format: ## reformat the C and Python sources
+	@$(SETUP) lint
+	@$(LINT) format
+
+# ---- On a GPU. These targets install nothing, and use build/portable if it was made from these sources.
+
+PORTABLE := $(BUILD)/portable
+SOURCE_SUM = find Makefile $(SOURCE_FOLDERS) -type f \( -name Makefile -o -name '*.[chly]' -o -name '*.cuh' \
+	-o -path 'python/tilec/*.py' \) | LC_ALL=C sort | xargs cat | cksum
+GPU_PYTHON ?= $(if $(shell $(PYTHON) -c 'import xdist' 2>&1),$(TOOLS)/python,$(PYTHON))
+WITH_PORTABLE = TILEC_BUILD=$(PORTABLE) PYTHONPATH=$(CURDIR)/$(PORTABLE)/python$${PYTHONPATH:+:$$PYTHONPATH} \
+	LD_LIBRARY_PATH=$(CURDIR)/$(PORTABLE)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}
+GPU_PYTEST = $(GPU_PYTHON) -m pytest --gpu -n $(JOBS) --max-worker-restart=100 $(PYTEST_FLAGS)
+
+.PHONY: portable copy-portable test-gpu test-gpu-sanitize
+portable: ## build/portable: a small folder with all that the GPU targets need, to copy to another machine
+	@if [ "$$($(SOURCE_SUM))" = "$$(cat $(PORTABLE)/sources.cksum 2>/dev/null)" ]; then :; \
+	elif [ -d $(PORTABLE) ] && ! command -v bison >/dev/null; then \
+	    echo 'warning: $(PORTABLE) was made from other sources, and cannot be rebuilt without bison' >&2; \
+	else $(MAKE) -s $(SUBMAKE_JOBS) copy-portable; fi
+
+copy-portable: programs
+	rm -rf $(PORTABLE) && mkdir -p $(PORTABLE)/lib
+	cd $(BUILD) && cp -a --parents $(PROGRAMS:$(BUILD)/%=%) libtilec.so.$(ABI_VERSION) portable
+	cp -L $$($(CC) -print-file-name=libcmocka.so.0) $(PORTABLE)/lib
+	find $(PORTABLE) -type f \( -perm -u+x -o -name '*.a' \) -exec strip --strip-debug {} +
+	$(SOURCE_SUM) > $(PORTABLE)/sources.cksum
+
+test-gpu: portable ## the tests that need a GPU
+	$(WITH_PORTABLE) $(GPU_PYTEST)
+
+test-gpu-sanitize: portable ## some of them under compute-sanitizer's memcheck and racecheck
+	$(WITH_PORTABLE) scripts/sanitize.sh $(GPU_PYTEST)
+
+# ---- Installing
+
+VERSION = $(shell sed -n 's/.*define TILEC_VERSION "\(.*\)"/\1/p' runtime/tilec.h)
+INSTALL_ROOT = $(DESTDIR)$(PREFIX)
+
+.PHONY: install
+install: all ## the command, the libraries, tilec.h and tilec.pc, under PREFIX
+	install -D $(BUILD)/tilec '$(INSTALL_ROOT)/bin/tilec'
+	install -D -m 644 runtime/tilec.h '$(INSTALL_ROOT)/include/tilec.h'
+	install -D -m 644 $(BUILD)/libtilec.a '$(INSTALL_ROOT)/lib/libtilec.a'
+	install $(BUILD)/libtilec.so '$(INSTALL_ROOT)/lib/libtilec.so.$(ABI_VERSION)'
+	ln -sf libtilec.so.$(ABI_VERSION) '$(INSTALL_ROOT)/lib/libtilec.so'
+	mkdir -p '$(INSTALL_ROOT)/lib/pkgconfig'
+	sed "s|@PREFIX@|$$(realpath -ms '$(PREFIX)')|; s|@VERSION@|$(VERSION)|" runtime/tilec.pc.in \
+	    > '$(INSTALL_ROOT)/lib/pkgconfig/tilec.pc'
+
 # ---- Housekeeping
 
-.PHONY: clean help
+.PHONY: clean help cuda-root
 clean: ## remove build/
 	rm -rf $(BUILD)
+
+cuda-root:
+	@echo $(CUDA_ROOT)
 
 help:
 	@sed -n 's/^\([a-z%-]*\):.*## /\1\t/p' Makefile | expand -t 20
 
--include $(call find,$(addprefix $(BUILD)/,support lexer parser ir codegen runtime cli python examples bench tests),*.d)
+-include $(call find,$(addprefix $(BUILD)/,$(SOURCE_FOLDERS)),*.d)

@@ -1,0 +1,17 @@
+"""Where the sources and the build under test are."""
+
+import os
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("TILEC_BUILD", "build")
+EXAMPLES = ROOT / "examples"
+SIMULATOR = BUILD / "sim" / "libtilec_sim.so"
+
+sys.path.insert(0, str(BUILD / "python"))
+
+
+def example(name):
+    """The source text of examples/NAME.tile."""
+    return (EXAMPLES / f"{name}.tile").read_text()
