@@ -132,14 +132,18 @@ __device__ __forceinline__ f32 f8e4m3_to_f32(f8e4m3 x) {
 #endif
 }
 
-// Rounds to nearest even. The instruction for a pair is faster than that for one number.
+// Rounds to nearest even.
 __device__ __forceinline__ f16 f32_to_f16(f32 x) {
-    return {u16(f16::pack(x, 0.0f))};
+    f16 narrow;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(x));
+    return narrow;
 }
 
-// Rounds to nearest even. The instruction for a pair is faster than that for one number.
+// Rounds to nearest even.
 __device__ __forceinline__ bf16 f32_to_bf16(f32 x) {
-    return {u16(bf16::pack(x, 0.0f))};
+    bf16 narrow;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(x));
+    return narrow;
 }
 
 // Rounds to nearest even and saturates.
@@ -195,14 +199,4 @@ template <class To, class From> __device__ __forceinline__ To saturate_to(From x
 // Converts an integer below 2^22 in magnitude by placing it in a mantissa, which beats the instruction.
 __device__ __forceinline__ f32 small_to_f32(i32 x) {
     return __uint_as_float(u32(0x4b400000 + x)) - 12582912.0f;
-}
-
-// Converts an integer in [-512, 512) by placing it in the mantissa of 1536.
-__device__ __forceinline__ f16 small_to_f16(i32 x) {
-    return sub_f16(f16{u16(0x6600 + x)}, f16{0x6600});
-}
-
-// Converts an integer in [-64, 64) by placing it in the mantissa of 192.
-__device__ __forceinline__ bf16 small_to_bf16(i32 x) {
-    return sub_bf16(bf16{u16(0x4340 + x)}, bf16{0x4340});
 }

@@ -131,9 +131,6 @@ static const char *spell_integer_as_float(const Spelling *spelling, DType to) {
     const char *x = spelling->operands[0];
     DType from = spelling->dtype;
     IntegerRange range = integer_range(operand(spelling->op, 0));
-    if ((to == DTYPE_F16 && lies_within(range, -512, 511)) ||
-        (to == DTYPE_BF16 && lies_within(range, -64, 63)))
-        return arena_printf(arena, "small_to_%s(%s)", dtype_name(to), x);
     // Only the instruction for 32-bit integers is fast.
     if (to != DTYPE_F64 && (dtype_bytes(from) == 1 || dtype_bytes(from) == 2) && from != DTYPE_BOOL)
         return narrowed(arena, to, arena_printf(arena, "small_to_f32(%s)", x));
