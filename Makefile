@@ -40,7 +40,7 @@ all: ## the command and the libraries
 GRAMMAR := $(patsubst %.y,$(BUILD)/%.c,$(wildcard parser/*.y))
 SCANNER := $(patsubst %.l,$(BUILD)/%.c,$(wildcard lexer/*.l))
 DEVICE_SOURCES := $(sort $(wildcard codegen/device/*.cuh))
-GENERATED := $(GRAMMAR) $(SCANNER) $(BUILD)/codegen/device/primitives.inc
+GENERATED := $(GRAMMAR) $(SCANNER) $(BUILD)/codegen/device/primitives.inc $(BUILD)/examples/llama/llama.tile.inc
 
 $(BUILD)/%.c $(BUILD)/%.h: %.y
 	@$(SETUP) check && mkdir -p $(@D)
@@ -53,6 +53,11 @@ $(BUILD)/%.c $(BUILD)/%.h: %.l
 $(BUILD)/codegen/device/primitives.inc: codegen/device/embed.awk $(DEVICE_SOURCES) codegen/device
 	@mkdir -p $(@D)
 	LC_ALL=C awk -f $< $(DEVICE_SOURCES) > $@
+
+# A file as a C string.
+$(BUILD)/%.tile.inc: %.tile
+	@mkdir -p $(@D)
+	sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $< > $@
 
 $(BUILD)/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
@@ -115,8 +120,15 @@ $(BUILD)/cli/%.o $(BUILD)/examples/%.o $(BUILD)/bench/%.o: FILE_FLAGS = -Iruntim
 $(EXAMPLE_PROGRAMS): %: %.o $(BUILD)/libtilec.a
 	$(LINK)
 
+# Jansson is linked statically where it can be, so that the program runs on a machine without it.
+LLAMA := $(BUILD)/examples/llama/llama
+JANSSON = $(firstword $(wildcard $(shell $(CC) -print-file-name=libjansson.a)) -ljansson)
+
+$(LLAMA): $(call objects,$(wildcard examples/llama/*.c)) $(BUILD)/libtilec.a
+	$(LINK) $(JANSSON)
+
 .PHONY: examples
-examples: $(EXAMPLE_PROGRAMS) ## the C examples
+examples: $(EXAMPLE_PROGRAMS) $(LLAMA) ## the C examples
 
 # ---- Tests in C, which may call the library's internals
 
@@ -138,7 +150,7 @@ $(FUZZERS): %: %.o $(BUILD)/internals.a
 
 # All that the tests and the benchmarks run or load.
 PROGRAMS = $(addprefix $(BUILD)/,tilec libtilec.a libtilec.so) $(PYTHON_PACKAGE)
-PROGRAMS += $(EXAMPLE_PROGRAMS) $(C_TESTS) $(TEST_TOOLS)
+PROGRAMS += $(EXAMPLE_PROGRAMS) $(LLAMA) $(C_TESTS) $(TEST_TOOLS)
 
 .PHONY: programs
 .SECONDEXPANSION:
@@ -204,13 +216,13 @@ format: ## reformat the C and Python sources
 
 PORTABLE := $(BUILD)/portable
 SOURCE_SUM = find Makefile $(SOURCE_FOLDERS) -type f \( -name Makefile -o -name '*.[chly]' -o -name '*.cuh' \
-	-o -path 'python/tilec/*.py' \) | LC_ALL=C sort | xargs cat | cksum
+	-o -name llama.tile -o -path 'python/tilec/*.py' \) | LC_ALL=C sort | xargs cat | cksum
 GPU_PYTHON ?= $(if $(shell $(PYTHON) -c 'import xdist' 2>&1),$(TOOLS)/python,$(PYTHON))
 WITH_PORTABLE = TILEC_BUILD=$(PORTABLE) PYTHONPATH=$(CURDIR)/$(PORTABLE)/python$${PYTHONPATH:+:$$PYTHONPATH} \
 	LD_LIBRARY_PATH=$(CURDIR)/$(PORTABLE)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}
 GPU_PYTEST = $(GPU_PYTHON) -m pytest --gpu -n $(JOBS) --max-worker-restart=100 $(PYTEST_FLAGS)
 
-.PHONY: portable copy-portable test-gpu test-gpu-sanitize
+.PHONY: portable copy-portable test-gpu test-gpu-sanitize bench
 portable: ## build/portable: a small folder with all that the GPU targets need, to copy to another machine
 	@if [ "$$($(SOURCE_SUM))" = "$$(cat $(PORTABLE)/sources.cksum 2>/dev/null)" ]; then :; \
 	elif [ -d $(PORTABLE) ] && ! command -v bison >/dev/null; then \
@@ -229,6 +241,9 @@ test-gpu: portable ## the tests that need a GPU
 
 test-gpu-sanitize: portable ## some of them under compute-sanitizer's memcheck and racecheck
 	$(WITH_PORTABLE) scripts/sanitize.sh $(GPU_PYTEST)
+
+bench: portable ## speed beside cuBLAS, cuDNN and Triton; try BENCH_ARGS=--help
+	$(WITH_PORTABLE) $(PYTHON) -m bench $(BENCH_ARGS)
 
 # ---- Installing
 

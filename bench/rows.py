@@ -1,0 +1,52 @@
+"""How a suite describes a row of the benchmark."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from bench.results import Goal, Score
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to run a row."""
+
+    scratch: Path  # a folder that lasts for the run
+    seconds: float  # of GPU time, to spend on timing
+    tune: bool
+    slow_peers: bool
+    experiments: tuple[str, ...] = ()  # further settings to time tilec with
+
+
+class Trial(Protocol):
+    """A row with its data. It is made twice, once for each step, so that waiting rows hold no memory."""
+
+    @property
+    def work(self) -> float:
+        """Operations, bytes or tokens."""
+
+    def prepare(self, options: Options) -> dict[str, str]:
+        """Compiles and tunes, while other rows do the same. Returns the settings that contenders chose."""
+
+    def measure(self, options: Options, settings: dict[str, str]) -> dict[str, Score]:
+        """Times and checks each contender, with the machine to itself."""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str  # SUITE/CASE
+    unit: str
+    goals: list[Goal]
+    make: Callable[[], Trial]
+    group: str  # rows of one group share a process, and so all that it has compiled
+    core: bool = False
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A row that is the geometric mean of others."""
+
+    name: str
+    goal: Goal
+    members: list[str]
