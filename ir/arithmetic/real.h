@@ -67,8 +67,8 @@ __attribute__((always_inline)) static inline double apply_real(Opcode code, DTyp
     case OP_ROUND: return rint(a);
 #define OP(id, name, flags)
 #define MATH(id, name, arity, function, ...)                                                                 \
-    case OP_##id: return function ARGUMENTS_##arity;                                                         \
-        #include "ir/ops.def"
+    case OP_##id: return function ARGUMENTS_##arity;
+#include "ir/ops.def"
     default: return NAN;
     }
 }
