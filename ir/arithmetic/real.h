@@ -41,6 +41,8 @@ static inline double logistic(double x) {
 #define ARGUMENTS_1 (a)
 #define ARGUMENTS_2 (a, b)
 #define ARGUMENTS_3 (a, b, c)
+#define CALL_CASE(code, function, arguments)                                                                 \
+    case code: return function arguments;
 
 // A test gives 0 or 1. Inlining leaves one case in each of the caller's loops.
 __attribute__((always_inline)) static inline double apply_real(Opcode code, DType dtype, double a, double b,
@@ -66,8 +68,7 @@ __attribute__((always_inline)) static inline double apply_real(Opcode code, DTyp
     case OP_CEIL: return ceil(a);
     case OP_ROUND: return rint(a);
 #define OP(id, name, flags)
-#define MATH(id, name, arity, function, ...)                                                                 \
-    case OP_##id: return function ARGUMENTS_##arity;
+#define MATH(id, name, arity, function, ...) CALL_CASE(OP_##id, function, ARGUMENTS_##arity)
 #include "ir/ops.def"
     default: return NAN;
     }
