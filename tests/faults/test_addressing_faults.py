@@ -129,7 +129,12 @@ def test_boxes(device, hints, name, tile):
 
 @each_hint
 def test_box_of_16_bytes(device, hints):
-    source = "kernel copy(x: f32[N]) -> (y: f32[N]) grid cdiv(N, 4) { store(y, [bid(0)], load(x, [bid(0)], [4])); }"
+    source = """
+    kernel copy(x: f32[N]) -> (y: f32[N])
+        grid cdiv(N, 4)
+    {
+        store(y, [bid(0)], load(x, [bid(0)], [4]));
+    }"""
     for n in 12, 14:
         x = aligned(np.arange(n, dtype=np.float32))
         assert_equal(device.run(source, x, hints=hints), x)

@@ -1,5 +1,6 @@
 """Programs that have hung other tile compilers, crashed them, or made them write broken code."""
 
+import itertools
 import re
 
 import numpy as np
@@ -72,7 +73,8 @@ NAMES = (
 def test_names_that_cuda_has_taken(device, kernel):
     names = NAMES.split()
     steps = [
-        f"let {name} = maximum(fma({last}, 1, 1), exp({last} - inf));" for last, name in zip(names, names[1:])
+        f"let {name} = maximum(fma({last}, 1, 1), exp({last} - inf));"
+        for last, name in itertools.pairwise(names)
     ]
     source = f"""
     kernel {kernel}(float: f32[blockDim], template: f32) -> (void: f32[blockDim])

@@ -36,7 +36,9 @@ def test_stale_accumulator(device, hints):
     {
         for i in 0..4 {
             var acc = zeros([64, 64], f32);
-            for k in 0..depths[i] / 32 { acc = mma(load(a, [0, k], [64, 32]), load(b, [k, 0], [32, 64]), acc); }
+            for k in 0..depths[i] / 32 {
+                acc = mma(load(a, [0, k], [64, 32]), load(b, [k, 0], [32, 64]), acc);
+            }
             store(c[i], [0, 0], acc);
         }
     }"""

@@ -108,7 +108,7 @@ def test_integers_with_known_ranges(device, name):
         f"a >> {last}": lambda a, b: a >> last,
         f"a << (b & {last})": lambda a, b: a << (b & last),
         f"a >> (b & {last})": lambda a, b: a >> (b & last),
-        f"a ^ lowest({name})": lambda a, b, lowest=int(np.iinfo(a.dtype).min): a ^ lowest,
+        f"a ^ lowest({name})": lambda a, b: a ^ ((name[0] == "i") << last),
         f"a ^ highest({name})": lambda a, b: a ^ (2 * top + 1),
     }
     if name[0] == "i":

@@ -78,7 +78,8 @@ CORNERS = [(0, 0), (8, 16), (3, 1), (-5, -3), (30, 60), (-16, 0), (40, 0), (0, 7
 @pytest.mark.parametrize("name", ["i8", "bf16", "f64"])
 def test_corners_pads_and_masks(device, name, copy):
     source = """
-    kernel window(x: T[M, N], keep: bool[16, 64], r: i64, c: i64, pad: T, plain: mut T[M, N], masked: mut T[M, N])
+    kernel window(x: T[M, N], keep: bool[16, 64], r: i64, c: i64, pad: T,
+                  plain: mut T[M, N], masked: mut T[M, N])
         -> (zeros: T[16, 64], padded: T[16, 64])
         grid 1
     {
