@@ -152,6 +152,8 @@ $(FUZZERS): %: %.o $(BUILD)/internals.a
 PROGRAMS = $(addprefix $(BUILD)/,tilec libtilec.a libtilec.so) $(PYTHON_PACKAGE)
 PROGRAMS += $(EXAMPLE_PROGRAMS) $(LLAMA) $(C_TESTS) $(TEST_TOOLS)
 
+include tests/sim/sim.mk
+
 .PHONY: programs
 .SECONDEXPANSION:
 programs: $$(PROGRAMS) ## all that the tests and the benchmarks run
