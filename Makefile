@@ -39,7 +39,8 @@ all: ## the command and the libraries
 
 GRAMMAR := $(patsubst %.y,$(BUILD)/%.c,$(wildcard parser/*.y))
 SCANNER := $(patsubst %.l,$(BUILD)/%.c,$(wildcard lexer/*.l))
-DEVICE_SOURCES := $(sort $(wildcard codegen/device/*.cuh))
+# Primitives are printed in this order where their dependencies allow, so the types come first.
+DEVICE_SOURCES := codegen/device/types.cuh $(filter-out %/types.cuh,$(sort $(wildcard codegen/device/*.cuh)))
 GENERATED := $(GRAMMAR) $(SCANNER) $(BUILD)/codegen/device/primitives.inc $(BUILD)/examples/llama/llama.tile.inc
 
 $(BUILD)/%.c $(BUILD)/%.h: %.y

@@ -1,4 +1,6 @@
 // Relaxed atomics on global memory, and the fence that orders them.
+// The formatter mistakes `::` in an asm statement for a scope.
+// clang-format off
 
 // Whom an atomic or a fence concerns. An atomic costs the same for a block as for the device.
 enum Scope { scope_block, scope_device, scope_system };
@@ -69,13 +71,15 @@ template <Scope SCOPE> __device__ __forceinline__ i64 atomic_add(i64 *at, i64 va
 }
 template <Scope SCOPE> __device__ __forceinline__ f16 atomic_add(f16 *at, f16 value) {
     f16 old;
-    asm volatile("atom.sys.add.noftz.f16 %0, [%1], %2;" : "=h"(old.bits) : "l"(at), "h"(value.bits) : "memory");
+    asm volatile("atom.sys.add.noftz.f16 %0, [%1], %2;"
+                 : "=h"(old.bits) : "l"(at), "h"(value.bits) : "memory");
     return old;
 }
 template <Scope SCOPE> __device__ __forceinline__ bf16 atomic_add(bf16 *at, bf16 value) {
     bf16 old;
 #if __CUDA_ARCH__ >= 900
-    asm volatile("atom.sys.add.noftz.bf16 %0, [%1], %2;" : "=h"(old.bits) : "l"(at), "h"(value.bits) : "memory");
+    asm volatile("atom.sys.add.noftz.bf16 %0, [%1], %2;"
+                 : "=h"(old.bits) : "l"(at), "h"(value.bits) : "memory");
 #else
     const u16 one = 0x3f80;
     u16 guess, sum;
@@ -83,7 +87,8 @@ template <Scope SCOPE> __device__ __forceinline__ bf16 atomic_add(bf16 *at, bf16
     do {
         guess = old.bits;
         asm("fma.rn.bf16 %0, %1, %2, %3;" : "=h"(sum) : "h"(value.bits), "h"(one), "h"(guess));
-        asm volatile("atom.sys.cas.b16 %0, [%1], %2, %3;" : "=h"(old.bits) : "l"(at), "h"(guess), "h"(sum) : "memory");
+        asm volatile("atom.sys.cas.b16 %0, [%1], %2, %3;"
+                     : "=h"(old.bits) : "l"(at), "h"(guess), "h"(sum) : "memory");
     } while (old.bits != guess);
 #endif
     return old;

@@ -1,4 +1,6 @@
 // Asynchronous copies from global to shared memory, issued by each thread for itself.
+// The formatter mistakes `::` in an asm statement for a scope.
+// clang-format off
 
 // Starts copying `valid_bytes` bytes, and fills the rest of the BYTES with zeros.
 template <int BYTES> __device__ __forceinline__ void ldgsts(u32 to, const void *from, int valid_bytes) {
@@ -22,5 +24,6 @@ template <int PENDING> __device__ __forceinline__ void ldgsts_wait() {
 
 // Arrives on an mbarrier once this thread's copies so far have landed.
 __device__ __forceinline__ void ldgsts_arrive(u32 barrier) {
-    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" :: "r"(shared_address(barrier)) : "memory");
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];"
+                 :: "r"(shared_address(barrier)) : "memory");
 }

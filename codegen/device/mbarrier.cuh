@@ -1,4 +1,6 @@
 // Barriers in shared memory that count arrivals and bytes, and signals between the blocks of a cluster.
+// The formatter mistakes `::` in an asm statement for a scope.
+// clang-format off
 
 // Sets up an mbarrier, each phase of which takes `count` arrivals.
 __device__ __forceinline__ void mbarrier_init(u32 barrier, int count) {
@@ -26,7 +28,8 @@ __device__ __forceinline__ u32 remote_address(u32 offset, u32 rank) {
 
 // Arrives on an mbarrier of block `rank` of the cluster.
 __device__ __forceinline__ void mbarrier_arrive_remote(u32 barrier, u32 rank) {
-    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" :: "r"(remote_address(barrier, rank)) : "memory");
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];"
+                 :: "r"(remote_address(barrier, rank)) : "memory");
 }
 
 // Arrives on an mbarrier, and makes its phase wait for `bytes` more bytes to land.

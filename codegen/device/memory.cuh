@@ -1,4 +1,6 @@
 // Moves between registers and global or shared memory.
+// The formatter mistakes `::` in an asm statement for a scope.
+// clang-format off
 
 // The block's shared memory. Kernels name places in it by their byte offset.
 extern __shared__ __align__(1024) unsigned char shared_memory[];
@@ -85,7 +87,8 @@ template <int COUNT, bool TRANSPOSE, class T> __device__ __forceinline__ void ld
 }
 
 // The warp stores COUNT matrices of 8 rows of 16 bytes. Lane 8m + r gives the place of row r of matrix m.
-template <int COUNT, bool TRANSPOSE, class T> __device__ __forceinline__ void stmatrix(u32 row, const T *regs) {
+template <int COUNT, bool TRANSPOSE, class T>
+__device__ __forceinline__ void stmatrix(u32 row, const T *regs) {
     u32 address = shared_address(row), words[COUNT];
     memcpy(words, regs, sizeof words);
     if constexpr (COUNT == 1 && !TRANSPOSE)

@@ -1,4 +1,6 @@
 // Exchanges and barriers between the threads of a warp, a block, a cluster or a chain of kernels.
+// The formatter mistakes `::` in an asm statement for a scope.
+// clang-format off
 
 // The value that another lane holds.
 template <class T> __device__ __forceinline__ T shuffle(T value, int lane) {

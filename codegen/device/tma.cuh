@@ -1,4 +1,6 @@
 // Copies by the Tensor Memory Accelerator. Coordinates count elements, the innermost first.
+// The formatter mistakes `::` in an asm statement for a scope.
+// clang-format off
 
 // An array and a box within it, as the host's cuTensorMapEncodeTiled describes them.
 struct __align__(64) TensorMap {

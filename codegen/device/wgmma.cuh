@@ -1,8 +1,11 @@
 // What surrounds Hopper's warpgroup multiplications. They come in too many shapes to list, so
 // codegen/print/mma_primitives.c writes each from its name.
+// The formatter mistakes `::` in an asm statement for a scope.
+// clang-format off
 
 // Describes a matrix in shared memory to wgmma. Adding bytes / 16 to the result moves its start.
-__device__ __forceinline__ u64 wgmma_descriptor(u32 start, int leading_bytes, int stride_bytes, int swizzle_bytes) {
+__device__ __forceinline__ u64 wgmma_descriptor(u32 start, int leading_bytes, int stride_bytes,
+                                                int swizzle_bytes) {
     u32 swizzle_mode = swizzle_bytes == 128 ? 1 : swizzle_bytes == 64 ? 2 : swizzle_bytes == 32 ? 3 : 0;
     u32 low = (shared_address(start) & 0x3ffff) / 16 | (u32)leading_bytes / 16 << 16;
     u32 high = (u32)stride_bytes / 16 | swizzle_mode << 30;

@@ -123,7 +123,7 @@ static string find_paragraph(const char *file, const string &name) {
 
 // Empty for a paragraph that runs as it is.
 static string host_version(const string &paragraph) {
-    if (paragraph.find("extern __shared__") != NOWHERE)
+    if (without_comment(paragraph).rfind("extern __shared__", 0) == 0)
         return "// The machine holds shared memory.";
     string name = function_name(paragraph);
     if (name.empty() || paragraph.find("__forceinline__") == NOWHERE)

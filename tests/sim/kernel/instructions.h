@@ -62,6 +62,8 @@ template <class T> void store_relaxed(void *at, T value) {
     }
 
 __COMPUTES(cvt_f32_f16, decode(Element::f16, a), u16 a)
+__COMPUTES(cvt_rn_f16_f32, encode(Element::f16, a), float a)
+__COMPUTES(cvt_rn_bf16_f32, encode(Element::bf16, a), float a)
 __COMPUTES(cvt_rn_f16x2_f32, pack_pair(Element::f16, 16, a, b), float a, float b)
 __COMPUTES(cvt_rn_bf16x2_f32, pack_pair(Element::bf16, 16, a, b), float a, float b)
 __COMPUTES(fma_rn_f16, fused(Element::f16, a, b, c), u16 a, u16 b, u16 c)
@@ -90,6 +92,10 @@ __MEANS(st_relaxed_gpu_b32, store_relaxed)
 __MEANS(st_relaxed_sys_b32, store_relaxed)
 __MEANS(st_relaxed_gpu_b64, store_relaxed)
 __MEANS(st_relaxed_sys_b64, store_relaxed)
+
+template <class T> void mov_b32(T &d, u16 low, u16 high) {
+    d = __builtin_bit_cast(T, u32(high) << 16 | low);
+}
 
 // Memory is sequentially consistent here.
 inline void fence_acq_rel_cta() {}
