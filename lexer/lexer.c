@@ -17,14 +17,16 @@ const char *token_spelling(TokenKind kind) {
 // TOKEN_NAME unless the text is a keyword or punctuation.
 static TokenKind kind_spelled(const char *text, size_t length) {
     for (int kind = 0; kind < TOKEN_KIND_COUNT; kind++)
-        if (SPELLINGS[kind][0] == text[0] && !strncmp(SPELLINGS[kind], text, length) && !SPELLINGS[kind][length])
+        if (SPELLINGS[kind][0] == text[0] && !strncmp(SPELLINGS[kind], text, length) &&
+            !SPELLINGS[kind][length])
             return (TokenKind)kind;
     return TOKEN_NAME;
 }
 
 void advance(Lexer *lexer, int bytes) {
     const char *text = lexer->compilation->source->text;
-    lexer->match = (Token){.offset = lexer->offset, .bytes = bytes, .pos = {lexer->line, lexer->column, 0, NULL}};
+    lexer->match =
+        (Token){.offset = lexer->offset, .bytes = bytes, .pos = {lexer->line, lexer->column, 0, NULL}};
     for (int end = lexer->offset + bytes; lexer->offset < end; lexer->offset++) {
         char c = text[lexer->offset];
         if (c == '\n' || c == '\r') {
@@ -39,7 +41,8 @@ void advance(Lexer *lexer, int bytes) {
 
 Token *add_token(Lexer *lexer, TokenKind kind) {
     if (lexer->tokens.count == MAX_TOKENS)
-        report_fatal(lexer->compilation, lexer->match.pos, "the file passes the limit of %d tokens", MAX_TOKENS);
+        report_fatal(lexer->compilation, lexer->match.pos, "the file passes the limit of %d tokens",
+                     MAX_TOKENS);
     lexer->match.kind = kind;
     VEC_PUSH(&lexer->compilation->arena, &lexer->tokens, lexer->match);
     return &lexer->tokens.items[lexer->tokens.count - 1];
@@ -74,20 +77,23 @@ static const char *describe_stray(Arena *arena, int32_t character) {
                                 LOOKALIKES[i].replacement);
     if (character > ' ' && character < 0x7f)
         return arena_printf(arena, "unexpected character '%c'", character);
-    return arena_printf(arena, "unexpected character U+%04X; outside comments and strings, a program is printable ASCII",
-                        character);
+    return arena_printf(
+        arena, "unexpected character U+%04X; outside comments and strings, a program is printable ASCII",
+        character);
 }
 
 void add_stray_character(Lexer *lexer) {
     const char *cursor = lexer->compilation->source->text + lexer->match.offset;
-    add_invalid(lexer, describe_stray(&lexer->compilation->arena, next_character(&cursor, cursor + lexer->match.bytes)));
+    add_invalid(lexer, describe_stray(&lexer->compilation->arena,
+                                      next_character(&cursor, cursor + lexer->match.bytes)));
 }
 
 void add_word(Lexer *lexer, const char *text) {
     Arena *arena = &lexer->compilation->arena;
     size_t length = (size_t)lexer->match.bytes;
     if (length > MAX_NAME_LENGTH)
-        add_invalid(lexer, arena_printf(arena, "this name passes the limit of %d characters", MAX_NAME_LENGTH));
+        add_invalid(lexer,
+                    arena_printf(arena, "this name passes the limit of %d characters", MAX_NAME_LENGTH));
     else
         add_token(lexer, kind_spelled(text, length))->text = arena_copy_string(arena, text, length);
 }
@@ -102,7 +108,8 @@ void add_compound_assignment(Lexer *lexer, const char *text) {
 
 static bool looks_like_utf16(const Source *source) {
     const char *text = source->text;
-    return source->length >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2) || !text[0] != !text[1]);
+    return source->length >= 2 &&
+           (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2) || !text[0] != !text[1]);
 }
 
 static SourcePos position_of(Lexer lexer, const char *place) {
@@ -115,7 +122,8 @@ static void check_encoding(const Lexer *lexer) {
     const Source *source = compilation->source;
     const char *cursor = source->text + lexer->offset, *end = source->text + source->length;
     if (looks_like_utf16(source))
-        report_fatal(compilation, position_of(*lexer, cursor), "the file is encoded as UTF-16; save it as UTF-8");
+        report_fatal(compilation, position_of(*lexer, cursor),
+                     "the file is encoded as UTF-16; save it as UTF-8");
     while (cursor < end) {
         const char *start = cursor;
         int32_t character = next_character(&cursor, end);
@@ -124,7 +132,8 @@ static void check_encoding(const Lexer *lexer) {
                          MAX_SOURCE_BYTES >> 20);
         if (character == INVALID_CHARACTER)
             report_fatal(compilation, position_of(*lexer, start),
-                         "byte 0x%02X is not valid UTF-8; is this a text file, saved as UTF-8?", (unsigned char)*start);
+                         "byte 0x%02X is not valid UTF-8; is this a text file, saved as UTF-8?",
+                         (unsigned char)*start);
         if (!character)
             report_fatal(compilation, position_of(*lexer, start), "NUL character; is this a text file?");
     }

@@ -63,7 +63,8 @@ static const char *describe_malformed(Arena *arena, const char *text) {
     bool hex = text[0] == '0' && text[1] == 'x';
     int length = (int)strspn(text, hex ? "0123456789abcdefABCDEFx" : "0123456789_.eE+-");
     if (text[length] && strchr("fFuUlLhi", text[length]))
-        return arena_printf(arena, "numbers have no suffix; write '%.*s', and add 'as' with a type if it needs one",
+        return arena_printf(arena,
+                            "numbers have no suffix; write '%.*s', and add 'as' with a type if it needs one",
                             length, text);
     return "malformed number; numbers look like 7, 1_000, 0xff, 0.5 and 1e-5";
 }

@@ -23,12 +23,14 @@ typedef struct Parser {
 // parser.c
 const Token *read_token(Parser *parser, Span *span);
 Expr *new_leaf(Parser *parser, ExprKind kind, Span span);
-Expr *new_operation(Parser *parser, ExprKind kind, Span whole, Span anchor, const Expr *left, const Expr *right);
+Expr *new_operation(Parser *parser, ExprKind kind, Span whole, Span anchor, const Expr *left,
+                    const Expr *right);
 Expr *new_named(Parser *parser, ExprKind kind, Span whole, const Expr *left, ExprList items);
 Expr *new_sequence(Parser *parser, ExprKind kind, Span whole, const Expr *left, ExprList items);
 Expr *parenthesize(Parser *parser, const Expr *inner, Span whole);
 Declaration *new_declaration(Parser *parser, Span name, const Expr *type, const Expr *value);
-Statement *new_statement(Parser *parser, StatementKind kind, Span anchor, const Expr *target, const Expr *value);
+Statement *new_statement(Parser *parser, StatementKind kind, Span anchor, const Expr *target,
+                         const Expr *value);
 void begin_kernel(Parser *parser, ExprList attributes, Span name);
 void begin_clause(Parser *parser, Span keyword);
 void end_kernel(Parser *parser, Block body);

@@ -23,8 +23,9 @@ static void cover(const Parser *parser, Expr *expr, Span whole) {
     expr->offset = first->offset;
     expr->bytes = last->offset + last->bytes - first->offset;
     expr->whole = first->pos;
-    expr->whole.length =
-        last->pos.line == first->pos.line ? last->pos.column + last->pos.length - first->pos.column : expr->bytes;
+    expr->whole.length = last->pos.line == first->pos.line
+                             ? last->pos.column + last->pos.length - first->pos.column
+                             : expr->bytes;
 }
 
 static Expr *new_expr(Parser *parser, ExprKind kind, Span whole, Span anchor) {
@@ -56,7 +57,8 @@ static bool is_bare_comparison(const Expr *expr) {
            expr->operation <= TOKEN_GREATER_EQUAL;
 }
 
-Expr *new_operation(Parser *parser, ExprKind kind, Span whole, Span anchor, const Expr *left, const Expr *right) {
+Expr *new_operation(Parser *parser, ExprKind kind, Span whole, Span anchor, const Expr *left,
+                    const Expr *right) {
     Expr *expr = new_expr(parser, kind, whole, anchor);
     expr->operation = first_token(parser, anchor)->kind;
     expr->left = left;
@@ -102,15 +104,17 @@ static void check_target(Parser *parser, const Expr *target, bool may_be_tuple) 
         for (int i = 0; i < target->items.count; i++)
             check_target(parser, target->items.items[i], false);
     } else if (target->kind == EXPR_SUBSCRIPT) {
-        report_error(parser->compilation, target->whole,
-                     "an element cannot be assigned; write to an array with 'store' or 'scatter', and change part "
-                     "of a tile with 'where'");
+        report_error(
+            parser->compilation, target->whole,
+            "an element cannot be assigned; write to an array with 'store' or 'scatter', and change part "
+            "of a tile with 'where'");
     } else if (target->kind != EXPR_NAME) {
         report_error(parser->compilation, target->whole, "expected the name of a variable to assign");
     }
 }
 
-Statement *new_statement(Parser *parser, StatementKind kind, Span anchor, const Expr *target, const Expr *value) {
+Statement *new_statement(Parser *parser, StatementKind kind, Span anchor, const Expr *target,
+                         const Expr *value) {
     const Token *token = first_token(parser, anchor);
     Statement *statement = ARENA_NEW(&parser->compilation->arena, Statement);
     *statement = (Statement){.kind = kind, .pos = token->pos, .target = target, .value = value};
@@ -118,7 +122,8 @@ Statement *new_statement(Parser *parser, StatementKind kind, Span anchor, const 
     if (kind == STATEMENT_ASSIGN)
         check_target(parser, target, statement->operation == TOKEN_ASSIGN);
     if (kind == STATEMENT_CALL && value->kind != EXPR_CALL)
-        report_error(parser->compilation, value->whole, "this value is not used; only a call can stand as a statement");
+        report_error(parser->compilation, value->whole,
+                     "this value is not used; only a call can stand as a statement");
     return statement;
 }
 
@@ -133,7 +138,8 @@ void begin_kernel(Parser *parser, ExprList attributes, Span name) {
 void begin_clause(Parser *parser, Span keyword) {
     const Token *token = first_token(parser, keyword);
     if (token->kind == TOKEN_GRID && parser->last_clause == TOKEN_GRID)
-        report_error(parser->compilation, token->pos, "a kernel has one 'grid' clause; separate its axes by commas");
+        report_error(parser->compilation, token->pos,
+                     "a kernel has one 'grid' clause; separate its axes by commas");
     else if (token->kind < parser->last_clause)
         report_error(parser->compilation, token->pos,
                      "'%s' must come before '%s'; the order is const, requires, scratch, grid", token->text,
@@ -149,7 +155,8 @@ void end_kernel(Parser *parser, Block body) {
     kernel->body = body;
     if (!kernel->grid.count)
         report_error(parser->compilation, kernel->pos,
-                     "kernel '%s' has no 'grid' clause; write 'grid 1' before its body for a single block", kernel->name);
+                     "kernel '%s' has no 'grid' clause; write 'grid 1' before its body for a single block",
+                     kernel->name);
     VEC_PUSH(&parser->compilation->arena, &parser->tree->kernels, kernel);
 }
 

@@ -47,9 +47,11 @@ static bool report_floor_division(const Site *site) {
     if (!site->expected->has[TOKEN_SLASH] || !last || !strchr(";{,)]", last))
         return false;
     SourcePos pos = site->previous->pos;
-    pos.column += pos.length + (int)strspn(source_at(site->parser, site->previous) + site->previous->bytes, " \t");
+    pos.column +=
+        pos.length + (int)strspn(source_at(site->parser, site->previous) + site->previous->bytes, " \t");
     pos.length = 2;
-    report_error(site->parser->compilation, pos, "'//' starts a comment; divide with '/', which rounds integers down");
+    report_error(site->parser->compilation, pos,
+                 "'//' starts a comment; divide with '/', which rounds integers down");
     return true;
 }
 
@@ -88,7 +90,8 @@ static const char *advice_on_punctuation(const Site *site) {
         return "a loop is written 'for i in lo..hi { }' or 'for i in lo..hi by step { }'";
     if (kind == TOKEN_COLON)
         return advice_on_colon(site);
-    if ((kind == TOKEN_DOTS && expected[TOKEN_COLON]) || previous == TOKEN_DOTS || (previous == TOKEN_COLON && expected[TOKEN_CLOSE_BRACKET]))
+    if ((kind == TOKEN_DOTS && expected[TOKEN_COLON]) || previous == TOKEN_DOTS ||
+        (previous == TOKEN_COLON && expected[TOKEN_CLOSE_BRACKET]))
         return "a range is written 'lo..hi', with both ends";
     if (kind == TOKEN_ASSIGN && expected[TOKEN_OPEN_BRACE] && expected[TOKEN_EQUAL])
         return "compare with '=='";
@@ -112,7 +115,8 @@ static const char *advice_on_punctuation(const Site *site) {
 static bool is_worth_listing(const TokenSet *expected, TokenKind kind) {
     if (!expected->has[kind] || !*token_spelling(kind))
         return false;
-    bool continues = kind >= TOKEN_PLUS || kind == TOKEN_AS || kind == TOKEN_OPEN_PAREN || kind == TOKEN_OPEN_BRACKET;
+    bool continues =
+        kind >= TOKEN_PLUS || kind == TOKEN_AS || kind == TOKEN_OPEN_PAREN || kind == TOKEN_OPEN_BRACKET;
     return !(expected->has[TOKEN_SLASH] && continues) && !(expected->has[TOKEN_GRID] && kind < TOKEN_GRID);
 }
 
@@ -153,8 +157,10 @@ static void note_open_bracket(const Site *site) {
     for (const Token *token = site->token; token-- > site->parser->tokens.items;) {
         TokenKind kind = token->kind;
         depth += kind == TOKEN_CLOSE_PAREN || kind == TOKEN_CLOSE_BRACKET || kind == TOKEN_CLOSE_BRACE;
-        if ((kind == TOKEN_OPEN_PAREN || kind == TOKEN_OPEN_BRACKET || kind == TOKEN_OPEN_BRACE) && !depth--) {
-            report_note(site->parser->compilation, token->pos, "this '%s' is still open", token_spelling(kind));
+        if ((kind == TOKEN_OPEN_PAREN || kind == TOKEN_OPEN_BRACKET || kind == TOKEN_OPEN_BRACE) &&
+            !depth--) {
+            report_note(site->parser->compilation, token->pos, "this '%s' is still open",
+                        token_spelling(kind));
             return;
         }
     }
@@ -209,8 +215,9 @@ static bool starts_line(const Token *token) {
 
 static bool starts_statement(const Token *token) {
     TokenKind kind = token->kind;
-    return starts_line(token) && (kind == TOKEN_LET || kind == TOKEN_VAR || kind == TOKEN_IF || kind == TOKEN_FOR ||
-                                  kind == TOKEN_UNROLL || kind == TOKEN_WHILE || kind == TOKEN_RETURN);
+    return starts_line(token) &&
+           (kind == TOKEN_LET || kind == TOKEN_VAR || kind == TOKEN_IF || kind == TOKEN_FOR ||
+            kind == TOKEN_UNROLL || kind == TOKEN_WHILE || kind == TOKEN_RETURN);
 }
 
 // The index of the first token after the broken statement that `index` lies in.
@@ -221,8 +228,9 @@ static int skip_statement(const Parser *parser, int index) {
             break;
         depth += (token->kind == TOKEN_OPEN_BRACE) - (token->kind == TOKEN_CLOSE_BRACE);
         // A ';' in the middle of a line may be one of those in the head of a C loop.
-        bool ends = token->kind == TOKEN_CLOSE_BRACE ? token[1].kind != TOKEN_ELSE
-                                                     : token->kind == TOKEN_SEMICOLON && starts_line(token + 1);
+        bool ends = token->kind == TOKEN_CLOSE_BRACE
+                        ? token[1].kind != TOKEN_ELSE
+                        : token->kind == TOKEN_SEMICOLON && starts_line(token + 1);
         if (!depth && (ends || (token->kind == TOKEN_INVALID && *source_at(parser, token) == '#')))
             return index + 1;
     }

@@ -108,7 +108,7 @@ static void note_callers(Compilation *compilation, SourcePos pos) {
     }
 }
 
-static bool is_repeat(const Compilation *compilation, SourcePos pos) {
+bool has_error_at(const Compilation *compilation, SourcePos pos) {
     for (int i = 0; pos.line && i < min_int(compilation->error_count, MAX_ERRORS); i++)
         if (compilation->error_positions[i].line == pos.line &&
             compilation->error_positions[i].column == pos.column)
@@ -117,7 +117,7 @@ static bool is_repeat(const Compilation *compilation, SourcePos pos) {
 }
 
 void report_error_v(Compilation *compilation, SourcePos pos, const char *format, va_list arguments) {
-    compilation->muted = is_repeat(compilation, pos);
+    compilation->muted = has_error_at(compilation, pos);
     if (compilation->muted)
         return;
     if (compilation->error_count >= MAX_ERRORS) {

@@ -53,6 +53,8 @@ void report_error_v(Compilation *compilation, SourcePos pos, const char *format,
 void report_note_v(Compilation *compilation, SourcePos pos, const char *format, va_list arguments)
     __attribute__((format(printf, 3, 0)));
 
+bool has_error_at(const Compilation *compilation, SourcePos pos);
+
 // Leaves `compilation_run` after errors have been reported.
 _Noreturn void compilation_abandon(Compilation *compilation);
 

@@ -45,7 +45,9 @@ typedef struct BoundSymbol {
     bool has_fixed_default;
     uint64_t default_bits;
 
-    const struct Resolution *resolution; // for `build_kernel`
+    // For `build_kernel` and its messages:
+    const struct Resolution *resolution;
+    bool from_converted_array;
 } BoundSymbol;
 
 typedef struct Binding {

@@ -1,0 +1,72 @@
+#include "ir/build/program.h"
+
+#include "ir/build/signature/attributes.h"
+#include "ir/build/signature/symbols.h"
+#include "ir/build/walk/names.h"
+
+const Signature *find_kernel(const Program *program, const char *name) {
+    return name_table_get(&program->kernels_by_name, name);
+}
+
+const Symbol *find_symbol(const Signature *signature, const char *name) {
+    return name_table_get(&signature->symbols_by_name, name);
+}
+
+static void add_helper_name(Compilation *compilation, Program *program, const HelperSyntax *helper) {
+    const HelperSyntax *earlier = name_table_get(&program->helpers_by_name, helper->name);
+    if (earlier)
+        report_redeclaration(compilation, helper->name, helper->pos, earlier->pos);
+    else
+        name_table_set(&compilation->arena, &program->helpers_by_name, helper->name, (void *)helper);
+    NameTable parameters = {0};
+    for (int i = 0; i < helper->parameters.count; i++) {
+        const Declaration *parameter = helper->parameters.items[i],
+                          *twin = name_table_get(&parameters, parameter->name);
+        if (twin)
+            report_redeclaration(compilation, parameter->name, parameter->pos, twin->pos);
+        name_table_set(&compilation->arena, &parameters, parameter->name, (void *)parameter);
+    }
+}
+
+static void add_constant_name(Compilation *compilation, Program *program, const Declaration *syntax) {
+    const Resolution *earlier = name_table_get(&program->constants_by_name, syntax->name);
+    if (earlier) {
+        report_redeclaration(compilation, syntax->name, syntax->pos, earlier->syntax->pos);
+        return;
+    }
+    Resolution *constant = ARENA_NEW(&compilation->arena, Resolution);
+    constant->syntax = syntax;
+    name_table_set(&compilation->arena, &program->constants_by_name, syntax->name, constant);
+}
+
+static void add_kernel(Builder *builder, Program *program, const KernelSyntax *syntax) {
+    Signature *signature = declare_signature(builder->compilation, program, syntax);
+    read_attributes(builder, signature);
+    const Signature *earlier = find_kernel(program, syntax->name);
+    if (earlier)
+        report_redeclaration(builder->compilation, syntax->name, syntax->pos, earlier->pos);
+    name_table_set(builder->arena, &program->kernels_by_name, syntax->name, signature);
+    VEC_PUSH(builder->arena, &program->kernels, signature);
+}
+
+// All of the file's constants are worked out here, so that later readers change nothing.
+const Program *load_program(Compilation *compilation) {
+    Program *program = ARENA_NEW(&compilation->arena, Program);
+    const SyntaxTree *tree = program->syntax = parse_source(compilation);
+    program->source = compilation->source;
+    for (int i = 0; i < tree->helpers.count; i++)
+        add_helper_name(compilation, program, tree->helpers.items[i]);
+    for (int i = 0; i < tree->constants.count; i++)
+        add_constant_name(compilation, program, tree->constants.items[i]);
+    Builder *builder = new_builder(compilation, program);
+    for (int i = 0; i < tree->constants.count; i++) {
+        point_at(builder, tree->constants.items[i]->pos);
+        read_file_constant(builder,
+                           name_table_get(&program->constants_by_name, tree->constants.items[i]->name));
+    }
+    for (int i = 0; i < tree->kernels.count; i++)
+        add_kernel(builder, program, tree->kernels.items[i]);
+    if (compilation->error_count)
+        compilation_abandon(compilation);
+    return program;
+}
