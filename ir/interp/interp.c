@@ -1,4 +1,5 @@
 // Walks the IR of a kernel: blocks, control flow, and the choice of what runs each operation.
+#include <fenv.h>
 #include <string.h>
 
 #include "ir/arithmetic/arithmetic.h"
@@ -135,7 +136,12 @@ static RunResult interpret(const Kernel *kernel, const Region *region, const Hos
                            uint64_t *yields) {
     Interpreter interp = {.kernel = kernel, .launch = launch, .width = 1};
     interp.line.arena = &interp.arena;
+    // The host program may flush subnormals, round in another direction or trap on NaN.
+    fenv_t host_environment;
+    fegetenv(&host_environment);
+    fesetenv(FE_DFL_ENV);
     run_until_exhausted(&interp, region);
+    fesetenv(&host_environment);
     for (int i = 0; yields && interp.outcome.status == RUN_OK && i < region->last->operands.count; i++)
         yields[i] = read_bits(&interp, operand(region->last, i), 0);
     arena_free(&interp.arena);

@@ -1,5 +1,8 @@
 """Operators and the exact elementwise built-ins, bit for bit, on every pair of edge values."""
 
+import ctypes
+import platform
+
 import numpy as np
 import pytest
 
@@ -216,3 +219,15 @@ def test_promotion(device):
     expected["x_bool + 1"] = inputs["x_bool"] + np.int64(1)
     expected["sqrt(x_u8)"] = np.sqrt(inputs["x_u8"].astype(np.float32))
     check_elementwise(device, expected, **inputs)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the constant is that of x86-64")
+def test_the_rounding_mode_of_the_host_program_does_not_matter(cpu):
+    a, b = np.float32([[1], [2**-30]])
+    libm, upward = ctypes.CDLL("libm.so.6"), 0x800
+    libm.fesetround(upward)
+    try:
+        check_elementwise(cpu, {"a + b": a}, a=a, b=b)
+        assert libm.fegetround() == upward
+    finally:
+        libm.fesetround(0)
