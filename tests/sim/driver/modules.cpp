@@ -19,7 +19,7 @@ namespace sim {
 // Unoptimized code compiles fastest, and keeps each access and its line. The sanitizers' calls go to the
 // machine (memory.cpp), and registers that nothing has written hold a pattern.
 static const char COMPILE[] =
-    "g++ -std=c++17 -O0 -g1 -w -pipe -fPIC -fno-exceptions -fno-rtti -fno-gnu-unique "
+    "g++ -std=c++17 -O0 -gdwarf-4 -g1 -w -pipe -fPIC -fno-exceptions -fno-rtti -fno-gnu-unique "
     "-fno-asynchronous-unwind-tables "
     "-fno-stack-protector -ffp-contract=off -fstack-reuse=none -ftrivial-auto-var-init=pattern "
     "-fmax-errors=5 "
