@@ -98,7 +98,7 @@ static int check_signature(Compilation *compilation, const Signature *signature,
 }
 
 // Its arguments are unknown, which still shows up names, calls and statements that are wrong in themselves.
-static int check_helper(Compilation *compilation, const Program *program, const HelperSyntax *helper) {
+static int check_helper(Compilation *compilation, const Module *program, const HelperSyntax *helper) {
     Builder *builder = new_builder(compilation, program);
     builder->phase = PHASE_CHECKING;
     builder->in_body = true;
@@ -109,7 +109,7 @@ static int check_helper(Compilation *compilation, const Program *program, const 
     return builder->steps;
 }
 
-static bool any_kernel_declares(const Program *program, const char *name) {
+static bool any_kernel_declares(const Module *program, const char *name) {
     for (int i = 0; i < program->kernels.count; i++)
         if (find_symbol(program->kernels.items[i], name))
             return true;
@@ -118,7 +118,7 @@ static bool any_kernel_declares(const Program *program, const char *name) {
 
 // Those that no kernel declares are kept for the first, where they are reported.
 static BindRequest request_for(Arena *arena, const Signature *signature, const BindRequest *request) {
-    const Program *program = signature->program;
+    const Module *program = signature->program;
     Setting *settings = ARENA_ARRAY(arena, Setting, request->setting_count);
     BindRequest own = *request;
     own.settings = settings;
@@ -139,7 +139,7 @@ static void limit_check(Compilation *compilation, int steps, SourcePos pos) {
                      MAX_CHECK_STEPS);
 }
 
-static void check_all(Compilation *compilation, const Program *program, const BindRequest *request) {
+static void check_all(Compilation *compilation, const Module *program, const BindRequest *request) {
     int steps = 0;
     for (int i = 0; i < program->kernels.count; i++) {
         const Signature *signature = program->kernels.items[i];
@@ -153,7 +153,7 @@ static void check_all(Compilation *compilation, const Program *program, const Bi
     }
 }
 
-void check_program(Compilation *compilation, const Program *program, const Signature *only,
+void check_program(Compilation *compilation, const Module *program, const Signature *only,
                    const BindRequest *request) {
     if (only)
         check_signature(compilation, only, request);

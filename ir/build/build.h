@@ -23,7 +23,7 @@ Kernel *build_kernel(Compilation *compilation, const Binding *binding);
 // Binds and checks `only`, or if that is NULL every kernel and helper of the program. Each kernel takes those
 // of the request's settings that it declares. The request passes no arrays. What depends
 // on a value that is missing is passed over, so every error reported is a real one.
-void check_program(Compilation *compilation, const Program *program, const Signature *only,
+void check_program(Compilation *compilation, const Module *program, const Signature *only,
                    const BindRequest *request);
 
 #endif

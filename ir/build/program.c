@@ -4,7 +4,7 @@
 #include "ir/build/signature/symbols.h"
 #include "ir/build/walk/names.h"
 
-const Signature *find_kernel(const Program *program, const char *name) {
+const Signature *find_kernel(const Module *program, const char *name) {
     return name_table_get(&program->kernels_by_name, name);
 }
 
@@ -12,7 +12,7 @@ const Symbol *find_symbol(const Signature *signature, const char *name) {
     return name_table_get(&signature->symbols_by_name, name);
 }
 
-static void add_helper_name(Compilation *compilation, Program *program, const HelperSyntax *helper) {
+static void add_helper_name(Compilation *compilation, Module *program, const HelperSyntax *helper) {
     const HelperSyntax *earlier = name_table_get(&program->helpers_by_name, helper->name);
     if (earlier)
         report_redeclaration(compilation, helper->name, helper->pos, earlier->pos);
@@ -28,7 +28,7 @@ static void add_helper_name(Compilation *compilation, Program *program, const He
     }
 }
 
-static void add_constant_name(Compilation *compilation, Program *program, const Declaration *syntax) {
+static void add_constant_name(Compilation *compilation, Module *program, const Declaration *syntax) {
     const Resolution *earlier = name_table_get(&program->constants_by_name, syntax->name);
     if (earlier) {
         report_redeclaration(compilation, syntax->name, syntax->pos, earlier->syntax->pos);
@@ -39,7 +39,7 @@ static void add_constant_name(Compilation *compilation, Program *program, const 
     name_table_set(&compilation->arena, &program->constants_by_name, syntax->name, constant);
 }
 
-static void add_kernel(Builder *builder, Program *program, const KernelSyntax *syntax) {
+static void add_kernel(Builder *builder, Module *program, const KernelSyntax *syntax) {
     Signature *signature = declare_signature(builder->compilation, program, syntax);
     read_attributes(builder, signature);
     const Signature *earlier = find_kernel(program, syntax->name);
@@ -50,8 +50,8 @@ static void add_kernel(Builder *builder, Program *program, const KernelSyntax *s
 }
 
 // All of the file's constants are worked out here, so that later readers change nothing.
-const Program *load_program(Compilation *compilation) {
-    Program *program = ARENA_NEW(&compilation->arena, Program);
+const Module *load_program(Compilation *compilation) {
+    Module *program = ARENA_NEW(&compilation->arena, Module);
     const SyntaxTree *tree = program->syntax = parse_source(compilation);
     program->source = compilation->source;
     for (int i = 0; i < tree->helpers.count; i++)

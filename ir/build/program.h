@@ -68,7 +68,7 @@ typedef struct TuneAxis {
 } TuneAxis;
 
 typedef struct Signature {
-    const struct Program *program;
+    const struct Module *program;
     const char *name;
     SourcePos pos;
     SymbolList symbols;
@@ -79,18 +79,18 @@ typedef struct Signature {
     const struct KernelSyntax *syntax;
 } Signature;
 
-typedef struct Program {
+typedef struct Module {
     const Source *source;
     VEC(const Signature *) kernels;
     const struct SyntaxTree *syntax;
     NameTable kernels_by_name, helpers_by_name, constants_by_name;
-} Program;
+} Module;
 
 // Parses the compilation's source and reports what is wrong whatever the caller binds, outside the bodies.
-const Program *load_program(Compilation *compilation);
+const Module *load_program(Compilation *compilation);
 
 // These allocate nothing, and give NULL for an unknown name.
-const Signature *find_kernel(const Program *program, const char *name);
+const Signature *find_kernel(const Module *program, const char *name);
 const Symbol *find_symbol(const Signature *signature, const char *name);
 
 #endif

@@ -100,7 +100,7 @@ static void link_extents(Compilation *compilation, Signature *signature, Symbol 
     }
 }
 
-Signature *declare_signature(Compilation *compilation, const Program *program, const KernelSyntax *syntax) {
+Signature *declare_signature(Compilation *compilation, const Module *program, const KernelSyntax *syntax) {
     Signature *signature = ARENA_NEW(&compilation->arena, Signature);
     *signature = (Signature){.program = program, .name = syntax->name, .pos = syntax->pos, .syntax = syntax};
     add_parameters(compilation, signature, syntax->inputs, ARRAY_INPUT);

@@ -5,7 +5,7 @@
 #include "ir/build/program.h"
 #include "parser/syntax.h"
 
-Signature *declare_signature(Compilation *compilation, const Program *program, const KernelSyntax *syntax);
+Signature *declare_signature(Compilation *compilation, const Module *program, const KernelSyntax *syntax);
 
 void report_redeclaration(Compilation *compilation, const char *name, SourcePos pos, SourcePos earlier);
 

@@ -3,7 +3,7 @@
 #include "ir/build/limits.h"
 #include "ir/build/terms/origins.h"
 
-Builder *new_builder(Compilation *compilation, const Program *program) {
+Builder *new_builder(Compilation *compilation, const Module *program) {
     Arena *arena = &compilation->arena;
     Kernel *kernel = ARENA_NEW(arena, Kernel);
     kernel->compilation = compilation;

@@ -2,9 +2,8 @@
 #ifndef TILEC_IR_BUILD_TERMS_LITERALS_H
 #define TILEC_IR_BUILD_TERMS_LITERALS_H
 
+#include "ir/arithmetic/arithmetic.h"
 #include "ir/build/terms/builder.h"
-
-enum { MAX_ARITY = 3 }; // of an elementwise operation
 
 // `dtype` is the operands' common one. The result is absent where it would depend on a width.
 Term fold_literals(Builder *builder, Opcode code, DType dtype, int count, const Term *literals);
