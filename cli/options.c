@@ -119,6 +119,7 @@ SWITCH(read_check, check)
 SWITCH(read_json, json)
 SWITCH(read_line_info, options.line_info)
 SWITCH(read_dependent_launch, options.dependent_launch)
+SWITCH(read_ignore_tuning, options.ignore_tuning)
 
 enum {
     LAUNCHING = RUN | BENCH | TUNE,
@@ -142,6 +143,8 @@ const Option OPTIONS[] = {
     {"--check", NULL, RUN, read_check, "also runs the CPU interpreter, and compares"},
     {"--tolerance", "NUMBER", RUN, read_tolerance, "the relative error that --check allows in floats"},
     {"--seed", "INTEGER", LAUNCHING, read_seed, "for the inputs that are left out; default: 0"},
+    {"--ignore-tuning", NULL, RUN | BENCH, read_ignore_tuning,
+     "uses the defaults, whatever `tune` has found"},
     {"--json", NULL, EXPLAIN | BENCH, read_json, "prints JSON"},
     {"--line-info", NULL, GENERATING, read_line_info, "keeps source lines, for profilers"},
     {"--dependent-launch", NULL, GENERATING, read_dependent_launch,

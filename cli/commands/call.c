@@ -130,7 +130,8 @@ static bool complete_array(Call *call, int position, const tilec_value *expected
 static bool complete_arrays(Call *call) {
     tilec_value *expected = allocate((size_t)call->count, sizeof *expected);
     bool ok =
-        expected && succeeded(tilec_infer(call->kernel, call->host, call->count, expected), call->line->file);
+        expected && succeeded(tilec_infer(call->kernel, call->host, call->count, call->stream, expected),
+                              call->line->file);
     for (int position = 0; ok && position < call->count; position++)
         if (parameter_at(call, position)->role != TILEC_ROLE_SCALAR)
             ok = complete_array(call, position, &expected[position]);
@@ -138,8 +139,8 @@ static bool complete_arrays(Call *call) {
     return ok;
 }
 
-bool open_call(Call *call, const CommandLine *line, tilec_module *module) {
-    *call = (Call){.line = line, .kernel = open_kernel(line, module)};
+bool open_call(Call *call, const CommandLine *line, tilec_module *module, tilec_stream stream) {
+    *call = (Call){.line = line, .kernel = open_kernel(line, module), .stream = stream};
     if (!call->kernel)
         return false;
     while (parameter_at(call, call->count))
@@ -150,8 +151,8 @@ bool open_call(Call *call, const CommandLine *line, tilec_module *module) {
     return ok && complete_arrays(call);
 }
 
-bool copy_to_device(Call *call, tilec_stream stream) {
-    call->stream = stream;
+bool copy_to_device(Call *call) {
+    tilec_stream stream = call->stream;
     bool ok = (call->device = allocate((size_t)call->count, sizeof *call->device));
     for (int position = 0; ok && position < call->count; position++) {
         const tilec_value *host = &call->host[position];

@@ -15,7 +15,7 @@ typedef struct Call {
 
 // Reads NAME=VALUE..., converts types, and makes up the arrays that were left out. Close the call whatever
 // the result.
-bool open_call(Call *call, const CommandLine *line, tilec_module *module);
+bool open_call(Call *call, const CommandLine *line, tilec_module *module, tilec_stream stream);
 void close_call(Call *call);
 
 const tilec_parameter *parameter_at(const Call *call, int position);
@@ -23,7 +23,7 @@ const tilec_parameter *parameter_at(const Call *call, int position);
 int find_parameter(const Call *call, const char *name);
 bool is_written(const tilec_parameter *parameter);
 
-// Gives `call->device` its own copy of each array, in the memory of the stream's device.
-bool copy_to_device(Call *call, tilec_stream stream);
+// Gives `call->device` its own copy of each array, in the GPU's memory.
+bool copy_to_device(Call *call);
 
 #endif

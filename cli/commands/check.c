@@ -8,8 +8,8 @@
 // Sets the constants that this kernel has, and notes them in `accepted`.
 static bool check_one_of_several(const CommandLine *line, tilec_module *module, const char *name,
                                  bool is_last, bool *accepted) {
-    tilec_kernel *kernel = NULL;
-    bool ok = succeeded(tilec_kernel_create(module, name, &kernel), line->file);
+    tilec_kernel *kernel = create_kernel(line, module, name);
+    bool ok = kernel;
     for (int i = 0; ok && i < line->constants.count; i++) {
         tilec_status status = set_constant(kernel, line->constants.items[i]);
         accepted[i] |= status == TILEC_OK;

@@ -21,11 +21,18 @@ bool set_hints(const CommandLine *line, tilec_kernel *kernel) {
     return true;
 }
 
-tilec_kernel *open_kernel(const CommandLine *line, tilec_module *module) {
+tilec_kernel *create_kernel(const CommandLine *line, tilec_module *module, const char *name) {
     tilec_kernel *kernel = NULL;
-    bool ok = succeeded(tilec_kernel_create(module, line->kernel, &kernel), line->file);
-    if (!ok && !line->kernel && tilec_module_kernel_name(module, 1))
+    if (succeeded(tilec_kernel_create(module, name, &kernel), line->file))
+        tilec_kernel_advise_flags(kernel);
+    else if (!name && tilec_module_kernel_name(module, 1))
         remark(line->file, "choose one as in -k %s", tilec_module_kernel_name(module, 0));
+    return kernel;
+}
+
+tilec_kernel *open_kernel(const CommandLine *line, tilec_module *module) {
+    tilec_kernel *kernel = create_kernel(line, module, line->kernel);
+    bool ok = kernel;
     for (int i = 0; ok && i < line->constants.count; i++)
         ok = succeeded(set_constant(kernel, line->constants.items[i]), line->file);
     if (ok && set_hints(line, kernel))

@@ -47,12 +47,13 @@ static tilec_status tune(const Call *call) {
 }
 
 static bool measure(const CommandLine *line, tilec_module *module, tilec_status (*action)(const Call *)) {
-    Call call;
     tilec_gpu_info gpu = {.size = sizeof gpu};
-    bool ok = open_call(&call, line, module) && succeeded(tilec_gpu_describe(&gpu), "tilec");
-    if (ok)
-        remark("tilec", "measuring on %s", gpu.name);
-    ok = ok && copy_to_device(&call, NULL) && succeeded(action(&call), line->file);
+    if (!succeeded(tilec_gpu_describe(&gpu), "tilec"))
+        return false;
+    remark("tilec", "measuring on %s", gpu.name);
+    Call call;
+    bool ok =
+        open_call(&call, line, module, NULL) && copy_to_device(&call) && succeeded(action(&call), line->file);
     close_call(&call);
     return ok;
 }

@@ -12,19 +12,20 @@
 #include "cli/output_file.h"
 #include "cli/report.h"
 
-static bool choose_gpu(const CommandLine *line, bool *use_gpu) {
-    *use_gpu = false;
+static bool choose_stream(const CommandLine *line, tilec_stream *stream) {
+    *stream = TILEC_CPU;
     if (line->device == DEVICE_CPU)
         return true;
     tilec_gpu_info gpu = {.size = sizeof gpu};
     tilec_status status = tilec_gpu_describe(&gpu);
-    *use_gpu = status == TILEC_OK;
+    if (status == TILEC_OK)
+        *stream = NULL;
     if (line->device == DEVICE_CUDA)
         return succeeded(status, "tilec");
-    if (*use_gpu)
-        remark("tilec", "running on the GPU (cuda): %s", gpu.name);
+    if (status == TILEC_OK)
+        remark("tilec", "using --device cuda: %s", gpu.name);
     else
-        remark("tilec", "running on the CPU interpreter (cpu): %s", tilec_error_message());
+        remark("tilec", "using --device cpu, the CPU interpreter: %s", tilec_error_message());
     return true;
 }
 
@@ -83,8 +84,7 @@ static void ignore_line(const char *line, void *user) {
 
 static bool run_on_gpu(Call *call) {
     tilec_options silent = {.size = sizeof silent, .print = ignore_line};
-    if (!copy_to_device(call, NULL) ||
-        !launch_and_wait(call, call->device, call->stream, &call->line->options) ||
+    if (!copy_to_device(call) || !launch_and_wait(call, call->device, call->stream, &call->line->options) ||
         (call->line->check && !launch_and_wait(call, call->host, TILEC_CPU, &silent)))
         return false;
     bool ok = true;
@@ -126,12 +126,14 @@ static bool deliver_results(const Call *call) {
 }
 
 bool run_command(const CommandLine *line, tilec_module *module) {
+    tilec_stream stream;
+    if (!choose_stream(line, &stream))
+        return false;
     Call call;
-    bool use_gpu, ok = open_call(&call, line, module);
+    bool ok = open_call(&call, line, module, stream);
     for (int i = 0; ok && i < line->saves.count; i++)
         ok = can_save(&call, i);
-    ok = ok && choose_gpu(line, &use_gpu) && (use_gpu ? run_on_gpu(&call) : run_on_cpu(&call)) &&
-         deliver_results(&call);
+    ok = ok && (stream == TILEC_CPU ? run_on_cpu(&call) : run_on_gpu(&call)) && deliver_results(&call);
     close_call(&call);
     return ok;
 }

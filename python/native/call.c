@@ -2,7 +2,7 @@
 #include "python/native/native.h"
 
 // The fields of a Library.
-enum { DESCRIBE, ALLOCATE, CURRENT_STREAM, CURRENT_DEVICE };
+enum { DESCRIBE, ALLOCATE, CURRENT_STREAM, CURRENT_DEVICE, EXCHANGE };
 
 static const tilec_parameter *parameter_at(const Call *call, int position) {
     return tilec_kernel_parameter(call->kernel->handle, position);
@@ -61,22 +61,31 @@ static bool report_other_device(const Call *call, const char *name, int device) 
     return raise_argument_error("%s is on GPU %d, but %s is on GPU %d", name, device, first, call->device);
 }
 
+static bool read_with(PyObject *library, PyObject *array, const tilec_parameter *parameter, tilec_value *value,
+                      int *device) {
+    if (exchange_array(PyTuple_GetItem(library, EXCHANGE), array, value, device))
+        return true;
+    PyObject *description = PyObject_CallFunctionObjArgs(PyTuple_GetItem(library, DESCRIBE), array, NULL);
+    if (!description)
+        return blame_argument(parameter->name);
+    bool ok = read_array(description, parameter->name, parameter->role != TILEC_ROLE_INPUT, value, device);
+    Py_DECREF(description);
+    return ok;
+}
+
 static bool describe_array(Call *call, int position, const tilec_parameter *parameter) {
     PyObject *array = call->objects[position];
     PyObject *library = PyObject_GetItem(call->kernel->libraries, (PyObject *)Py_TYPE(array));
-    PyObject *description =
-        library ? PyObject_CallFunctionObjArgs(PyTuple_GetItem(library, DESCRIBE), array, NULL) : NULL;
+    if (!library)
+        return blame_argument(parameter->name);
     int device = CPU_DEVICE;
-    bool ok = description ? read_array(description, parameter->name, parameter->role != TILEC_ROLE_INPUT,
-                                       &call->values[position], &device)
-                          : blame_argument(parameter->name);
+    bool ok = read_with(library, array, parameter, &call->values[position], &device);
     if (ok && !call->library) {
         call->library = Py_NewRef(library);
         call->first_array = position;
         call->device = call->previous_device = device;
     }
-    Py_XDECREF(description);
-    Py_XDECREF(library);
+    Py_DECREF(library);
     return ok && (device == call->device || report_other_device(call, parameter->name, device));
 }
 
@@ -115,7 +124,8 @@ PyObject *call_infer_outputs(const Call *call) {
     tilec_value *expected = PyMem_Calloc((size_t)kernel->count, sizeof *expected);
     if (!expected)
         return PyErr_NoMemory();
-    bool inferred = succeeded(tilec_infer(kernel->handle, call->values, kernel->count, expected));
+    bool inferred =
+        succeeded(tilec_infer(kernel->handle, call->values, kernel->count, call->stream, expected));
     PyObject *outputs = inferred ? PyList_New(kernel->count - kernel->first_output) : NULL;
     for (int position = kernel->first_output; outputs && position < kernel->count; position++) {
         PyObject *output = Py_BuildValue("iN", expected[position].dtype, shape_of(&expected[position]));

@@ -15,18 +15,20 @@ static bool index_parameters(KernelObject *self) {
     return true;
 }
 
-// Kernel(module, name, libraries, variants, (arch, dependent_launch, line_info, carveout_percent))
+// Kernel(module, name, libraries, variants, (arch, dependent_launch, line_info, ignore_tuning, carveout))
 static int initialize(KernelObject *self, PyObject *args, PyObject *Py_UNUSED(named)) {
     PyObject *capsule, *libraries, *variants;
     const char *name;
-    int dependent_launch, line_info;
+    int dependent_launch, line_info, ignore_tuning;
     tilec_options *options = &self->options;
-    if (!PyArg_ParseTuple(args, "OsOO!(ippi)", &capsule, &name, &libraries, &PyDict_Type, &variants,
-                          &options->arch, &dependent_launch, &line_info, &options->carveout_percent))
+    if (!PyArg_ParseTuple(args, "OsOO!(ipppi)", &capsule, &name, &libraries, &PyDict_Type, &variants,
+                          &options->arch, &dependent_launch, &line_info, &ignore_tuning,
+                          &options->carveout_percent))
         return -1;
     options->size = sizeof *options;
     options->dependent_launch = dependent_launch;
     options->line_info = line_info;
+    options->ignore_tuning = ignore_tuning;
     self->libraries = Py_NewRef(libraries);
     self->variants = Py_NewRef(variants);
     self->positions = PyDict_New();
@@ -171,9 +173,17 @@ static PyObject *tune_method(KernelObject *self, PyObject *method_args) {
     return none_if(ok);
 }
 
-static PyObject *infer_method(KernelObject *self, PyObject *args, PyObject *named) {
+// _infer(on_gpu, args, named). The arrays only lend their types and shapes, so they may be anywhere.
+static PyObject *infer_method(KernelObject *self, PyObject *method_args) {
+    int on_gpu;
+    PyObject *args, *named, *outputs = NULL;
+    if (!PyArg_ParseTuple(method_args, "pO!O!", &on_gpu, &PyTuple_Type, &args, &PyDict_Type, &named))
+        return NULL;
     Call call = {0};
-    PyObject *outputs = call_bind(&call, self, args, named) ? call_infer_outputs(&call) : NULL;
+    if (call_bind(&call, self, args, named)) {
+        call.stream = on_gpu ? NULL : TILEC_CPU;
+        outputs = call_infer_outputs(&call);
+    }
     call_end(&call);
     return outputs;
 }
@@ -217,7 +227,7 @@ PyObject *create_kernel_type(void) {
         METHOD("_set_type", set_type, 0),
         METHOD("_set_hint", set_hint, 0),
         METHOD("_emit", emit_method, 0),
-        METHOD("_infer", infer_method, METH_KEYWORDS),
+        METHOD("_infer", infer_method, 0),
         METHOD("_prepare", prepare_method, METH_KEYWORDS),
         METHOD("_bench", bench_method, METH_KEYWORDS),
         METHOD("_tune", tune_method, 0),

@@ -52,6 +52,8 @@ bool blame_argument(const char *name);
 bool read_scalar(PyObject *object, const char *name, tilec_value *value);
 // Reads what a Library's `describe` returns.
 bool read_array(PyObject *description, const char *name, bool written, tilec_value *value, int *device);
+// The quick way, given a Library's `exchange`. It raises nothing: if it fails, `describe` says why.
+bool exchange_array(PyObject *capsule, PyObject *array, tilec_value *value, int *device);
 PyObject *shape_of(const tilec_value *array);
 
 // Matches arguments to parameters. `call` must be zeroed, and ended whether or not this succeeds.

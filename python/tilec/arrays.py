@@ -21,6 +21,7 @@ class Library(NamedTuple):
     allocate: Callable[[Any, int, Shape], Any]  # on the device of the given array
     current_stream: Callable[[int], int] = lambda device: 0
     current_device: Callable[[], int] = lambda: 0
+    exchange: object = None  # DLPack's C exchange table, if it may stand in for `describe`
 
 
 def _element_strides(array: Any) -> Shape:
@@ -95,6 +96,7 @@ def _torch_library(torch: Any) -> Library:
             torch._C, "_cuda_getCurrentRawStream", lambda gpu: torch.cuda.current_stream(gpu).cuda_stream
         ),
         getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device),
+        getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
     )
 
 

@@ -48,6 +48,7 @@ class _Options(NamedTuple):
     arch: int = 0
     dependent_launch: bool = False
     line_info: bool = False
+    ignore_tuning: bool = False
     carveout_percent: int = 0
 
 
@@ -119,10 +120,11 @@ class Kernel(_native.Kernel):
         arch: int | str | None = None,
         dependent_launch: bool | None = None,
         line_info: bool | None = None,
+        ignore_tuning: bool | None = None,
         carveout_percent: int | None = None,
     ) -> "Kernel":
         """Changes the options given, which are those of tilec_options in tilec.h."""
-        given = (arch and _arch_number(arch), dependent_launch, line_info, carveout_percent)
+        given = (arch and _arch_number(arch), dependent_launch, line_info, ignore_tuning, carveout_percent)
         merged = (old if new is None else new for old, new in zip(self._settings.options, given, strict=True))
         return self._with(options=_Options._make(merged))
 

@@ -64,7 +64,8 @@ def custom_op(name: str, kernel: Kernel) -> Any:
     def trace(*args: Any) -> Any:
         like = next(argument for argument in args if isinstance(argument, torch.Tensor))
         allocate = LIBRARIES[torch.Tensor].allocate
-        outputs = tuple(allocate(like, *output) for output in kernel._infer(*map(concrete, args)))
+        inferred = kernel._infer(like.is_cuda, tuple(map(concrete, args)), {})
+        outputs = tuple(allocate(like, *output) for output in inferred)
         return outputs[0] if len(outputs) == 1 else outputs or None
 
     operator = torch.library.custom_op(

@@ -45,7 +45,7 @@ class Device:
         named = dict(**dict(zip(names, args, strict=False)), **named)
         outputs = [parameter.name for parameter in launch.parameters if parameter.role == "output"]
         if any(named.get(name) is None for name in outputs):
-            for name, output in zip(outputs, launch._infer(**named), strict=True):
+            for name, output in zip(outputs, launch._infer(self.kind != "cpu", (), named), strict=True):
                 if named.get(name) is None:
                     named[name] = new_output(*output)
         self._launch(launch, named)
