@@ -41,7 +41,8 @@ GRAMMAR := $(patsubst %.y,$(BUILD)/%.c,$(wildcard parser/*.y))
 SCANNER := $(patsubst %.l,$(BUILD)/%.c,$(wildcard lexer/*.l))
 # Primitives are printed in this order where their dependencies allow, so the types come first.
 DEVICE_SOURCES := codegen/device/types.cuh $(filter-out %/types.cuh,$(sort $(wildcard codegen/device/*.cuh)))
-GENERATED := $(GRAMMAR) $(SCANNER) $(BUILD)/codegen/device/primitives.inc $(BUILD)/examples/llama/llama.tile.inc
+GENERATED := $(GRAMMAR) $(SCANNER) $(BUILD)/codegen/device/primitives.inc $(BUILD)/examples/llama/llama.tile.inc \
+	$(BUILD)/runtime/emit/launcher_support.in.inc
 
 $(BUILD)/%.c $(BUILD)/%.h: %.y
 	@$(SETUP) check && mkdir -p $(@D)
@@ -56,7 +57,7 @@ $(BUILD)/codegen/device/primitives.inc: codegen/device/embed.awk $(DEVICE_SOURCE
 	LC_ALL=C awk -f $< $(DEVICE_SOURCES) > $@
 
 # A file as a C string.
-$(BUILD)/%.tile.inc: %.tile
+$(BUILD)/%.inc: %
 	@mkdir -p $(@D)
 	sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $< > $@
 
@@ -142,6 +143,9 @@ $(BUILD)/internals.a: $(LIBRARY_OBJECTS) $(filter-out %/main.o,$(CLI_OBJECTS))
 
 $(C_TESTS): %: %.o $(call objects,$(C_TEST_HELPERS)) $(BUILD)/internals.a
 	$(LINK) -lcmocka
+
+$(BUILD)/tests/runtime/test_allocations: LDLIBS += \
+	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=posix_memalign,--wrap=free
 
 $(TEST_TOOLS): %: %.o $(BUILD)/internals.a
 	$(LINK)

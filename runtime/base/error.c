@@ -1,9 +1,11 @@
 // Keeps one error message for each thread.
 #include "runtime/base/error.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static _Thread_local const char *message = "";
 
@@ -50,6 +52,14 @@ const char *tilec_error_message(void) {
     return message;
 }
 
+tilec_status fail_on_file(const char *verb, const char *path) {
+    int error = errno;
+    char reason[128] = "unknown error";
+    strerror_r(error, reason, sizeof reason);
+    return FAIL(error == ENOMEM ? TILEC_ERROR_MEMORY : TILEC_ERROR_FILE, "cannot %s %s: %s", verb, path,
+                reason);
+}
+
 tilec_status run_compiler(Compilation *compilation, void (*work)(Compilation *, void *), void *data,
                           tilec_status on_error) {
     Outcome outcome = compilation_run(compilation, work, data);
@@ -58,6 +68,14 @@ tilec_status run_compiler(Compilation *compilation, void (*work)(Compilation *, 
     if (outcome == OUTCOME_ERRORS)
         return FAIL(on_error, "%s", text_string(&compilation->diagnostics));
     return TILEC_OK;
+}
+
+tilec_status run_briefly(const Source *source, void (*work)(Compilation *, void *), void *data,
+                         tilec_status on_error) {
+    Compilation compilation = {.source = source};
+    tilec_status status = run_compiler(&compilation, work, data, on_error);
+    compilation_free(&compilation);
+    return status;
 }
 
 typedef struct Located {
@@ -77,9 +95,7 @@ tilec_status fail_at(tilec_status status, const Source *source, SourcePos pos, c
     va_end(arguments);
     if (!text)
         return FAIL_OUT_OF_MEMORY();
-    Compilation compilation = {.source = source};
-    status = run_compiler(&compilation, report_located, &(Located){pos, text}, status);
-    compilation_free(&compilation);
+    status = run_briefly(source, report_located, &(Located){pos, text}, status);
     free(text);
     return status;
 }

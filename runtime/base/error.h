@@ -27,9 +27,16 @@ void set_error_message(const char *format, ...) __attribute__((format(printf, 1,
             return FAIL(TILEC_ERROR_ARGUMENT, "%s: %s is NULL", __func__, #pointer);                         \
     } while (0)
 
+// Fails with "cannot VERB PATH" and what errno says.
+tilec_status fail_on_file(const char *verb, const char *path);
+
 // `compilation_run`, with the diagnostics as the message of `on_error`.
 tilec_status run_compiler(Compilation *compilation, void (*work)(Compilation *, void *), void *data,
                           tilec_status on_error);
+
+// The same in a compilation of its own, for work that keeps nothing.
+tilec_status run_briefly(const Source *source, void (*work)(Compilation *, void *), void *data,
+                         tilec_status on_error);
 
 // Fails with a diagnostic that shows the source line.
 tilec_status fail_at(tilec_status status, const Source *source, SourcePos pos, const char *format, ...)

@@ -32,6 +32,11 @@ typedef struct Span {
 
 Span array_span(const tilec_value *array);
 
+static inline bool spans_meet(Span a, Span b) {
+    uintptr_t a_start = (uintptr_t)a.start, b_start = (uintptr_t)b.start;
+    return a_start < b_start + b.bytes && b_start < a_start + a.bytes;
+}
+
 // Whether the elements fill the span, each in a place of its own.
 bool array_is_dense(const tilec_value *array);
 

@@ -26,10 +26,12 @@ static const char *error_string(const Driver *driver, CUresult result) {
 
 static void find_batch_copies(void *library, Driver *driver) {
     const char *name = "cuMemcpyBatchAsync";
-    find_entry_points(library, &(EntryPoint){name, name, &driver->copy_batch_12}, 1);
+    if (driver->version >= 12080)
+        find_entry_points(library, &(EntryPoint){name, name, &driver->copy_batch_12}, 1);
 #if CUDA_VERSION >= 13000
     name = SPELLING(cuMemcpyBatchAsync_v2);
-    find_entry_points(library, &(EntryPoint){name, name, &driver->copy_batch_13}, 1);
+    if (driver->version >= 13000)
+        find_entry_points(library, &(EntryPoint){name, name, &driver->copy_batch_13}, 1);
 #endif
 }
 
@@ -113,6 +115,7 @@ tilec_status peek_gpu(Gpu *gpu) {
     const Driver *driver;
     int major, minor;
     TRY(open_driver(&driver));
+    gpu->driver = driver;
     if (driver->cuCtxGetDevice(&gpu->device) != CUDA_SUCCESS)
         TRY(DRIVER_CALL(driver, cuDeviceGet, &gpu->device, 0));
     CUdevice device = gpu->device;
@@ -139,8 +142,8 @@ static Gpu *find_gpu(unsigned long long context_id) {
     return gpu;
 }
 
-static tilec_status add_gpu(const Driver *driver, unsigned long long context_id, Gpu **added) {
-    Gpu described = {.next = process.gpus, .driver = driver, .context_id = context_id};
+static tilec_status add_gpu(unsigned long long context_id, Gpu **added) {
+    Gpu described = {.next = process.gpus, .context_id = context_id};
     TRY(peek_gpu(&described));
     Gpu *gpu = malloc(sizeof *gpu);
     if (!gpu)
@@ -163,7 +166,7 @@ tilec_status current_gpu(tilec_stream stream, Gpu **gpu) {
     if ((*gpu = find_gpu(id)))
         return TILEC_OK;
     pthread_mutex_lock(&process.lock);
-    tilec_status status = (*gpu = find_gpu(id)) ? TILEC_OK : add_gpu(driver, id, gpu);
+    tilec_status status = (*gpu = find_gpu(id)) ? TILEC_OK : add_gpu(id, gpu);
     pthread_mutex_unlock(&process.lock);
     return status;
 }

@@ -49,6 +49,7 @@ typedef struct Gpu {
 
     pthread_mutex_t lock;
     CUmemoryPool pool;          // made on first use
+    tilec_kernel *fill_kernel;  // likewise
     struct Function *functions; // all that are shared
     struct Function *asserting; // those of them that have a failure record
     struct Pending *pending;    // those that are being compiled
@@ -62,8 +63,8 @@ typedef struct Gpu {
 // The thread's current context. If there is none it takes the stream's, or else the first GPU's primary one.
 tilec_status current_gpu(tilec_stream stream, Gpu **gpu);
 
-// Describes the GPU that `current_gpu` would give, without the cost of making a context. Only its device,
-// architecture, multiprocessors and name are filled in.
+// Describes the GPU that `current_gpu` would give, without the cost of making a context. Only its driver,
+// device, architecture, multiprocessors and name are filled in.
 tilec_status peek_gpu(Gpu *gpu);
 
 // While a stream is being captured, the driver refuses calls such as loading code, and the capture is lost.

@@ -165,6 +165,7 @@ static void publish(Gpu *gpu, const Pending *claim, Function *function) {
         link = &(*link)->next;
     *link = claim->next;
     if (function) {
+        function->shared = true;
         function->key = claim->key;
         function->next = gpu->functions;
         gpu->functions = function;

@@ -10,6 +10,7 @@ enum { MAX_PORTABLE_CLUSTER = 8 }; // a larger one must be asked for
 
 typedef struct Function {
     struct Function *next, *next_asserting;
+    bool shared;
     Hash key;
     CUmodule module;
     CUfunction handle;
@@ -42,8 +43,8 @@ void function_unload(const Gpu *gpu, Function *function);
 // because there is no telling when the last of the caller's graphs and streams is done with it.
 tilec_status shared_function(Gpu *gpu, const FunctionSource *source, const Function **function);
 
-// `name` must live as long as the process.
-static inline void note_launch(Gpu *gpu, const char *name) {
+static inline void note_launch(Gpu *gpu, const Function *function) {
+    const char *name = function->shared ? function->name : "a kernel being tuned";
     const char *previous = atomic_load_explicit(&gpu->last_kernel, memory_order_relaxed);
     if (previous == name)
         return;

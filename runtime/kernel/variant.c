@@ -1,0 +1,175 @@
+// Turns a call into the generator's options, and keeps what comes out for the calls that are like it.
+#include "runtime/kernel/variant.h"
+
+#include <stdlib.h>
+
+#include "ir/build/hints.h"
+#include "support/bits.h"
+
+enum {
+    FEW_BLOCKS_PER_SM = 4,
+    MAX_KEY_WORDS = 2 + 2 * MAX_ARRAYS,
+    MAX_ARGUMENT_BYTES = 4096, // CUDA's limit before 12.1
+    TENSOR_MAP_ALIGNMENT = 64,
+};
+
+static CodegenOptions codegen_options(const Call *call) {
+    const tilec_options *asked = &call->target->options;
+    const int64_t *grid = call->grid;
+    int64_t blocks = grid[0] * grid[1] * grid[2], sm_count = call->target->sm_count;
+    CodegenOptions options = {.arch = asked->arch,
+                              .wide_grid = grid[1] > MAX_GRID_YZ || grid[2] > MAX_GRID_YZ,
+                              .dependent_launch = launches_dependently(asked),
+                              .line_directives = asked->line_info};
+    if (blocks == 0)
+        return options;
+    for (int axis = 0; axis < 3; axis++)
+        options.even_blocks[axis] = grid[axis] % 2 == 0;
+    options.blocks_per_sm = blocks <= sm_count                       ? 1
+                            : blocks <= FEW_BLOCKS_PER_SM * sm_count ? FEW_BLOCKS_PER_SM
+                                                                     : 0;
+    return options;
+}
+
+// Returns the number of words. The key holds all that `generate_program` reads beyond the instance.
+static size_t make_key(const Call *call, uint64_t *key) {
+    CodegenOptions options = codegen_options(call);
+    size_t words = 0;
+    key[words++] = call->target->gpu->context_id;
+    key[words++] =
+        (uint64_t)(options.wide_grid | options.dependent_launch << 1 | options.line_directives << 2 |
+                   options.even_blocks[0] << 3 | options.even_blocks[1] << 4 | options.even_blocks[2] << 5 |
+                   options.blocks_per_sm << 6);
+    for (int i = 0; i < call->instance->kernel->arrays.count; i++) {
+        const ArrayFacts *facts = &call->facts[i];
+        key[words++] = (uint64_t)(facts->small | facts->mappable << 1 | (facts->unit_axis + 1) << 8 |
+                                  facts->alignment << 16 | facts->extent_alignment << 24);
+        key[words++] = facts->overlaps;
+    }
+    return words;
+}
+
+typedef struct Generation {
+    const Call *call;
+    Generated *generated;
+} Generation;
+
+static void build_ir(Compilation *compilation, void *data) {
+    const Generation *job = data;
+    Kernel *kernel = job->generated->kernel = build_kernel(compilation, job->call->instance->binding);
+    Hints overrides = job->call->instance->configuration->hints;
+    for (const HintInfo *hint = HINT_INFOS; hint < HINT_INFOS + HINT_INFO_COUNT; hint++)
+        if (*hint_field(&overrides, hint))
+            *hint_field(&kernel->hints, hint) = *hint_field(&overrides, hint);
+    if (overrides.copy != HINT_AUTO)
+        kernel->hints.copy = overrides.copy;
+    for (int i = 0; i < kernel->arrays.count; i++)
+        kernel->arrays.items[i]->facts = job->call->facts[i];
+}
+
+static int argument_bytes(const Program *program) {
+    int total = 0;
+    for (int i = 0; i < program->arguments.count; i++) {
+        const Argument *argument = &program->arguments.items[i];
+        bool is_map = argument->kind == ARGUMENT_TENSOR_MAP;
+        int bytes = is_map ? (int)sizeof(CUtensorMap) : max_int(argument->bytes, 1);
+        total = round_up(total, is_map ? TENSOR_MAP_ALIGNMENT : bytes) + bytes;
+    }
+    return total;
+}
+
+static void build_program(Compilation *compilation, void *data) {
+    Generated *generated = data;
+    const Program *program = generated->program = generate_cuda(generated->kernel, &generated->options);
+    if (argument_bytes(program) > MAX_ARGUMENT_BYTES || program->arguments.count > MAX_ARGUMENTS ||
+        program->tensor_maps.count > MAX_TENSOR_MAPS)
+        report_fatal(
+            compilation, generated->kernel->pos,
+            "the kernel has too many arguments for a GPU: they come to %d values in %d bytes, but the "
+            "limits are %d and %d",
+            program->arguments.count, argument_bytes(program), MAX_ARGUMENTS, MAX_ARGUMENT_BYTES);
+}
+
+tilec_status generate_ir(const Call *call, Generated *generated) {
+    generated->compilation.source = call->instance->compilation.source;
+    return run_compiler(&generated->compilation, build_ir, &(Generation){call, generated},
+                        TILEC_ERROR_PROGRAM);
+}
+
+tilec_status generate_program(const Call *call, Generated *generated) {
+    TRY(generate_ir(call, generated));
+    generated->options = codegen_options(call);
+    generated->options.dump_after = call->target->options.dump_after;
+    return run_compiler(&generated->compilation, build_program, generated, TILEC_ERROR_PROGRAM);
+}
+
+FunctionSource function_source(const Gpu *gpu, const Generated *generated) {
+    return (FunctionSource){generated->kernel, generated->program,
+                            job_for_gpu(gpu, generated->program, &generated->options)};
+}
+
+static void *duplicate(const void *items, int count, size_t item_size) {
+    void *copy = calloc((size_t)count + 1, item_size);
+    return copy && count ? memcpy(copy, items, (size_t)count * item_size) : copy;
+}
+
+tilec_status variant_create(const Call *call, const Program *program, const Function *function,
+                            Variant **variant) {
+    uint64_t key[MAX_KEY_WORDS];
+    size_t key_bytes = make_key(call, key) * sizeof *key;
+    Variant *fresh = calloc(1, sizeof *fresh + key_bytes);
+    if (!fresh)
+        return FAIL_OUT_OF_MEMORY();
+    memcpy(fresh->key, key, key_bytes);
+    fresh->function = function;
+    Program *kept = &fresh->program;
+    *kept = (Program){.threads = program->threads,
+                      .shared_bytes = program->shared_bytes,
+                      .cluster = max_int(program->cluster, 1),
+                      .grid_mode = program->grid_mode,
+                      .arguments.count = program->arguments.count,
+                      .tensor_maps.count = program->tensor_maps.count};
+    memcpy(kept->group, program->group, sizeof kept->group);
+    kept->arguments.items = duplicate(program->arguments.items, program->arguments.count, sizeof(Argument));
+    kept->tensor_maps.items =
+        duplicate(program->tensor_maps.items, program->tensor_maps.count, sizeof(TensorMapPlan));
+    if (!kept->arguments.items || !kept->tensor_maps.items) {
+        variant_free(fresh);
+        return FAIL_OUT_OF_MEMORY();
+    }
+    *variant = fresh;
+    return TILEC_OK;
+}
+
+void variant_free(Variant *variant) {
+    if (!variant)
+        return;
+    free(variant->program.arguments.items);
+    free(variant->program.tensor_maps.items);
+    free(variant);
+}
+
+static tilec_status compile_variant(const Call *call, Generated *generated, const Variant **variant) {
+    Gpu *gpu = call->target->gpu;
+    const Function *function;
+    Variant *fresh;
+    TRY(generate_program(call, generated));
+    FunctionSource source = function_source(gpu, generated);
+    TRY(shared_function(gpu, &source, &function));
+    TRY(variant_create(call, generated->program, function, &fresh));
+    PUBLISH(&call->instance->variants, fresh);
+    *variant = fresh;
+    return TILEC_OK;
+}
+
+tilec_status find_variant(const Call *call, const Variant **variant) {
+    uint64_t key[MAX_KEY_WORDS];
+    size_t key_bytes = make_key(call, key) * sizeof *key;
+    for (*variant = call->instance->variants; *variant; *variant = (*variant)->next)
+        if (memcmp((*variant)->key, key, key_bytes) == 0)
+            return TILEC_OK;
+    Generated generated = {0};
+    tilec_status status = compile_variant(call, &generated, variant);
+    compilation_free(&generated.compilation);
+    return status;
+}

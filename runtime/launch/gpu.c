@@ -1,0 +1,91 @@
+// Lays out a call's arguments as its program wants them, and calls cuLaunchKernelEx.
+#include "runtime/launch/launch.h"
+#include "runtime/launch/tensor_map.h"
+
+static tilec_status encode_map(const Call *call, const TensorMapPlan *plan, CUtensorMap *map) {
+    const tilec_value *array = &call->arrays[plan->array];
+    int bytes = dtype_bytes((DType)array->dtype);
+    cuuint64_t extents[MAX_MAP_RANK], strides[MAX_MAP_RANK];
+    cuuint32_t box[MAX_MAP_RANK], steps[MAX_MAP_RANK];
+    for (int i = 0; i < array->rank; i++) {
+        int axis = plan->axes[i];
+        extents[i] = (cuuint64_t)array->shape[axis];
+        strides[i] = extents[i] > 1 ? (cuuint64_t)(array->strides[axis] * bytes) : MAX_ALIGNMENT;
+        box[i] = (cuuint32_t)plan->box[i];
+        steps[i] = 1;
+    }
+    return DRIVER_CALL(call->target->gpu->driver, cuTensorMapEncodeTiled, map, map_data_type(bytes),
+                       (cuuint32_t)array->rank, array->as.data, extents, strides + 1, box, steps,
+                       CU_TENSOR_MAP_INTERLEAVE_NONE, map_swizzle(plan->swizzle_bytes), MAP_L2_PROMOTION,
+                       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
+
+// The host is little-endian, so an integer's low bytes are at its own address.
+static const void *argument_address(const Call *call, const Variant *variant, const CUtensorMap *maps,
+                                    const int64_t *sm_count, const Argument *argument) {
+    switch (argument->kind) {
+    case ARGUMENT_POINTER: return &call->arrays[argument->index].as.data;
+    case ARGUMENT_STRIDE: return &call->arrays[argument->index].strides[argument->axis];
+    case ARGUMENT_PARAMETER: return &call->parameters[argument->index];
+    case ARGUMENT_BLOCK_COUNT: return &call->grid[argument->axis];
+    case ARGUMENT_SM_COUNT: return sm_count;
+    case ARGUMENT_TENSOR_MAP: return &maps[argument->index];
+    case ARGUMENT_FAILURE_RECORD: return &variant->function->failure;
+    }
+    return NULL;
+}
+
+static tilec_status shape_grid(const Call *call, const Variant *variant, CUlaunchConfig *config) {
+    const Program *program = &variant->program;
+    int64_t clusters = call->grid[0];
+    config->gridDimY = (unsigned)call->grid[1];
+    config->gridDimZ = (unsigned)call->grid[2];
+    if (program->grid_mode != GRID_NATIVE) {
+        clusters = config->gridDimY = config->gridDimZ = 1;
+        for (int axis = 0; axis < 3; axis++)
+            clusters *= ((uint32_t)call->grid[axis] - 1) / (uint32_t)program->group[axis] + 1;
+    }
+    if (program->grid_mode == GRID_PERSISTENT && clusters > variant->function->resident_clusters)
+        clusters = variant->function->resident_clusters;
+    if (clusters * program->cluster > INT32_MAX)
+        return fail_at(TILEC_ERROR_ARGUMENT, call->instance->compilation.source, call->instance->kernel->pos,
+                       "in clusters of %d, the grid has more than 2^31 - 1 blocks", program->cluster);
+    config->gridDimX = (unsigned)(clusters * program->cluster);
+    return TILEC_OK;
+}
+
+tilec_status launch_on_gpu(const Call *call, const Variant *variant, tilec_stream stream) {
+    const Program *program = &variant->program;
+    const Target *target = call->target;
+    CUtensorMap maps[MAX_TENSOR_MAPS];
+    for (int i = 0; i < program->tensor_maps.count; i++)
+        TRY(encode_map(call, &program->tensor_maps.items[i], &maps[i]));
+    int64_t sm_count = target->sm_count;
+    void *addresses[MAX_ARGUMENTS];
+    for (int i = 0; i < program->arguments.count; i++)
+        addresses[i] = (void *)argument_address(call, variant, maps, &sm_count, &program->arguments.items[i]);
+
+    CUlaunchAttribute attributes[2];
+    CUlaunchConfig config = {.blockDimX = (unsigned)program->threads,
+                             .blockDimY = 1,
+                             .blockDimZ = 1,
+                             .sharedMemBytes = (unsigned)program->shared_bytes,
+                             .hStream = stream,
+                             .attrs = attributes};
+    TRY(shape_grid(call, variant, &config));
+    if (launches_dependently(&target->options))
+        attributes[config.numAttrs++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                .value.programmaticStreamSerializationAllowed = 1};
+    if (target->options.carveout_percent)
+        attributes[config.numAttrs++] =
+            (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                                .value.sharedMemCarveout = (unsigned)target->options.carveout_percent};
+
+    const Driver *driver = target->gpu->driver;
+    CUresult result = driver->cuLaunchKernelEx(&config, variant->function->handle, addresses, NULL);
+    if (result != CUDA_SUCCESS)
+        return finish_wait(target->gpu, result, "cuLaunchKernelEx");
+    note_launch(target->gpu, variant->function);
+    return TILEC_OK;
+}

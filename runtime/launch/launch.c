@@ -1,0 +1,120 @@
+// The steps of a launch, on either device.
+#include "runtime/launch/launch.h"
+
+#include "runtime/base/parallel.h"
+#include "runtime/base/value.h"
+#include "runtime/tune/records.h"
+
+static tilec_status bind_and_compile(Call *call, Configuration *configuration, const Variant **variant) {
+    TRY(call_bind(call, configuration));
+    return call->grid[0] ? find_variant(call, variant) : TILEC_OK;
+}
+
+tilec_status resolve_call(Call *call, tilec_kernel *kernel, const Variant **variant) {
+    Configuration *configuration = kernel->current;
+    *variant = NULL;
+    TRY(call_bind(call, configuration));
+    if (!call->target->gpu || !call->grid[0])
+        return TILEC_OK;
+    Tuning *tuning;
+    TRY(find_tuning(call, &tuning));
+    if (!tuning)
+        return find_variant(call, variant);
+    tilec_status status = bind_and_compile(call, tuning->configuration, variant);
+    if (status != TILEC_ERROR_ARGUMENT && status != TILEC_ERROR_PROGRAM)
+        return status;
+    // What won for one shape need not fit another of its class.
+    tuning->unfit = true;
+    return bind_and_compile(call, configuration, variant);
+}
+
+static tilec_status fill_and_run(const Call *call, const Variant *variant, tilec_stream stream) {
+    for (uint64_t rest = call->instance->filled; rest; rest &= rest - 1) {
+        int index = __builtin_ctzll(rest);
+        TRY(fill_array(stream, &call->arrays[index], call->fills[index]));
+    }
+    if (!call->grid[0])
+        return TILEC_OK;
+    return stream == TILEC_CPU ? launch_on_cpu(call) : launch_on_gpu(call, variant, stream);
+}
+
+// All scratch arrays share one allocation. Returns its size, and places them if `memory` is not NULL.
+static size_t place_scratch(Call *call, char *memory) {
+    const Kernel *kernel = call->instance->kernel;
+    size_t total = 0;
+    for (int i = kernel->arrays.count - 1; i >= 0 && kernel->arrays.items[i]->role == ARRAY_SCRATCH; i--) {
+        size_t bytes = array_span(&call->arrays[i]).bytes;
+        if (memory)
+            call->arrays[i].as.data = memory + total;
+        if (__builtin_add_overflow(total, (bytes + SCRATCH_ALIGNMENT - 1) & -(size_t)SCRATCH_ALIGNMENT,
+                                   &total))
+            return SIZE_MAX;
+    }
+    return total;
+}
+
+tilec_status enqueue_call(Call *call, const Variant *variant, tilec_stream stream) {
+    size_t scratch_bytes = place_scratch(call, NULL);
+    if (scratch_bytes == 0)
+        return fill_and_run(call, variant, stream);
+    void *scratch;
+    TRY(tilec_alloc(stream, scratch_bytes, &scratch));
+    place_scratch(call, scratch);
+    tilec_status status = fill_and_run(call, variant, stream), freed = tilec_free(stream, scratch);
+    return status ? status : freed;
+}
+
+tilec_status tilec_launch(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
+                          const tilec_options *options) {
+    REQUIRE_POINTER(kernel);
+    Target target;
+    Call call;
+    const Variant *variant;
+    TRY(target_of_stream(stream, options, &target));
+    TRY(call_start(&call, kernel, &target, args, count, DATA_REQUIRED));
+    TRY(resolve_call(&call, kernel, &variant));
+    return enqueue_call(&call, variant, stream);
+}
+
+typedef struct Preparation {
+    const tilec_call *calls;
+    tilec_stream stream;
+    const Driver *driver; // NULL on the CPU
+    CUcontext context;
+    atomic_bool failed;
+} Preparation;
+
+static tilec_status prepare(const tilec_call *request, tilec_stream stream) {
+    REQUIRE_POINTER(request->kernel);
+    Target target;
+    Call call;
+    const Variant *variant;
+    TRY(target_of_stream(stream, request->options, &target));
+    TRY(call_start(&call, request->kernel, &target, request->args, request->count, DATA_OPTIONAL));
+    return resolve_call(&call, request->kernel, &variant);
+}
+
+static void prepare_in_worker(int index, void *data) {
+    Preparation *job = data;
+    if ((job->driver && job->driver->cuCtxSetCurrent(job->context)) ||
+        prepare(&job->calls[index], job->stream))
+        job->failed = true;
+}
+
+tilec_status tilec_prepare(const tilec_call *calls, int count, tilec_stream stream) {
+    if (count <= 0)
+        return TILEC_OK;
+    REQUIRE_POINTER(calls);
+    Preparation job = {.calls = calls, .stream = stream};
+    if (stream != TILEC_CPU) {
+        Gpu *gpu;
+        TRY(current_gpu(stream, &gpu));
+        job.driver = gpu->driver;
+        TRY(DRIVER_CALL(job.driver, cuCtxGetCurrent, &job.context));
+    }
+    parallel_for(count, prepare_in_worker, &job);
+    // A message belongs to its thread, so the first failure is repeated in this one.
+    for (int i = 0; i < count && job.failed; i++)
+        TRY(prepare(&calls[i], stream));
+    return TILEC_OK;
+}

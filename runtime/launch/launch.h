@@ -1,0 +1,23 @@
+// Queues a checked call.
+#ifndef TILEC_RUNTIME_LAUNCH_LAUNCH_H
+#define TILEC_RUNTIME_LAUNCH_LAUNCH_H
+
+#include "runtime/kernel/variant.h"
+
+enum { SCRATCH_ALIGNMENT = 256 };
+
+// Binds a started call to the kernel's settings and, on a GPU, to what the tuner recorded, and finds its
+// variant. That is NULL on the CPU and where no block runs.
+tilec_status resolve_call(Call *call, tilec_kernel *kernel, const Variant **variant);
+
+// Provides the scratch arrays, fills what has a fill, and runs the blocks.
+tilec_status enqueue_call(Call *call, const Variant *variant, tilec_stream stream);
+
+// These only run the blocks.
+tilec_status launch_on_gpu(const Call *call, const Variant *variant, tilec_stream stream);
+tilec_status launch_on_cpu(const Call *call);
+
+// Sets each element of a valid array to `bits`.
+tilec_status fill_array(tilec_stream stream, const tilec_value *array, uint64_t bits);
+
+#endif

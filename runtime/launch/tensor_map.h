@@ -1,0 +1,27 @@
+// How a TensorMapPlan reads in the driver's terms, for launches and for launchers written ahead of time.
+#ifndef TILEC_RUNTIME_LAUNCH_TENSOR_MAP_H
+#define TILEC_RUNTIME_LAUNCH_TENSOR_MAP_H
+
+#include <cuda.h>
+
+#define MAP_L2_PROMOTION CU_TENSOR_MAP_L2_PROMOTION_L2_256B
+
+static inline CUtensorMapDataType map_data_type(int element_bytes) {
+    switch (element_bytes) {
+    case 1: return CU_TENSOR_MAP_DATA_TYPE_UINT8;
+    case 2: return CU_TENSOR_MAP_DATA_TYPE_UINT16;
+    case 4: return CU_TENSOR_MAP_DATA_TYPE_UINT32;
+    default: return CU_TENSOR_MAP_DATA_TYPE_UINT64;
+    }
+}
+
+static inline CUtensorMapSwizzle map_swizzle(int swizzle_bytes) {
+    switch (swizzle_bytes) {
+    case 32: return CU_TENSOR_MAP_SWIZZLE_32B;
+    case 64: return CU_TENSOR_MAP_SWIZZLE_64B;
+    case 128: return CU_TENSOR_MAP_SWIZZLE_128B;
+    default: return CU_TENSOR_MAP_SWIZZLE_NONE;
+    }
+}
+
+#endif

@@ -1,0 +1,25 @@
+// What the tuner found: kept on disk by kernel, GPU and shape class, and looked up by launches.
+#ifndef TILEC_RUNTIME_TUNE_RECORDS_H
+#define TILEC_RUNTIME_TUNE_RECORDS_H
+
+#include "runtime/kernel/call.h"
+
+// The record for one shape class of an instance, or the knowledge that there is none.
+typedef struct Tuning {
+    struct Tuning *next;
+    uint64_t class_key;
+    Configuration *configuration; // NULL if there is no record
+    atomic_bool unfit;
+} Tuning;
+
+// For a call that is bound to what the caller set. Gives NULL unless there is a record to follow.
+tilec_status find_tuning(const Call *call, Tuning **tuning);
+void tunings_free(Tuning *tunings);
+
+// Records `winner`, a configuration derived from the one that the call is bound to.
+tilec_status save_tuning(const Call *call, const Configuration *winner, double seconds);
+
+// Appends what `derived` adds to `base`, as "TM=64 stages=3".
+void describe_changes(Text *text, const Configuration *base, const Configuration *derived);
+
+#endif

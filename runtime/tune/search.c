@@ -1,0 +1,192 @@
+// The tuner's strategy: all of @tune, then one hint at a time around the leaders, then the hints that helped
+// together, and last a longer race among the best.
+#include <stdlib.h>
+
+#include "ir/build/hints.h"
+#include "runtime/tune/records.h"
+#include "runtime/tune/trials.h"
+
+enum {
+    MAX_COMBINATIONS = 256, // a larger @tune space is sampled
+    LEADERS = 3,
+    FINALISTS = 6,
+    FINAL_MIN_RUNS = 5,
+    MAX_HINT_VALUES = 7,
+};
+
+static const double FINAL_SECONDS_EACH = 0.04;
+// The defaults suit a whole class of shapes, so they give way only to what is clearly faster.
+static const double CLEAR_GAIN = 0.99;
+
+static const struct {
+    const char *name;
+    int values[MAX_HINT_VALUES]; // end at the first 0
+} HINT_SPACE[] = {{"stages", {2, 3, 4, 5, 6, 8}},
+                  {"warps", {1, 2, 4, 8, 16, 32}},
+                  {"cluster", {1, 2}},
+                  {"occupancy", {1, 2}}};
+
+static const Configuration *base_of(const Trials *trials) {
+    return trials->original->instance->configuration;
+}
+
+static bool is_free(const Configuration *base, const TuneAxis *axis) {
+    Hints hints = base->hints;
+    return axis->constant ? !find_setting(base, axis->name) : !*hint_field(&hints, find_hint(axis->name));
+}
+
+// Reads `number` as one digit for each free axis.
+static tilec_status add_combination(Trials *trials, uint64_t number, Change *changes) {
+    const Configuration *base = base_of(trials);
+    const Signature *signature = base->kernel->signature;
+    Hints hints = base->hints;
+    int count = 0;
+    for (const TuneAxis *axis = signature->tune.items; axis < signature->tune.items + signature->tune.count;
+         axis++) {
+        if (!is_free(base, axis))
+            continue;
+        Constant value = axis->values.items[number % (uint64_t)axis->values.count];
+        number /= (uint64_t)axis->values.count;
+        if (axis->constant)
+            changes[count++] = (Change){.setting = {axis->constant->name, value, "@tune"}};
+        else
+            *hint_field(&hints, find_hint(axis->name)) = (int)value.integer;
+    }
+    return add_trial(trials, base, changes, count, hints);
+}
+
+// Multiples of the golden ratio, whose upper bits are spread evenly.
+static uint64_t scatter(int index) {
+    return (uint64_t)index * 0x9e3779b97f4a7c15 >> 16;
+}
+
+static tilec_status add_tune_space(Trials *trials) {
+    const Configuration *base = base_of(trials);
+    const Signature *signature = base->kernel->signature;
+    uint64_t size = 1;
+    for (int i = 0; i < signature->tune.count; i++)
+        if (is_free(base, &signature->tune.items[i]) &&
+            __builtin_mul_overflow(size, signature->tune.items[i].values.count, &size))
+            size = UINT64_MAX;
+    Change *changes = calloc((size_t)signature->tune.count + 1, sizeof *changes);
+    tilec_status status = changes ? add_trial(trials, base, NULL, 0, base->hints) : FAIL_OUT_OF_MEMORY();
+    for (int i = 0; i < MAX_COMBINATIONS && (uint64_t)i < size && !status; i++)
+        status = add_combination(trials, size > MAX_COMBINATIONS ? scatter(i) : (uint64_t)i, changes);
+    free(changes);
+    return status;
+}
+
+// Finds the fastest of the trials, fastest first, and returns how many there are.
+static int find_fastest(const Trials *trials, Trial **fastest, int wanted) {
+    int count = 0;
+    for (int i = 0; i < trials->count; i++) {
+        Trial *trial = trials->items[i];
+        if (trial->status || trial->is_repeat)
+            continue;
+        int place = count < wanted ? count++ : wanted;
+        for (; place > 0 && fastest[place - 1]->seconds > trial->seconds; place--)
+            if (place < wanted)
+                fastest[place] = fastest[place - 1];
+        if (place < wanted)
+            fastest[place] = trial;
+    }
+    return count;
+}
+
+// A hint that the caller set, or that @tune lists, is left as the leader has it.
+static tilec_status add_neighbours(Trials *trials, const Trial *leader) {
+    for (int i = 0; i < COUNT_OF(HINT_SPACE); i++) {
+        Hints hints = leader->configuration->hints;
+        int *field = hint_field(&hints, find_hint(HINT_SPACE[i].name));
+        for (const int *value = *field ? NULL : HINT_SPACE[i].values; value && *value; value++) {
+            *field = *value;
+            TRY(add_trial(trials, leader->configuration, NULL, 0, hints));
+        }
+    }
+    return TILEC_OK;
+}
+
+// Joins the best value of each hint among the leader's neighbours, which are the trials from `first` to
+// `end`.
+static tilec_status add_union(Trials *trials, const Trial *leader, int first, int end) {
+    Hints joined = leader->configuration->hints;
+    for (const HintInfo *hint = HINT_INFOS; hint < HINT_INFOS + HINT_INFO_COUNT; hint++) {
+        double best = leader->seconds;
+        for (int i = first; i < end; i++) {
+            const Trial *trial = trials->items[i];
+            int value = *hint_field(&trial->configuration->hints, hint);
+            if (value && trial->seconds > 0 && trial->seconds < best) {
+                best = trial->seconds;
+                *hint_field(&joined, hint) = value;
+            }
+        }
+    }
+    return add_trial(trials, leader->configuration, NULL, 0, joined);
+}
+
+static tilec_status explore_hints(Trials *trials) {
+    Trial *leaders[LEADERS];
+    int count = find_fastest(trials, leaders, LEADERS), starts[LEADERS + 1] = {trials->count};
+    for (int i = 0; i < count; i++) {
+        TRY(add_neighbours(trials, leaders[i]));
+        starts[i + 1] = trials->count;
+    }
+    TRY(run_trials(trials));
+    for (int i = 0; i < count; i++)
+        TRY(add_union(trials, leaders[i], starts[i], starts[i + 1]));
+    return run_trials(trials);
+}
+
+static tilec_status run_final(Trials *trials, Trial **winner) {
+    Trial *finalists[FINALISTS + 1], *defaults = trials->items[0];
+    int count = find_fastest(trials, finalists, FINALISTS);
+    if (count == 0)
+        return FAIL(defaults->status, "%s", defaults->message ? defaults->message : "out of memory");
+    if (!defaults->status && defaults->seconds > finalists[count - 1]->seconds)
+        finalists[count++] = defaults;
+    Runner runners[FINALISTS + 1];
+    for (int i = 0; i < count; i++)
+        runners[i] = (Runner){.call = &finalists[i]->call, .variant = finalists[i]->variant};
+    TRY(race(&trials->stopwatch, runners, count, FINAL_SECONDS_EACH, FINAL_MIN_RUNS));
+    double best = 0;
+    for (int i = 0; i < count; i++) {
+        finalists[i]->seconds = runners[i].seconds;
+        double score = runners[i].seconds * (finalists[i] == defaults ? CLEAR_GAIN : 1);
+        if (i == 0 || score < best) {
+            best = score;
+            *winner = finalists[i];
+        }
+    }
+    return TILEC_OK;
+}
+
+static tilec_status search(Trials *trials, tilec_stream stream) {
+    Trial *winner = NULL;
+    TRY(stopwatch_open(&trials->stopwatch, trials->original->target->gpu, stream));
+    TRY(stand_ins_create(&trials->stand_ins, trials->original, stream));
+    trials->stopwatch.resets = trials->stand_ins.resets;
+    trials->stopwatch.reset_count = trials->stand_ins.reset_count;
+    TRY(add_tune_space(trials));
+    TRY(run_trials(trials));
+    TRY(explore_hints(trials));
+    TRY(run_final(trials, &winner));
+    TRY(report_trial(trials, winner, true));
+    return save_tuning(trials->original, winner->configuration, winner->seconds);
+}
+
+tilec_status tilec_tune(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
+                        const tilec_options *options, tilec_progress *progress, void *user) {
+    REQUIRE_POINTER(kernel);
+    Target target;
+    Call call;
+    TRY(target_of_stream(stream, options, &target));
+    TRY(call_start(&call, kernel, &target, args, count, DATA_REQUIRED));
+    TRY(call_bind(&call, kernel->current));
+    if (!call.grid[0])
+        return fail_at(TILEC_ERROR_ARGUMENT, kernel_source(kernel), kernel->signature->pos,
+                       "these arguments give an empty grid, so there is nothing to tune");
+    Trials trials = {.original = &call, .progress = progress, .user = user};
+    tilec_status status = search(&trials, stream);
+    trials_free(&trials);
+    return status;
+}
