@@ -103,9 +103,11 @@ __device__ __forceinline__ f32 f16_to_f32(f16 x) {
     return wide;
 }
 
-// Widens exactly.
+// Widens exactly. Unlike a shift, this is one instruction for either half of a register.
 __device__ __forceinline__ f32 bf16_to_f32(bf16 x) {
-    return __uint_as_float(u32(x.bits) << 16);
+    f32 wide;
+    asm("mov.b32 %0, {0, %1};" : "=f"(wide) : "h"(x.bits));
+    return wide;
 }
 
 // Widens exactly.
