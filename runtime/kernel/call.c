@@ -135,7 +135,7 @@ static bool matches(Call *call, Instance *instance, const Binding *binding) {
     for (int i = 0; i < kernel->arrays.count; i++) {
         const Array *array = kernel->arrays.items[i];
         if (array->role != ARRAY_SCRATCH &&
-            ((DType)call->arrays[i].dtype != array->dtype || call->arrays[i].rank != array->rank))
+            (call->arrays[i].dtype != instance->passed_dtypes[i] || call->arrays[i].rank != array->rank))
             return false;
     }
     for (int i = 0; i < instance->named_count; i++) {
@@ -160,15 +160,19 @@ static bool matches(Call *call, Instance *instance, const Binding *binding) {
 }
 
 static Instance *find_equal(const Configuration *configuration, const Instance *bound) {
-    Instance *instance = configuration->instances;
-    while (instance && !(instance->arch == bound->arch && same_constants(instance->binding, bound->binding)))
-        instance = instance->next;
-    return instance;
+    for (Instance *instance = configuration->instances; instance; instance = instance->next)
+        if (instance->arch == bound->arch && same_constants(instance->binding, bound->binding) &&
+            memcmp(instance->passed_dtypes, bound->passed_dtypes, sizeof bound->passed_dtypes) == 0)
+            return instance;
+    return NULL;
 }
 
 static tilec_status bind_slowly(Call *call, Configuration *configuration) {
     Instance *fresh;
     TRY(instance_bind(configuration, call->target, call->args, call->count, &fresh));
+    const SymbolList *arrays = &configuration->kernel->signature->arrays;
+    for (int i = 0; i < arrays->count && arrays->items[i]->role != ARRAY_SCRATCH; i++)
+        fresh->passed_dtypes[i] = call->arrays[i].dtype;
     Instance *instance = find_equal(configuration, fresh);
     tilec_status status = instance ? TILEC_OK : instance_build(fresh);
     if (!instance && !status) {
@@ -217,8 +221,7 @@ void call_assume(Call *call, const Target *target, Instance *instance) {
         int64_t shape[MAX_RANK];
         for (int axis = 0; axis < array->rank; axis++)
             shape[axis] = extent_value(call, array->extents[axis]);
-        // Scratch arrays are dense, so nothing can be promised about their row pitches.
         int promised = target->options.alignment ? target->options.alignment : MAX_ALIGNMENT;
-        call->facts[i] = assume_facts(array, shape, array->role == ARRAY_SCRATCH ? 1 : promised);
+        call->facts[i] = assume_facts(array, shape, promised);
     }
 }

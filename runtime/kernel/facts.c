@@ -58,6 +58,11 @@ ArrayFacts measure_facts(tilec_value *array) {
 
 ArrayFacts assume_facts(const Array *array, const int64_t *shape, int alignment) {
     int bytes = dtype_bytes(array->dtype), last = array->rank - 1;
+    // The runtime aligns a scratch array's base, and leaves no gaps between its rows.
+    if (array->role == ARRAY_SCRATCH)
+        alignment = last == 0         ? MAX_ALIGNMENT
+                    : shape[last] < 0 ? bytes
+                                      : extent_alignment(shape[last], bytes);
     alignment = max_int(min_int(alignment, MAX_ALIGNMENT), bytes);
     bool short_axes = true, empty = false;
     double size = 1;

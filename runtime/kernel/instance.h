@@ -24,6 +24,8 @@ typedef struct Instance {
     struct Instance *next;
     Configuration *configuration;
     int arch;
+    // The element types that were passed. They can differ from the kernel's, as f32 does from tf32.
+    tilec_dtype passed_dtypes[MAX_ARRAYS];
     Compilation compilation;
     const Binding *binding; // of the call that led to it: only its constants and types hold for others
     const Kernel *kernel;

@@ -132,6 +132,19 @@ TEST(holds_launches_to_what_is_set) {
     tilec_kernel_destroy(kernel);
 }
 
+TEST(takes_f32_for_tf32_without_confusing_the_two) {
+    tilec_kernel *kernel = parse_kernel("kernel k(a: tf32[N], b: T[N]) -> (c: f32[2]) grid 1 {\n"
+                                        "    store(c, [0], (typeof(b[0]) == tf32) as f32);\n}");
+    for (int i = 0; i < 8; i++) {
+        tilec_dtype a = i & 1 ? TILEC_F32 : TILEC_TF32, b = i & 2 ? TILEC_F32 : TILEC_TF32;
+        OK(tilec_launch(kernel,
+                        ARGS(tilec_vector(x, a, 1), tilec_vector(w, b, 1), tilec_vector(y, TILEC_F32, 2)),
+                        TILEC_CPU, NULL));
+        assert_true(y[0] == (b == TILEC_TF32));
+    }
+    tilec_kernel_destroy(kernel);
+}
+
 TEST(takes_options_of_other_sizes) {
     tilec_kernel *kernel = parse_kernel("kernel nothing() grid 1 {}");
     struct {
@@ -198,6 +211,7 @@ int main(void) {
         cmocka_unit_test(describes_parameters_and_infers_outputs),
         cmocka_unit_test(refuses_arguments_that_do_not_suit),
         cmocka_unit_test(holds_launches_to_what_is_set),
+        cmocka_unit_test(takes_f32_for_tf32_without_confusing_the_two),
         cmocka_unit_test(takes_options_of_other_sizes),
         cmocka_unit_test(hands_printed_lines_to_the_caller),
         cmocka_unit_test(counts_the_products_that_run),
