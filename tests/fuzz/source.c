@@ -1,0 +1,46 @@
+// A libFuzzer target: any text either gets located errors or builds into IR that verifies.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ir/build/build.h"
+#include "ir/verify.h"
+
+enum { EXTENT = 64, MOST_SETTINGS = 16, MOST_KERNELS = 4 };
+
+// Gives every extent and every type variable without a default a value, so that the kernel can be built.
+static void build_and_verify(Compilation *compilation, const Signature *signature) {
+    Setting settings[MOST_SETTINGS];
+    BindRequest request = {.settings = settings, .sm_count = 132, .architecture = 90};
+    for (int i = 0; i < signature->symbols.count && request.setting_count < MOST_SETTINGS; i++) {
+        const Symbol *symbol = signature->symbols.items[i];
+        Constant extent = {.kind = CONSTANT_INTEGER, .integer = EXTENT};
+        Constant type = {.kind = CONSTANT_TYPE, .dtype = (DType)(compilation->source->length % DTYPE_COUNT)};
+        if (symbol->kind == SYMBOL_EXTENT || (symbol->kind == SYMBOL_TYPE_VARIABLE && !symbol->has_default))
+            settings[request.setting_count++] =
+                (Setting){symbol->name, symbol->kind == SYMBOL_EXTENT ? extent : type, NULL};
+    }
+    verify_kernel(build_kernel(compilation, bind_signature(compilation, signature, &request)), "building");
+}
+
+static void compile(Compilation *compilation, void *unused) {
+    (void)unused;
+    const Module *module = load_program(compilation);
+    check_program(compilation, module, NULL, &(BindRequest){0});
+    for (int i = 0; i < module->kernels.count && i < MOST_KERNELS; i++)
+        build_and_verify(compilation, module->kernels.items[i]);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    Source source = {"fuzz.tile", (const char *)bytes, size};
+    Compilation compilation = {.source = &source};
+    compilation_run(&compilation, compile, NULL);
+    const char *diagnostics = text_string(&compilation.diagnostics);
+    bool located = !compilation.error_count || !strncmp(diagnostics, source.name, strlen(source.name));
+    if (!located || strstr(diagnostics, "error: internal")) {
+        fputs(diagnostics, stderr);
+        abort();
+    }
+    compilation_free(&compilation);
+    return 0;
+}
