@@ -61,8 +61,8 @@ static bool report_other_device(const Call *call, const char *name, int device) 
     return raise_argument_error("%s is on GPU %d, but %s is on GPU %d", name, device, first, call->device);
 }
 
-static bool read_with(PyObject *library, PyObject *array, const tilec_parameter *parameter, tilec_value *value,
-                      int *device) {
+static bool read_with(PyObject *library, PyObject *array, const tilec_parameter *parameter,
+                      tilec_value *value, int *device) {
     if (exchange_array(PyTuple_GetItem(library, EXCHANGE), array, value, device))
         return true;
     PyObject *description = PyObject_CallFunctionObjArgs(PyTuple_GetItem(library, DESCRIBE), array, NULL);

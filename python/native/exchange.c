@@ -1,4 +1,5 @@
-// Reads an array through DLPack's C exchange table, which takes a tenth of the time that Python attributes do.
+// Reads an array through DLPack's C exchange table, which takes a tenth of the time that Python attributes
+// do.
 #include "python/native/native.h"
 
 enum { DL_MAJOR_VERSION = 1, DL_CPU = 1, DL_CUDA = 2 };
