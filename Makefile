@@ -19,7 +19,7 @@ SETUP = CUDA_ROOT='$(CUDA_ROOT)' CC='$(CC)' PYTHON='$(PYTHON)' scripts/setup.sh
 
 # Contraction is off because the interpreter must round each operation as the GPU does.
 LANGUAGE_FLAGS = -std=c11 -Wall -Wextra -D_POSIX_C_SOURCE=200809L -ffp-contract=off -pthread \
-	-I. -I$(BUILD) $(patsubst %,-isystem %/include,$(filter-out /usr,$(CUDA_ROOT)))
+	-I. -Iruntime -I$(BUILD) $(patsubst %,-isystem %/include,$(filter-out /usr,$(CUDA_ROOT)))
 COMPILE = $(CCACHE) $(CC) $(LANGUAGE_FLAGS) -fPIC -fno-semantic-interposition -fdebug-prefix-map=$(CURDIR)=. \
 	-MMD -MP $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) -c $< -o $@
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(LDLIBS) $(NVRTC_RPATH) -lm -ldl -pthread
@@ -41,7 +41,7 @@ GRAMMAR := $(patsubst %.y,$(BUILD)/%.c,$(wildcard parser/*.y))
 SCANNER := $(patsubst %.l,$(BUILD)/%.c,$(wildcard lexer/*.l))
 # Primitives are printed in this order where their dependencies allow, so the types come first.
 DEVICE_SOURCES := codegen/device/types.cuh $(filter-out %/types.cuh,$(sort $(wildcard codegen/device/*.cuh)))
-GENERATED := $(GRAMMAR) $(SCANNER) $(BUILD)/codegen/device/primitives.inc $(BUILD)/examples/llama/llama.tile.inc \
+GENERATED := $(GRAMMAR) $(SCANNER) $(BUILD)/codegen/device/primitives.inc \
 	$(BUILD)/runtime/emit/launcher_support.in.inc
 
 $(BUILD)/%.c $(BUILD)/%.h: %.y
@@ -76,7 +76,7 @@ LIBRARY_SOURCES := $(call find,$(LIBRARY_FOLDERS),*.c)
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(GRAMMAR:.c=.o) $(SCANNER:.c=.o)
 CLI_OBJECTS := $(call objects,$(call find,cli,*.c))
 
-all: $(BUILD)/libtilec.a $(BUILD)/libtilec.so $(if $(and $(wildcard ir/build/*.c),$(wildcard runtime/kernel),$(wildcard codegen/*.c)),$(BUILD)/tilec)
+all: $(BUILD)/libtilec.a $(BUILD)/libtilec.so $(BUILD)/tilec
 
 # Both libraries hold this one object, in which only tilec_* is still global.
 $(BUILD)/libtilec.o: $(LIBRARY_OBJECTS)
@@ -101,7 +101,7 @@ PYTHON_INCLUDE = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_pat
 EXTENSION := $(BUILD)/python/tilec/_native.abi3.so
 PYTHON_PACKAGE := $(EXTENSION) $(addprefix $(BUILD)/,$(wildcard python/tilec/*.py*))
 
-$(BUILD)/python/native/%.o: FILE_FLAGS = -Iruntime -isystem $(PYTHON_INCLUDE) -fvisibility=hidden
+$(BUILD)/python/native/%.o: FILE_FLAGS = -isystem $(PYTHON_INCLUDE) -fvisibility=hidden
 
 $(EXTENSION): $(call objects,$(wildcard python/native/*.c)) $(BUILD)/libtilec.o
 	@mkdir -p $(@D)
@@ -117,8 +117,6 @@ python: $(PYTHON_PACKAGE) ## the Python package, in build/python
 
 EXAMPLE_PROGRAMS := $(call programs,$(wildcard examples/*.c examples/c/*.c bench/*.c))
 
-$(BUILD)/cli/%.o $(BUILD)/examples/%.o $(BUILD)/bench/%.o: FILE_FLAGS = -Iruntime
-
 $(EXAMPLE_PROGRAMS): %: %.o $(BUILD)/libtilec.a
 	$(LINK)
 
@@ -126,7 +124,11 @@ $(EXAMPLE_PROGRAMS): %: %.o $(BUILD)/libtilec.a
 LLAMA := $(BUILD)/examples/llama/llama
 JANSSON = $(firstword $(wildcard $(shell $(CC) -print-file-name=libjansson.a)) -ljansson)
 
-$(LLAMA): $(call objects,$(wildcard examples/llama/*.c)) $(BUILD)/libtilec.a
+LLAMA_OBJECTS := $(call objects,$(wildcard examples/llama/*.c))
+
+$(LLAMA_OBJECTS): | $(LLAMA).tile.inc
+
+$(LLAMA): $(LLAMA_OBJECTS) $(BUILD)/libtilec.a
 	$(LINK) $(JANSSON)
 
 .PHONY: examples
@@ -175,7 +177,7 @@ fuzz-%: ## run tests/fuzz/%.c under libFuzzer for FUZZ_SECONDS
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' $(BUILD)/fuzz/tests/fuzz/$*
 	mkdir -p $(BUILD)/fuzz/corpus/$*
 	$(BUILD)/fuzz/tests/fuzz/$* -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(BUILD)/fuzz/ \
-	    $(BUILD)/fuzz/corpus/$* $(FUZZ_ARGS)
+	    $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $(BUILD)/fuzz/corpus/$* $(FUZZ_ARGS)
 
 # ---- Showing and testing. These targets first install what is missing.
 
@@ -212,8 +214,8 @@ lint: ## clang-format, clang-tidy, ruff and mypy
 	@$(MAKE) -s lint-installed
 
 .PHONY: lint-installed
-lint-installed: $(GENERATED)
-	@$(LINT) check $(LANGUAGE_FLAGS) -Iruntime -isystem $(PYTHON_INCLUDE)
+lint-installed: $(GENERATED) $(LLAMA).tile.inc
+	@$(LINT) check $(LANGUAGE_FLAGS) -isystem $(PYTHON_INCLUDE)
 
 format: ## reformat the C and Python sources
 	@$(SETUP) lint
@@ -227,7 +229,7 @@ SOURCE_SUM = find Makefile $(SOURCE_FOLDERS) -type f \( -name Makefile -o -name 
 GPU_PYTHON ?= $(if $(shell $(PYTHON) -c 'import xdist' 2>&1),$(TOOLS)/python,$(PYTHON))
 WITH_PORTABLE = TILEC_BUILD=$(PORTABLE) PYTHONPATH=$(CURDIR)/$(PORTABLE)/python$${PYTHONPATH:+:$$PYTHONPATH} \
 	LD_LIBRARY_PATH=$(CURDIR)/$(PORTABLE)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}
-GPU_PYTEST = $(GPU_PYTHON) -m pytest --gpu -n $(JOBS) --max-worker-restart=100 $(PYTEST_FLAGS)
+GPU_PYTEST = $(GPU_PYTHON) -m pytest --gpu -n $(JOBS) --dist loadgroup --max-worker-restart=100 $(PYTEST_FLAGS)
 
 .PHONY: portable copy-portable test-gpu test-gpu-sanitize bench
 portable: ## build/portable: a small folder with all that the GPU targets need, to copy to another machine

@@ -30,7 +30,8 @@ def cuda_wheel_folder() -> Path:
 class BuildWithMake(build_ext):
     def build_extension(self, ext: Extension) -> None:
         built = f"{BUILD}/python/tilec/_native.abi3.so"
-        settings = [f"BUILD={BUILD}", f"PYTHON={sys.executable}", "CFLAGS=-O2", "LDFLAGS=-s", "NVRTC_RPATH="]
+        flags = f"CFLAGS=-O2 -s {os.environ.get('CFLAGS', '')}"
+        settings = [f"BUILD={BUILD}", f"PYTHON={sys.executable}", flags, "NVRTC_RPATH="]
         if not has_cuda_headers():
             settings.append(f"CUDA_HOME={cuda_wheel_folder()}")
         subprocess.run(["make", "-s", f"-j{os.cpu_count() or 1}", *settings, built], check=True)
