@@ -46,6 +46,7 @@ FNR == 1 { in_heading = 1 }
 in_heading { next }
 !inside { inside = 1; count++ }
 { texts[count] = texts[count] "\n    " quoted($0) }
+/^#define [A-Za-z0-9_]+ / { declare($2) }
 /^[A-Za-z_]/ { declare_line($0) }
 
 END {

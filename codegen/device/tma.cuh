@@ -22,9 +22,17 @@ __device__ __forceinline__ void fence_async_global() {
     asm volatile("fence.proxy.async.global;" ::: "memory");
 }
 
+// How a load names its own block's shared memory. On sm_120 the older spelling becomes a slow call.
+#if __CUDA_ARCH__ >= 1200
+#define OWN_SHARED_SPACE ".shared::cta"
+#else
+#define OWN_SHARED_SPACE ".shared::cluster"
+#endif
+
 // Starts copying contiguous bytes to shared memory, and counts them on an mbarrier.
 __device__ __forceinline__ void tma_load_bulk(u32 to, const void *from, int bytes, u32 barrier) {
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+    asm volatile("cp.async.bulk" OWN_SHARED_SPACE ".global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1], %2, [%3];"
                  :: "r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(barrier)) : "memory");
 }
 
@@ -45,7 +53,7 @@ template <int PENDING> __device__ __forceinline__ void tma_store_wait() {
 
 // Starts copying a box to shared memory, with zeros outside the array, and counts its bytes on an mbarrier.
 __device__ __forceinline__ void tma_load_1d(u32 to, const TensorMap *map, u32 barrier, int c0) {
-    asm volatile("cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes"
+    asm volatile("cp.async.bulk.tensor.1d" OWN_SHARED_SPACE ".global.mbarrier::complete_tx::bytes"
                  " [%0], [%1, {%3}], [%2];"
                  :: "r"(shared_address(to)), "l"(map), "r"(shared_address(barrier)),
                     "r"(c0) : "memory");
@@ -53,7 +61,7 @@ __device__ __forceinline__ void tma_load_1d(u32 to, const TensorMap *map, u32 ba
 
 // Starts copying a box to shared memory, with zeros outside the array, and counts its bytes on an mbarrier.
 __device__ __forceinline__ void tma_load_2d(u32 to, const TensorMap *map, u32 barrier, int c0, int c1) {
-    asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+    asm volatile("cp.async.bulk.tensor.2d" OWN_SHARED_SPACE ".global.mbarrier::complete_tx::bytes"
                  " [%0], [%1, {%3, %4}], [%2];"
                  :: "r"(shared_address(to)), "l"(map), "r"(shared_address(barrier)),
                     "r"(c0), "r"(c1) : "memory");
@@ -62,7 +70,7 @@ __device__ __forceinline__ void tma_load_2d(u32 to, const TensorMap *map, u32 ba
 // Starts copying a box to shared memory, with zeros outside the array, and counts its bytes on an mbarrier.
 __device__ __forceinline__ void tma_load_3d(u32 to, const TensorMap *map, u32 barrier,
                                             int c0, int c1, int c2) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+    asm volatile("cp.async.bulk.tensor.3d" OWN_SHARED_SPACE ".global.mbarrier::complete_tx::bytes"
                  " [%0], [%1, {%3, %4, %5}], [%2];"
                  :: "r"(shared_address(to)), "l"(map), "r"(shared_address(barrier)),
                     "r"(c0), "r"(c1), "r"(c2) : "memory");
@@ -71,7 +79,7 @@ __device__ __forceinline__ void tma_load_3d(u32 to, const TensorMap *map, u32 ba
 // Starts copying a box to shared memory, with zeros outside the array, and counts its bytes on an mbarrier.
 __device__ __forceinline__ void tma_load_4d(u32 to, const TensorMap *map, u32 barrier,
                                             int c0, int c1, int c2, int c3) {
-    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+    asm volatile("cp.async.bulk.tensor.4d" OWN_SHARED_SPACE ".global.mbarrier::complete_tx::bytes"
                  " [%0], [%1, {%3, %4, %5, %6}], [%2];"
                  :: "r"(shared_address(to)), "l"(map), "r"(shared_address(barrier)),
                     "r"(c0), "r"(c1), "r"(c2), "r"(c3) : "memory");
@@ -80,7 +88,7 @@ __device__ __forceinline__ void tma_load_4d(u32 to, const TensorMap *map, u32 ba
 // Starts copying a box to shared memory, with zeros outside the array, and counts its bytes on an mbarrier.
 __device__ __forceinline__ void tma_load_5d(u32 to, const TensorMap *map, u32 barrier,
                                             int c0, int c1, int c2, int c3, int c4) {
-    asm volatile("cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
+    asm volatile("cp.async.bulk.tensor.5d" OWN_SHARED_SPACE ".global.mbarrier::complete_tx::bytes"
                  " [%0], [%1, {%3, %4, %5, %6, %7}], [%2];"
                  :: "r"(shared_address(to)), "l"(map), "r"(shared_address(barrier)),
                     "r"(c0), "r"(c1), "r"(c2), "r"(c3), "r"(c4) : "memory");

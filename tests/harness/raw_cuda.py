@@ -92,7 +92,7 @@ def _upload(argument, uploads):
 
 
 def launch(code, name, *arguments, blocks=1, threads=128, shared=0, arch="sm_90a"):
-    """Runs a kernel that uses the device primitives on ints, arrays and TensorMaps, and updates the arrays."""
+    """Runs a kernel that uses the primitives on ints, arrays and TensorMaps, and updates the arrays."""
     _use_primary_context()
     module, function, uploads = c_void_p(), c_void_p(), []
     _call("cuModuleLoadData", byref(module), _image(code, arch))

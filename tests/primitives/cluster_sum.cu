@@ -1,4 +1,4 @@
-// Every thread of a cluster of four gets the sum of the cluster's 256 values, through distributed shared memory.
+// Each thread of a cluster of four gets the sum of its 256 values, through distributed shared memory.
 
 constexpr u32 PARTS = 256, LANDED = PARTS + 32, EXCHANGED = LANDED + 8;
 

@@ -97,7 +97,8 @@ extern "C" __global__ void ampere(f32 *f, i32 *i, const void *p) {
 }
 
 #if __CUDA_ARCH__ >= 900
-extern "C" __global__ void __cluster_dims__(2, 1, 1) clusters(const __grid_constant__ TensorMap map, void *p) {
+extern "C" __global__ void __cluster_dims__(2, 1, 1)
+    clusters(const __grid_constant__ TensorMap map, void *p) {
     wait_for_previous_kernel();
     let_next_kernel_start();
     arrive_cluster();

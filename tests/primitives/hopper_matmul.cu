@@ -1,5 +1,5 @@
-// c = a @ transpose(b) in bf16, as a persistent kernel with a producer warpgroup and two consumers, in clusters
-// of two that share their tile of b by multicast. M is a multiple of 256.
+// c = a @ transpose(b) in bf16, as a persistent kernel with a producer warpgroup and two consumers, in
+// clusters of two that share their tile of b by multicast. M is a multiple of 256.
 
 constexpr int STAGES = 3, A_BYTES = 128 * 128, B_BYTES = 256 * 128, STAGE_BYTES = A_BYTES + B_BYTES;
 constexpr u32 STAGING = STAGES * STAGE_BYTES, FULL = STAGING + 2 * 64 * 512, EMPTY = FULL + 8 * STAGES;
@@ -28,7 +28,8 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384, 1)
                     mbarrier_wait(EMPTY + 8 * stage, turn / STAGES % 2 ^ 1);
                     mbarrier_expect(full, STAGE_BYTES);
                     tma_load_2d(slot, &a, full, step * 64, row);
-                    tma_multicast_2d(slot + A_BYTES + rank * B_BYTES / 2, &b, full, 3, step * 64, column + rank * 128);
+                    tma_multicast_2d(slot + A_BYTES + rank * B_BYTES / 2, &b, full, 3, step * 64,
+                                     column + rank * 128);
                 }
             }
         }
@@ -47,7 +48,7 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384, 1)
                 wgmma_fence();
 #pragma unroll
                 for (int i = 0; i < 4; i++)
-                    wgmma_m64n256k16_f32_bf16_ss<false, false>(acc, left + 2 * i, right + 2 * i, step + i > 0);
+                    wgmma_m64n256k16_f32_bf16_ss<false, false>(acc, left + 2 * i, right + 2 * i, step || i);
                 wgmma_commit();
                 wgmma_wait<1>();
                 if (step > 0 && thread < 2)

@@ -48,7 +48,8 @@ def test_wgmma_takes_each_type_from_registers(hopper, element):
 @on_hopper
 def test_tma_pads_loads_and_clips_stores(hopper):
     code = """
-    extern "C" __global__ void copy(const __grid_constant__ TensorMap x, const __grid_constant__ TensorMap y) {
+    extern "C" __global__ void
+    copy(const __grid_constant__ TensorMap x, const __grid_constant__ TensorMap y) {
         mbarrier_init(1024, 1);
         mbarrier_fence_init();
         mbarrier_expect(1024, 2 * 4 * 32);

@@ -1,5 +1,6 @@
-// c[64, 128] = a[64, K] @ b[K, 128] for 128 bytes of k, with both operands in shared memory as TMA leaves them:
-// in panels WIDTH bytes wide. The test supplies T, Sum, WGMMA_SS, WGMMA_RS, SWIZZLE, MN_MAJOR and A_IN_REGISTERS.
+// c[64, 128] = a[64, K] @ b[K, 128] for 128 bytes of k, with both operands in shared memory as TMA leaves
+// them: in panels WIDTH bytes wide. The test supplies T, Sum, WGMMA_SS, WGMMA_RS, SWIZZLE, MN_MAJOR and
+// A_IN_REGISTERS.
 
 constexpr int WIDTH = SWIZZLE ? SWIZZLE : 16, K = 128 / sizeof(T), B_START = 64 * 128, BARRIER = 192 * 128;
 
@@ -18,7 +19,8 @@ __device__ u64 describe(u32 start, int lines, int step) {
 }
 
 extern "C" __global__ void __launch_bounds__(128)
-    product(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, const T *a_rows, Sum *c) {
+    product(const __grid_constant__ TensorMap a, const __grid_constant__ TensorMap b, const T *a_rows,
+            Sum *c) {
     int row = threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4, quad = threadIdx.x % 4;
     if (threadIdx.x == 0) {
         mbarrier_init(BARRIER, 1);

@@ -6,8 +6,9 @@ SIM_OBJECTS := $(patsubst %.cpp,$(BUILD)/%.o,$(wildcard tests/sim/*/*.cpp))
 # It switches stacks, so it never takes a sanitizer from CFLAGS. Its reports follow frame pointers.
 $(SIM_OBJECTS): $(BUILD)/%.o: %.cpp
 	@mkdir -p $(@D)
-	$(CCACHE) $(CXX) -std=c++17 -Wall -Wextra $(filter -Werror,$(CFLAGS) $(CPPFLAGS)) -O2 -ftree-vectorize -fPIC \
-	    -fno-semantic-interposition -fno-omit-frame-pointer -I. $(CUDA_ROOT:%=-isystem %/include) -MMD -MP -c $< -o $@
+	$(CCACHE) $(CXX) -std=c++17 -Wall -Wextra $(filter -Werror,$(CFLAGS) $(CPPFLAGS)) \
+	    -O2 -ftree-vectorize -fPIC -fno-semantic-interposition -fno-omit-frame-pointer \
+	    -I. $(filter -isystem %/include,$(LANGUAGE_FLAGS)) -MMD -MP -c $< -o $@
 
 # ccache does not see the files that it embeds.
 $(BUILD)/tests/sim/driver/translate.o: CCACHE =

@@ -1,4 +1,4 @@
-"""The simulator has teeth: each fault planted in a correct kernel is reported, under every kind of schedule."""
+"""The simulator has teeth: it reports each fault planted in a correct kernel, whatever the schedule."""
 
 import re
 
