@@ -68,7 +68,8 @@ $(BUILD)/%.o: %.c | $(GENERATED)
 $(GRAMMAR:.c=.o) $(SCANNER:.c=.o): %.o: %.c | $(GENERATED)
 	$(COMPILE)
 
-$(BUILD)/ir/arithmetic/%.o $(BUILD)/ir/interp/%.o: FILE_FLAGS = -O3
+# The interpreter masks floating-point traps, so its loops may compute both sides of a choice and vectorize.
+$(BUILD)/ir/arithmetic/%.o $(BUILD)/ir/interp/%.o: FILE_FLAGS = -O3 -fno-trapping-math
 
 # ---- The libraries and the command
 
