@@ -172,6 +172,10 @@ SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-san
 asan: ## the same under ASan and UBSan, in build/asan
 	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' programs
 
+.PHONY: tsan
+tsan: ## the test of threads under ThreadSanitizer, in build/tsan
+	$(MAKE) BUILD=$(BUILD)/tsan CFLAGS='-g -fsanitize=thread' $(BUILD)/tsan/tests/runtime/test_threads
+
 FUZZ_SECONDS ?= 600
 
 fuzz-%: ## run tests/fuzz/%.c under libFuzzer for FUZZ_SECONDS
@@ -195,7 +199,7 @@ demo: ## build, then explain, compile, run and check the matmul
 
 test: ## every test that needs no GPU
 	@$(SETUP) test
-	@$(MAKE) -s $(SUBMAKE_JOBS) programs
+	@$(MAKE) -s $(SUBMAKE_JOBS) programs tsan
 	TILEC_BUILD=$(BUILD) $(PYTEST)
 
 # Python is not built with ASan, so the runtime is preloaded, and leaks count only in the programs it starts.

@@ -9,7 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DEFAULT_CACHE_MIB = 512, MAX_ENTRY_BYTES = 1 << 30, KEY_DIGITS = 32, MAX_NAME_BYTES = 48 };
+enum {
+    DEFAULT_CACHE_MIB = 512,
+    SMALL_CACHE_BYTES = 16 << 20,
+    MAX_ENTRY_BYTES = 1 << 30,
+    KEY_DIGITS = 32,
+    MAX_NAME_BYTES = 48
+};
 
 static const char *nonempty_variable(const char *name) {
     const char *value = getenv(name);
@@ -127,10 +133,10 @@ void cache_write(Hash key, Bytes contents) {
     if (!entry_path(path, key) ||
         !replace_file(path, (Bytes[]){contents, {(char *)&checksum, sizeof checksum}}, 2))
         return;
-    // Listing a full cache takes as long as compiling a small kernel, so a write does it with a probability
+    // Listing a large cache takes as long as compiling a small kernel, so a write does it with a probability
     // that lets the cache run over by about a sixty-fourth.
     uint64_t limit = size_limit();
-    if ((checksum.high ^ checksum.low) % (limit / 64) >= contents.size)
+    if (limit > SMALL_CACHE_BYTES && (checksum.high ^ checksum.low) % (limit / 64) >= contents.size)
         return;
     *strrchr(path, '/') = '\0';
     trim(path, limit);
