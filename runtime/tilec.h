@@ -43,8 +43,8 @@ typedef enum tilec_status {
     TILEC_ERROR_CANCELLED,   // a callback asked to stop
 } tilec_status;
 
-// Describes the calling thread's last failure, and is valid until its next. One that has a place in the
-// source reads "FILE:LINE:COL: error: ..." and goes on for several lines. There is no final newline.
+// Describes the calling thread's last failure, until its next call that gives a status. One that has a place
+// in the source reads "FILE:LINE:COL: error: ..." and goes on for several lines. There is no final newline.
 const char *tilec_error_message(void);
 
 // ---- Values ----

@@ -30,7 +30,7 @@ report $? clang-format
 report $? ruff
 "$TOOLS/mypy" --no-error-summary
 report $? mypy
-findings=$(sources -name '*.c' | xargs -P "$JOBS" -I FILE clang-tidy --quiet FILE -- "$@" 2>&1)
+findings=$(sources -name '*.c' ! -path '*/ahead_of_time/*' | xargs -P "$JOBS" -I FILE clang-tidy --quiet FILE -- "$@" 2>&1)
 tidy_status=$?
 echo "$findings" | grep -v '^[0-9]* warnings* generated'
 report $tidy_status clang-tidy

@@ -7,12 +7,13 @@ enum { M = 200, K = 136, N = 264 };
 static tilec_value upload(tilec_stream stream, const float *floats, int64_t rows, int64_t columns) {
     size_t bytes = (size_t)(rows * columns) * tilec_dtype_size(TILEC_BF16);
     tilec_value given = tilec_matrix(floats, TILEC_F32, rows, columns);
-    tilec_value host = tilec_matrix(malloc(bytes), TILEC_BF16, rows, columns), device = host;
+    void *bits = malloc(bytes);
+    tilec_value host = tilec_matrix(bits, TILEC_BF16, rows, columns), device = host;
     check(tilec_convert(&host, &given));
     check(tilec_alloc(stream, bytes, &device.as.data));
-    check(tilec_copy(stream, device.as.data, host.as.data, bytes));
+    check(tilec_copy(stream, device.as.data, bits, bytes));
     check(tilec_synchronize(stream));
-    free(host.as.data);
+    free(bits);
     return device;
 }
 

@@ -94,7 +94,7 @@ static Entry *list_entries(DIR *folder, size_t *count) {
     for (const struct dirent *file; (file = readdir(folder));) {
         if (!is_ours(file->d_name) || fstatat(dirfd(folder), file->d_name, &info, 0) != 0)
             continue;
-        if (*count == capacity) {
+        if (!entries || *count == capacity) {
             capacity = 2 * capacity + 64;
             Entry *larger = realloc(entries, capacity * sizeof *entries);
             if (!larger)

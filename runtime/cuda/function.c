@@ -199,19 +199,16 @@ tilec_status fail_assertion(const char *message, const char *kernel, const int64
                 block[0], block[1], block[2], kernel);
 }
 
-// Empties every complete record, and reports one of them.
-static tilec_status take_failed_assertion(const Gpu *gpu) {
-    tilec_status status = TILEC_OK;
-    for (const Function *function = gpu->asserting; function; function = function->next_asserting) {
-        FailureRecord *record = function->failure;
-        if (__atomic_load_n(&record->state, __ATOMIC_ACQUIRE) != RECORD_COMPLETE)
-            continue;
-        if (record->assertion < (uint32_t)function->assertion_count)
-            status = fail_assertion(function->assertion_messages[record->assertion], function->name,
-                                    (int64_t[]){record->block[0], record->block[1], record->block[2]});
-        __atomic_store_n(&record->state, RECORD_EMPTY, __ATOMIC_RELEASE);
-    }
-    return status;
+tilec_status take_failed_assertion(const Function *function) {
+    FailureRecord *record = function->failure;
+    if (!record || __atomic_load_n(&record->state, __ATOMIC_ACQUIRE) != RECORD_COMPLETE)
+        return TILEC_OK;
+    uint32_t assertion = record->assertion;
+    int64_t block[] = {record->block[0], record->block[1], record->block[2]};
+    __atomic_store_n(&record->state, RECORD_EMPTY, __ATOMIC_RELEASE);
+    bool known = assertion < (uint32_t)function->assertion_count;
+    return fail_assertion(known ? function->assertion_messages[assertion] : "assertion failed",
+                          function->name, block);
 }
 
 static bool is_kernel_fault(CUresult result) {
@@ -233,8 +230,12 @@ tilec_status finish_wait(Gpu *gpu, CUresult result, const char *call) {
     }
     gpu->last_kernel = NULL;
     gpu->several_kernels = false;
+    // Every record is emptied, so that no failure is blamed on later work.
+    tilec_status status = TILEC_OK;
     pthread_mutex_lock(&gpu->lock);
-    tilec_status status = take_failed_assertion(gpu);
+    for (const Function *function = gpu->asserting; function; function = function->next_asserting)
+        if (take_failed_assertion(function))
+            status = TILEC_ERROR_ASSERTION;
     pthread_mutex_unlock(&gpu->lock);
     return status;
 }

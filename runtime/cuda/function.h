@@ -36,7 +36,7 @@ NvrtcJob job_for_gpu(const Gpu *gpu, const Program *program, const CodegenOption
 tilec_status compile_cached(const NvrtcJob *job, Bytes *image);
 
 // For a function that its caller owns. The context of `gpu` must be current.
-tilec_status function_load(const Gpu *gpu, const FunctionSource *source, Bytes image, Function **function);
+tilec_status function_load(const Gpu *gpu, const FunctionSource *source, Bytes image, Function **loaded);
 void function_unload(const Gpu *gpu, Function *function);
 
 // Finds the function in memory, or compiles and loads it. It then stays loaded as long as the context lives,
@@ -56,6 +56,9 @@ static inline void note_launch(Gpu *gpu, const Function *function) {
 // Turns the result of waiting for the GPU into a status: a fault, with the kernel to blame, or a failed
 // assertion, which is reported once.
 tilec_status finish_wait(Gpu *gpu, CUresult result, const char *call);
+
+// Reports and empties the function's failure record. `finish_wait` does this for those that are shared.
+tilec_status take_failed_assertion(const Function *function);
 
 // Leaves the located message of an assertion.
 tilec_status describe_assertion(const Source *source, Assertion assertion);

@@ -13,7 +13,7 @@ typedef struct Tuning {
 } Tuning;
 
 // For a call that is bound to what the caller set. Gives NULL unless there is a record to follow.
-tilec_status find_tuning(const Call *call, Tuning **tuning);
+tilec_status find_tuning(const Call *call, Tuning **found);
 void tunings_free(Tuning *tunings);
 
 // Records `winner`, a configuration derived from the one that the call is bound to.

@@ -163,6 +163,7 @@ static tilec_status run_final(Trials *trials, Trial **winner) {
 static tilec_status search(Trials *trials, tilec_stream stream) {
     Trial *winner = NULL;
     TRY(stopwatch_open(&trials->stopwatch, trials->original->target->gpu, stream));
+    TRY(tilec_synchronize(stream)); // so that an earlier failure is not taken for a trial's
     TRY(stand_ins_create(&trials->stand_ins, trials->original, stream));
     trials->stopwatch.resets = trials->stand_ins.resets;
     trials->stopwatch.reset_count = trials->stand_ins.reset_count;

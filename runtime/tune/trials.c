@@ -75,7 +75,9 @@ static tilec_status time_trial(Trials *trials, Trial *trial) {
         return TILEC_OK;
     Runner runner = {.call = &trial->call, .variant = trial->variant};
     settle(trial, race(&trials->stopwatch, &runner, 1, FIRST_LOOK_SECONDS, FIRST_LOOK_RUNS));
-    trial->seconds = runner.seconds;
+    if (!trial->status)
+        settle(trial, take_failed_assertion(trial->function));
+    trial->seconds = trial->status ? 0 : runner.seconds;
     // The driver may refuse one launch and go on, but after a fault nothing works.
     if (trial->status && trials->stopwatch.gpu->driver->cuStreamSynchronize(trials->stopwatch.stream))
         return trial->status;

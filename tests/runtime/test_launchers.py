@@ -65,8 +65,8 @@ static void show(const char *message) { puts(message ? message : "ok"); }
 int main(void) {
     CUcontext context;
     void *memory;
-    if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) || main_load(&kernel) ||
-        cuMemHostAlloc(&memory, 4096, CU_MEMHOSTALLOC_DEVICEMAP))
+    if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) ||
+        main_load(&kernel) || cuMemHostAlloc(&memory, 4096, CU_MEMHOSTALLOC_DEVICEMAP))
         return 1;
     int64_t *m = memory;
     BODY
