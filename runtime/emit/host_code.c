@@ -14,8 +14,8 @@ typedef struct Spelling {
     const char *any, *when_signed, *when_unsigned, *when_float;
 } Spelling;
 
-static const Spelling
-    SPELLINGS[OP_COUNT] = {.any = "(uint64_t)$0 + (uint64_t)$1", .when_float = "$0 + $1"},
+static const Spelling SPELLINGS[OP_COUNT] = {
+    [OP_ADD] = {.any = "(uint64_t)$0 + (uint64_t)$1", .when_float = "$0 + $1"},
     [OP_SUB] = {.any = "(uint64_t)$0 - (uint64_t)$1", .when_float = "$0 - $1"},
     [OP_MUL] = {.any = "(uint64_t)$0 * (uint64_t)$1", .when_float = "$0 * $1"},
     [OP_NEG] = {.any = "0 - (uint64_t)$0", .when_float = "-$0"},
@@ -26,13 +26,19 @@ static const Spelling
                 .when_unsigned = "$1 ? $0 % $1 : 0"},
     [OP_CDIV] = {.when_signed = "floor_div($0, $1) + ($1 != 0 && $1 != -1 && $0 % $1 != 0)",
                  .when_unsigned = "$1 ? $0 / $1 + ($0 % $1 != 0) : 0"},
-    [OP_AND] = {.any = "$0 & $1"}, [OP_OR] = {.any = "$0 | $1"}, [OP_XOR] = {.any = "$0 ^ $1"},
+    [OP_AND] = {.any = "$0 & $1"},
+    [OP_OR] = {.any = "$0 | $1"},
+    [OP_XOR] = {.any = "$0 ^ $1"},
     [OP_NOT] = {.any = "!$0", .when_signed = "~$0", .when_unsigned = "~$0"},
     [OP_SHL] = {.any = "(uint64_t)$1 < $W ? (uint64_t)$0 << $1 : 0"},
     [OP_SHR] = {.when_signed = "(int64_t)$0 >> ((uint64_t)$1 < $W ? $1 : 63)",
                 .when_unsigned = "(uint64_t)$1 < $W ? $0 >> $1 : 0"},
-    [OP_EQ] = {.any = "$0 == $1"}, [OP_NE] = {.any = "$0 != $1"}, [OP_LT] = {.any = "$0 < $1"},
-    [OP_LE] = {.any = "$0 <= $1"}, [OP_WHERE] = {.any = "$0 ? $1 : $2"}, [OP_CAST] = {.any = "$0"},
+    [OP_EQ] = {.any = "$0 == $1"},
+    [OP_NE] = {.any = "$0 != $1"},
+    [OP_LT] = {.any = "$0 < $1"},
+    [OP_LE] = {.any = "$0 <= $1"},
+    [OP_WHERE] = {.any = "$0 ? $1 : $2"},
+    [OP_CAST] = {.any = "$0"},
     [OP_MAXIMUM] = {.any = "$0 > $1 ? $0 : $1",
                     .when_float = "$0 != $0 || $0 > $1 || ($0 == $1 && signbit($1)) ? $0 : $1"},
     [OP_MINIMUM] = {.any = "$0 < $1 ? $0 : $1",
@@ -40,15 +46,20 @@ static const Spelling
     [OP_ABS] = {.any = "$0",
                 .when_signed = "$0 < 0 ? 0 - (uint64_t)$0 : (uint64_t)$0",
                 .when_float = "fabs($0)"},
-    [OP_NEXT_POW2] = {.any = "next_pow2($0 < 1 ? 1 : (uint64_t)$0)"}, [OP_ISNAN] = {.any = "$0 != $0"},
+    [OP_NEXT_POW2] = {.any = "next_pow2($0 < 1 ? 1 : (uint64_t)$0)"},
+    [OP_ISNAN] = {.any = "$0 != $0"},
     [OP_ISINF] = {.any = "false", .when_float = "isinf($0)"},
     [OP_FLOOR] = {.any = "$0", .when_float = "floor($0)"},
     [OP_CEIL] = {.any = "$0", .when_float = "ceil($0)"},
-    [OP_ROUND] = {.any = "$0", .when_float = "nearbyint($0)"}, [OP_SQRT] = {.any = "sqrt($0)"},
-    [OP_RSQRT] = {.any = "1 / sqrt($0)"}, [OP_EXP] = {.any = "exp($0)"}, [OP_EXP2] = {.any = "exp2($0)"},
-    [OP_LOG] = {.any = "log($0)"}, [OP_LOG2] = {.any = "log2($0)"}, [OP_POW] = {.any = "pow($0, $1)"},
-}
-;
+    [OP_ROUND] = {.any = "$0", .when_float = "nearbyint($0)"},
+    [OP_SQRT] = {.any = "sqrt($0)"},
+    [OP_RSQRT] = {.any = "1 / sqrt($0)"},
+    [OP_EXP] = {.any = "exp($0)"},
+    [OP_EXP2] = {.any = "exp2($0)"},
+    [OP_LOG] = {.any = "log($0)"},
+    [OP_LOG2] = {.any = "log2($0)"},
+    [OP_POW] = {.any = "pow($0, $1)"},
+};
 
 static const struct {
     const char *call, *definition;
