@@ -12,6 +12,8 @@ from harness import handwritten
 from harness.devices import COMPILED
 from harness.raw_cuda import TensorMap, launch, ptxas_log, with_primitives
 
+pytestmark = pytest.mark.timeout(30)
+
 on_hopper = pytest.mark.parametrize(
     "hopper", [device for device in COMPILED if device.arch == "sm_90a"], ids=str
 )
