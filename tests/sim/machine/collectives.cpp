@@ -21,10 +21,10 @@ bool gather(Group &group, const char *instruction, const void *operands, int req
     thread.operands = operands;
     if (group.arrived++ == 0)
         group.first = &thread;
-    else if (group.first->site != thread.site &&
+    else if (!(group.first->place == thread.place) &&
              (instruction != SYNC_WARP || group.first->waiting_for != SYNC_WARP))
         fail(format("divergence: this thread is at %s, while thread %d waits at %s, %s", instruction,
-                    group.first->index, group.first->waiting_for, describe(group.first->site).c_str()));
+                    group.first->index, group.first->waiting_for, describe(group.first->place).c_str()));
     if (group.arrived < group.live) {
         block_on(instruction);
         if (!std::exchange(thread.leads_group, false))

@@ -56,6 +56,15 @@ Fiber::Fiber(void (*body)()) : bottom(take_stack()) {
     context = slot;
 }
 
+// The kernel and the machine are both compiled with frame pointers.
+Place Fiber::place_of(Site site) const {
+    auto frame = static_cast<void *const *>(__builtin_frame_address(0));
+    for (; holds(frame[0]); frame = static_cast<void *const *>(frame[0]))
+        if (frame[1] == site)
+            return {site, static_cast<void *const *>(frame[0])[1]};
+    return {site, nullptr};
+}
+
 Fiber::~Fiber() {
     spare_stacks.push_back(bottom);
 }

@@ -84,7 +84,7 @@ void mbarrier_arrive(Site site, u32 offset, u32 rank, int expected_bytes) {
     if (expected_bytes < 0 || barrier.bytes > MAX_COUNT)
         fail(format("an mbarrier cannot expect %d bytes", barrier.bytes));
     if (&block != &thread.block)
-        block.unconfirmed_signals[&thread] = {thread.knowledge.now(), thread.cluster_arrivals, site};
+        block.unconfirmed_signals[&thread] = {thread.knowledge.now(), thread.cluster_arrivals, thread.place};
     barrier.point.release(thread.knowledge);
     count_arrival(block, barrier);
     yield();
@@ -147,7 +147,7 @@ void check_block_may_exit(Block &block) {
     for (const auto &[sender, signal] : block.unconfirmed_signals)
         fail(format(
             "the block may exit before a signal from another block reaches it\n  it is sent by %s at %s",
-            describe(*sender).c_str(), describe(signal.site).c_str()));
+            describe(*sender).c_str(), describe(signal.place).c_str()));
     for (const std::vector<u32> *accesses : {&block.incoming, &block.unread_stores})
         for (u32 id : *accesses) {
             const Access &access = block.cluster.history.accesses[id];

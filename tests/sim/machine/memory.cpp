@@ -153,7 +153,7 @@ static void on_access(Site site, const void *address, size_t bytes, bool writes)
     if (thread.fiber.holds(address)) {
         thread.registers.touch(address, bytes, writes);
     } else if (!is_in_image(address)) {
-        thread.site = site;
+        at(site);
         access_global(writes ? STORE : LOAD, address, bytes);
     }
 }

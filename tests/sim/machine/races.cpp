@@ -31,7 +31,7 @@ Tracker::Tracker(const AccessKind &kind) : Tracker(kind, current->knowledge.now(
 Tracker::Tracker(const AccessKind &kind, Stamp done)
     : id(current->block.cluster.history.accesses.size()), history(current->block.cluster.history),
       kind(kind) {
-    history.accesses.push_back({&kind, current, current->site, done});
+    history.accesses.push_back({&kind, current, current->place, done});
 }
 
 void Tracker::observe_from(Thread *const *threads, int count) {

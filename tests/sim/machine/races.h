@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <unordered_map>
 
+#include "tests/sim/machine/fiber.h"
 #include "tests/sim/machine/order.h"
 
 namespace sim {
@@ -26,7 +27,7 @@ extern const AccessKind LOAD, READ_ONLY_LOAD, STORE, ATOMIC_READ, ATOMIC_WRITE, 
 struct Access {
     const AccessKind *kind;
     const Thread *thread;
-    Site site;
+    Place place;
     Stamp done; // whoever sees this event knows that the access is over
 };
 

@@ -17,7 +17,7 @@ void RegisterWatch::touch_watched(const char *regs, size_t bytes, bool writes) {
             fail(format("register %td of a wgmma's %s is %s before wgmma_wait\n  the wgmma is at %s",
                         std::max<ptrdiff_t>(regs - loan.begin, 0) / 4,
                         loan.is_accumulator ? "accumulator" : "A operand", writes ? "written" : "read",
-                        describe(loan.site).c_str()));
+                        describe(loan.place).c_str()));
     if (!writes || !current->fiber.holds(regs))
         return;
     size_t deepest = word_number(regs);
@@ -32,7 +32,7 @@ void RegisterWatch::fence() {
     written_since_fence.clear();
 }
 
-void RegisterWatch::lend(const void *regs, size_t bytes, bool is_accumulator, u32 number, Site site) {
+void RegisterWatch::lend(const void *regs, size_t bytes, bool is_accumulator, u32 number) {
     const char *begin = static_cast<const char *>(regs), *end = begin + bytes;
     const char *role = is_accumulator ? "accumulator" : "A operand";
     if (!has_fenced)
@@ -46,14 +46,14 @@ void RegisterWatch::lend(const void *regs, size_t bytes, bool is_accumulator, u3
     for (Loan &loan : loans) {
         if (loan.begin == begin && loan.end == end && loan.is_accumulator == is_accumulator) {
             loan.number = number;
-            loan.site = site;
+            loan.place = current->place;
             return;
         }
         if (begin < loan.end && end > loan.begin && (is_accumulator || loan.is_accumulator))
             fail(format("a wgmma's %s overlaps the registers of another before wgmma_wait\n  that is at %s",
-                        role, describe(loan.site).c_str()));
+                        role, describe(loan.place).c_str()));
     }
-    loans.push_back({begin, end, is_accumulator, number, site});
+    loans.push_back({begin, end, is_accumulator, number, current->place});
 }
 
 void RegisterWatch::reclaim(u32 last_number) {

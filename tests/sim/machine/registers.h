@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "tests/sim/kernel/calls.h"
+#include "tests/sim/machine/fiber.h"
 
 namespace sim {
 
@@ -20,7 +20,7 @@ class RegisterWatch {
     void fence();
 
     // Wgmma `number` owns the registers until a wait passes it.
-    void lend(const void *regs, size_t bytes, bool is_accumulator, u32 number, Site site);
+    void lend(const void *regs, size_t bytes, bool is_accumulator, u32 number);
     void reclaim(u32 last_number);
 
   private:
@@ -28,7 +28,7 @@ class RegisterWatch {
         const char *begin, *end;
         bool is_accumulator;
         u32 number;
-        Site site;
+        Place place;
     };
 
     void touch_watched(const char *regs, size_t bytes, bool writes);

@@ -57,9 +57,12 @@ static std::string describe_line(int number) {
     return format("line %d: %s", number, text.c_str());
 }
 
-std::string describe(Site site) {
-    int line = line_number(site);
-    return line ? describe_line(line) : "a primitive";
+std::string describe(Place place) {
+    int line = line_number(place.site), caller = line_number(place.caller);
+    if (!line)
+        return caller ? describe_line(caller) : "a primitive";
+    return describe_line(line) + (caller ? "
+        called at " + describe_line(caller) : "");
 }
 
 static std::string describe(const Block &block) {
@@ -73,23 +76,24 @@ std::string describe(const Thread &thread) {
 std::string describe(const Access &access) {
     bool in_flight = access.done.epoch == IN_FLIGHT.epoch;
     return format("%s%s is by %s at %s", access.kind->name, in_flight ? ", still in flight," : "",
-                  describe(*access.thread).c_str(), describe(access.site).c_str());
+                  describe(*access.thread).c_str(), describe(access.place).c_str());
 }
 
 static std::string describe_state(const Thread &thread) {
     if (thread.exited)
         return "exited";
     if (!thread.waiting_for)
-        return "running, last at " + describe(thread.site);
-    std::string place = thread.waiting_at < 0 ? "" : format(" %ld", thread.waiting_at);
-    return format("waiting for %s%s at %s", thread.waiting_for, place.c_str(), describe(thread.site).c_str());
+        return "running, last at " + describe(thread.place);
+    std::string barrier = thread.waiting_at < 0 ? "" : format(" %ld", thread.waiting_at);
+    return format("waiting for %s%s at %s", thread.waiting_for, barrier.c_str(),
+                  describe(thread.place).c_str());
 }
 
 static std::string describe_threads(const Block &block) {
     auto is_alike = [](const Thread &a, const Thread &b) {
         return a.exited || b.exited
                    ? a.exited == b.exited
-                   : a.site == b.site && a.waiting_for == b.waiting_for && a.waiting_at == b.waiting_at;
+                   : a.place == b.place && a.waiting_for == b.waiting_for && a.waiting_at == b.waiting_at;
     };
     constexpr int MAX_RUNS = 16;
     std::string text = "  " + describe(block) + ":\n";
@@ -120,7 +124,6 @@ std::string describe_all_threads() {
     return text;
 }
 
-// The kernel and the machine are both compiled with frame pointers.
 static std::string describe_call_stack() {
     std::string text;
     auto frame = static_cast<void *const *>(__builtin_frame_address(0));

@@ -140,9 +140,9 @@ void check_time_limit() {
              describe_all_threads());
 }
 
-void block_on(const char *reason, long place) {
+void block_on(const char *reason, long barrier) {
     current->waiting_for = reason;
-    current->waiting_at = place;
+    current->waiting_at = barrier;
     switch_to_scheduler();
 }
 

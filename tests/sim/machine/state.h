@@ -61,7 +61,7 @@ struct Thread {
     CommitQueue copies, stores, wgmmas;
     u32 cluster_arrivals = 0, cluster_waits = 0;
 
-    Site site = nullptr;               // of the latest instruction
+    Place place;                       // of the latest instruction
     const char *waiting_for = nullptr; // null while it can run
     long waiting_at = -1;              // the offset of an mbarrier, or the id of a named barrier
     const void *operands = nullptr;    // for the leader of a collective instruction
@@ -100,7 +100,7 @@ struct Mbarrier {
 struct Signal {
     Stamp stamp;
     u32 cluster_arrivals;
-    Site site;
+    Place place;
 };
 
 struct Block {
@@ -165,13 +165,13 @@ extern Thread *current; // null while the scheduler runs
 
 // The running thread, noting where it is.
 inline Thread &at(Site site) {
-    current->site = site;
+    current->place = current->fiber.place_of(site);
     return *current;
 }
 
 // ---- scheduler.cpp
 
-void block_on(const char *reason, long place = -1);
+void block_on(const char *reason, long barrier = -1);
 void wake(Thread &thread);
 void wake_all(std::vector<Thread *> &threads);
 void yield();
@@ -216,7 +216,7 @@ void check_global(const void *address, size_t bytes, int alignment);
 
 // Ends the launch with a report, which also says where the running thread is.
 [[noreturn]] void fail(const std::string &message);
-std::string describe(Site site);
+std::string describe(Place place);
 std::string describe(const Thread &thread);
 std::string describe(const Access &access);
 std::string describe_all_threads();

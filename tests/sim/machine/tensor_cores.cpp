@@ -194,9 +194,9 @@ void wgmma(Site site, const Wgmma &operands) {
     if ((operands.transpose_a || operands.transpose_b) && size_of(operands.element) != 2)
         fail("only 16-bit operands of wgmma can be transposed");
     u32 number = ++thread.wgmmas.issued;
-    thread.registers.lend(operands.regs, operands.n / 2 * 4, true, number, site);
+    thread.registers.lend(operands.regs, operands.n / 2 * 4, true, number);
     if (operands.a_regs)
-        thread.registers.lend(operands.a_regs, 16, false, number, site);
+        thread.registers.lend(operands.a_regs, 16, false, number);
     Warpgroup &warpgroup = current_warpgroup();
     if (!gather(warpgroup, "wgmma", &operands, WARPGROUP))
         return;
