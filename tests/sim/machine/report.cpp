@@ -61,8 +61,7 @@ std::string describe(Place place) {
     int line = line_number(place.site), caller = line_number(place.caller);
     if (!line)
         return caller ? describe_line(caller) : "a primitive";
-    return describe_line(line) + (caller ? "
-        called at " + describe_line(caller) : "");
+    return describe_line(line) + (caller ? "\n        called at " + describe_line(caller) : "");
 }
 
 static std::string describe(const Block &block) {
