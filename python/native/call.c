@@ -136,6 +136,29 @@ PyObject *call_infer_outputs(const Call *call) {
     return outputs;
 }
 
+static bool infers_alike(const tilec_value *a, const tilec_value *b) {
+    return a->kind == b->kind && a->dtype == b->dtype && a->rank == b->rank &&
+           (a->kind != TILEC_SCALAR || a->as.u == b->as.u) &&
+           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0;
+}
+
+static PyObject *recall_or_infer_outputs(const Call *call) {
+    KernelObject *kernel = call->kernel;
+    bool is_known = kernel->inferred && kernel->inferred_on == call->device;
+    for (int position = 0; is_known && position < kernel->count; position++)
+        is_known = infers_alike(&call->values[position], &kernel->inferred_from[position]);
+    if (is_known)
+        return Py_NewRef(kernel->inferred);
+    PyObject *outputs = call_infer_outputs(call);
+    if (outputs) {
+        Py_XDECREF(kernel->inferred);
+        kernel->inferred = Py_NewRef(outputs);
+        kernel->inferred_on = call->device;
+        memcpy(kernel->inferred_from, call->values, (size_t)kernel->count * sizeof *call->values);
+    }
+    return outputs;
+}
+
 static bool allocate_output(Call *call, int position, PyObject *output) {
     PyObject *library = call->library
                             ? Py_NewRef(call->library)
@@ -157,7 +180,7 @@ static bool allocate_outputs(Call *call) {
     for (int position = kernel->first_output; ok && position < kernel->count; position++) {
         if (call->objects[position])
             continue;
-        if (!outputs && !(outputs = call_infer_outputs(call)))
+        if (!outputs && !(outputs = recall_or_infer_outputs(call)))
             return false;
         ok = allocate_output(call, position, PyList_GetItem(outputs, position - kernel->first_output));
     }

@@ -12,7 +12,8 @@ static bool index_parameters(KernelObject *self) {
         if (parameter->role != TILEC_ROLE_OUTPUT)
             self->first_output = self->count;
     }
-    return true;
+    self->inferred_from = PyMem_Calloc((size_t)self->count, sizeof *self->inferred_from);
+    return self->inferred_from || PyErr_NoMemory();
 }
 
 // Kernel(module, name, libraries, variants, (arch, dependent_launch, line_info, ignore_tuning, carveout))
@@ -43,6 +44,8 @@ static void deallocate(KernelObject *self) {
     Py_XDECREF(self->positions);
     Py_XDECREF(self->libraries);
     Py_XDECREF(self->variants);
+    Py_XDECREF(self->inferred);
+    PyMem_Free(self->inferred_from);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
 }

@@ -18,6 +18,11 @@ typedef struct KernelObject {
     PyObject *positions; // of the parameters, by name
     PyObject *libraries; // the Library of each type of array; see arrays.py
     PyObject *variants;  // the same kernel with the constants that calls have named
+
+    // The last result of `call_infer_outputs`, and what it was given. Inferring takes as long as a launch.
+    PyObject *inferred;
+    tilec_value *inferred_from;
+    int inferred_on;
 } KernelObject;
 
 enum { CPU_DEVICE = -1 };

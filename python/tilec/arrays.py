@@ -86,7 +86,7 @@ def _torch_library(torch: Any) -> Library:
         return tensor.data_ptr(), types[tensor.dtype], tensor.shape, tensor.stride(), device, True
 
     def allocate(like: Any, dtype: int, shape: Shape) -> Any:
-        return like.new_empty(shape, dtype=getattr(torch, LIBRARY_NAMES[dtype]))
+        return like.new_empty(size=shape, dtype=getattr(torch, LIBRARY_NAMES[dtype]))
 
     # The public functions build a Stream object, which takes longer than the launch.
     return Library(

@@ -58,6 +58,14 @@ def test_the_largest_integer(kernels):
     assert kernels.echo(2**64 - 1) == [2**64 - 1]
 
 
+def test_outputs_follow_each_change_of_the_arguments():
+    grow = tilec.compile("kernel grow(x: T[N], more: i32 = 0) -> (y: T[N + more]) grid 1 {}").grow
+    calls = [(X,), (X,), (X[:2],), (X[:2], 1), (X[:2], 2), (X[:2].astype(int), 2), (X,)]
+    assert [(y.size, y.itemsize) for y in (grow(*args) for args in calls)] == [
+        (5, 4), (5, 4), (2, 4), (3, 4), (4, 4), (4, 8), (5, 4),
+    ]  # fmt: skip
+
+
 def test_several_outputs(kernels):
     high = np.zeros(1, np.float32)
     result = kernels.extremes(X - 1, high=high)
