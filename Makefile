@@ -194,7 +194,7 @@ SUBMAKE_JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 .PHONY: demo test test-asan golden lint format
 demo: ## build, then explain, compile, run and check the matmul
 	@$(SETUP) build
-	@$(MAKE) -s $(SUBMAKE_JOBS) all
+	@$(MAKE) -s $(SUBMAKE_JOBS) all $(BUILD)/examples/c/matmul
 	@scripts/demo.sh $(BUILD)
 
 test: ## every test that needs no GPU

@@ -16,3 +16,4 @@ step 'Its CUDA C' "$build/tilec" compile examples/matmul.tile -o "$build/matmul.
 step 'Compiled by NVRTC' "$build/tilec" compile examples/matmul.tile --emit cubin -o "$build/matmul.cubin"
 wc -c "$build/matmul.cu" "$build/matmul.cubin" | sed '$d'
 step 'A run on random inputs, checked' "$build/tilec" run examples/matmul.tile -D M=500 -D N=520 -D K=264 --check
+step 'Launched from C, and checked against three plain loops' "$build/examples/c/matmul"
