@@ -61,7 +61,7 @@ MAIN = """
 #include <stdio.h>
 #include "main.h"
 static main_kernel kernel;
-static void show(const char *message) { puts(message ? message : "ok"); }
+static inline void show(const char *message) { puts(message ? message : "ok"); }
 int main(void) {
     CUcontext context;
     void *memory;
