@@ -1,12 +1,11 @@
 """Calls of tilec kernels, with settings spelled as the tuner spells them: "TM=128 stages=4"."""
 
 import ast
-import contextlib
 import fcntl
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,10 +16,11 @@ from torch import Tensor
 
 import tilec
 from bench import ROOT
-from bench.timing import watchdog
+from bench.timing import HANG_SECONDS, watchdog
 
 HINTS = ("warps", "stages", "cluster", "occupancy", "copy")
-TRIAL_SECONDS = 40  # for one step of the tuner, which may compile many variants on a busy machine
+COMPILE_SECONDS = 60  # for a batch of the tuner's variants, on a busy machine
+TURN_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -51,17 +51,30 @@ class Call:
         return lambda: prepared()(*self.arguments, **self.outputs)
 
     def tune(self, scratch: Path) -> str:
-        """Returns the winning settings."""
-        kernel = _kernel(self.path, self.settings, self.arch, "a tuner's copy")
-        # Stopping at the first trial compiles the search space while another row has the GPU.
-        kernel.tune(*self.arguments, **self.outputs, progress=lambda _: False)
-        with _exclusively(scratch / "tuning.lock"), watchdog(TRIAL_SECONDS) as restart:
-            winner = kernel.tune(*self.arguments, **self.outputs, progress=lambda _: restart())
+        """Returns the winning settings. Tuners take turns on the GPU, but compile at the same time."""
+        kernel = _kernel(self.path, self.settings, self.arch)
+        batches_done = 0
+        # A file lock is released when its holder is killed.
+        with (scratch / "tuning.lock").open("w") as lock, watchdog(COMPILE_SECONDS) as allow:
+
+            def take_turn(trial: tilec.Trial) -> None:
+                nonlocal batches_done
+                allow(TURN_SECONDS)
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                batch_done = trial.done == trial.total
+                batches_done += batch_done
+                # The second batch is the large one to compile, and after it comes the race that decides.
+                if batch_done and batches_done == 1:
+                    fcntl.flock(lock, fcntl.LOCK_UN)
+                allow(COMPILE_SECONDS if batch_done else HANG_SECONDS)
+
+            winner = kernel.tune(*self.arguments, **self.outputs, progress=take_turn)
         return winner.settings if winner else ""
 
 
 def _split(settings: str) -> dict[str, str]:
-    return {name: text for name, _, text in (word.partition("=") for word in settings.split())}
+    words = [word.partition("=") for word in settings.split() if word != "defaults"]
+    return {name: text for name, _, text in words}
 
 
 def _value(text: str) -> object:
@@ -72,17 +85,18 @@ def _value(text: str) -> object:
 
 
 @cache
-def _kernel(path: Path, settings: str, arch: int, remark: str = "") -> tilec.Kernel:
+def _kernel(path: Path, settings: str, arch: int) -> tilec.Kernel:
     named = _split(settings)
     package = _import_from(named.pop("package")) if "package" in named else tilec
-    source = Path(named.pop("source", path))
-    # Caches and tuning records go by the text, so a comment keeps an untuned call from meeting a record,
-    # and an experiment from meeting the code of another.
-    module = package.compile(f"{source.read_text()}// {remark or settings}\n", name=source.name)
+    module = package.load(named.pop("source", path))
     kernel: tilec.Kernel = module[next(iter(module))]
     hints = {name: named.pop(name) for name in HINTS if name in named}
     constants = {name: _value(text) for name, text in named.items() if not name.startswith("TILEC_")}
-    return kernel.with_constants(**constants).with_hints(**hints).with_options(arch=arch or None)
+    return (
+        kernel.with_constants(**constants)
+        .with_hints(**hints)
+        .with_options(arch=arch or None, ignore_tuning=True)
+    )
 
 
 @cache
@@ -95,11 +109,3 @@ def _import_from(folder: str) -> Any:
     if not Path(package.__file__ or "").resolve().is_relative_to(Path(folder).resolve()):
         raise ImportError(f"{folder} holds no tilec package")
     return package
-
-
-@contextlib.contextmanager
-def _exclusively(lock: Path) -> Iterator[None]:
-    """A file lock, since that is released when its holder is killed."""
-    with lock.open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield

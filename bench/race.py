@@ -77,8 +77,8 @@ class Race:
     tolerance: float = BF16_TOLERANCE
 
     def prepare(self, options: Options) -> dict[str, str]:
-        self._enter(options, {})
-        return {OURS: self.ours.tune(options.scratch)} if options.tune and self.ours.tuned else {}
+        works = self._enter(options, {})[OURS].launchers
+        return {OURS: self.ours.tune(options.scratch)} if works and options.tune and self.ours.tuned else {}
 
     def measure(self, options: Options, settings: dict[str, str]) -> dict[str, Score]:
         entrants = self._enter(options, settings)

@@ -17,15 +17,15 @@ HANG_SECONDS = 10
 
 
 @contextlib.contextmanager
-def watchdog(seconds: float) -> Iterator[Callable[[], None]]:
-    """Ends the process, saying where, if the body takes longer. Calling the result restarts the clock."""
+def watchdog(seconds: float) -> Iterator[Callable[[float], None]]:
+    """Ends the process, saying where, if the body takes longer. Calling the result sets a new limit."""
 
-    def restart() -> None:
+    def allow(seconds: float) -> None:
         faulthandler.dump_traceback_later(seconds, exit=True)
 
-    restart()
+    allow(seconds)
     try:
-        yield restart
+        yield allow
     finally:
         faulthandler.cancel_dump_traceback_later()
 
@@ -44,9 +44,9 @@ def medians(launchers: Mapping[str, Callable[[], object]], rounds: int) -> dict[
     flush = empty(FLUSH_BYTES // 4, dtype=torch.int32)
     order, shuffler = list(launchers), random.Random(0)
     events: dict[str, list[tuple[torch.cuda.Event, torch.cuda.Event]]] = {name: [] for name in launchers}
-    with watchdog(HANG_SECONDS) as restart:
+    with watchdog(HANG_SECONDS) as allow:
         for _ in range(rounds):
-            restart()
+            allow(HANG_SECONDS)
             shuffler.shuffle(order)
             for name in order:
                 start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)

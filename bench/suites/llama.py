@@ -55,7 +55,7 @@ def _save(model: Model, folder: Path) -> None:
 def _with_tilec(options: Options) -> Decoded:
     command = [BUILD / "examples/llama/llama", options.scratch / "llama", *PROMPT]
     command += ["--steps", STEPS, "--device", DEVICE]
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=60, check=False)
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=40, check=False)
     rate = re.search(r"([\d.]+) tokens/s", done.stderr)
     if done.returncode or not rate:
         raise RuntimeError(done.stderr or f"exit status {done.returncode}")
@@ -92,7 +92,9 @@ class Decoding:
 
     def prepare(self, options: Options) -> dict[str, str]:
         _save(self._model, options.scratch / "llama")
-        self._scores(options)
+        _with_tilec(options)
+        if options.slow_peers:
+            self._score(partial(_with_pytorch, self._model, True))
         return {}
 
     def measure(self, options: Options, settings: dict[str, str]) -> dict[str, Score]:
