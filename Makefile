@@ -11,9 +11,9 @@ LIBRARY_FOLDERS := support lexer parser ir codegen runtime
 SOURCE_FOLDERS := $(LIBRARY_FOLDERS) cli python examples bench tests
 
 # The toolkit, else NVIDIA's wheels where scripts/setup.sh puts them, which programs then find by an rpath.
-CUDA_HOME ?= $(or $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))),/usr/local/cuda)
-CUDA_ROOT := $(patsubst %/include/nvrtc.h,%,$(firstword $(wildcard $(CUDA_HOME)/include/nvrtc.h \
-	.tools/cuda/include/nvrtc.h)))
+CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))) /usr/local/cuda
+has_cuda_headers = $(and $(realpath $1/include/cuda.h),$(realpath $1/include/nvrtc.h),$1)
+CUDA_ROOT := $(firstword $(foreach root,$(CUDA_HOME) .tools/cuda,$(call has_cuda_headers,$(root))))
 NVRTC_RPATH := $(if $(filter .tools/cuda,$(CUDA_ROOT)),-Xlinker -rpath='$(CURDIR)/.tools/cuda/lib')
 SETUP = CUDA_ROOT='$(CUDA_ROOT)' CC='$(CC)' PYTHON='$(PYTHON)' scripts/setup.sh
 

@@ -1,7 +1,6 @@
 """Every example, through the real NVRTC and nvcc, neither of which needs a GPU."""
 
 import re
-import shutil
 
 import pytest
 
@@ -82,9 +81,10 @@ def test_contiguous_tiles_use_vector_loads_and_bulk_copies():
     assert "cp.async.bulk.shared" in compiled_to("ptx", "stream", "sm_90a")
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc, from the CUDA Toolkit")
 @pytest.mark.timeout(600)
 def test_plain_nvcc_accepts_every_example(tmp_path):
+    if run_program("sh", "-c", "nvcc --version", status=None).returncode:
+        pytest.skip("needs nvcc, from the CUDA Toolkit")
     # One translation unit, since nvcc takes longer to start than to compile a kernel.
     for name in NAMES:
         (tmp_path / f"{name}.cu").write_text(compiled_to("cuda", name, "sm_90a"))
