@@ -59,8 +59,9 @@ static const char *advice_on_words(const Site *site) {
     const Token *token = site->token, *previous = site->previous, *start = site->line_start;
     if (is_one_of(token, " and or ") || is_one_of(previous, " not "))
         return "the logical operators are '&&', '||' and '!'";
-    if (is_one_of(start, " elif ") || (start->kind == TOKEN_CLOSE_BRACE && is_one_of(start + 1, " elif ")))
-        return "write 'else if'";
+    for (const Token *earlier = start; earlier < token; earlier++)
+        if (is_one_of(earlier, " elif "))
+            return "write 'else if'";
     if (is_one_of(token, " def void func function __global__ __device__ "))
         return "a kernel starts with 'kernel' and a helper with 'fn'";
     if (is_one_of(token, " import from use "))

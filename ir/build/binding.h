@@ -47,7 +47,7 @@ typedef struct BoundSymbol {
 
     // For `build_kernel` and its messages:
     const struct Resolution *resolution;
-    bool from_converted_array;
+    bool from_array;
 } BoundSymbol;
 
 typedef struct Binding {

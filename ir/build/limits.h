@@ -8,8 +8,8 @@ enum {
     MAX_INLINING_DEPTH = 64,
     MAX_UNROLLED_ITERATIONS = 4096,  // of one loop
     MAX_VALUES = 1 << 17,            // in the IR of one kernel
-    MAX_STEPS = 1 << 21,             // expressions and statements gone through, with inlining and unrolling
-    MAX_CHECK_STEPS = 4 * MAX_STEPS, // the same, for all the kernels of a file
+    MAX_STEPS = 1 << 20,             // expressions and statements gone through, with inlining and unrolling
+    MAX_CHECK_STEPS = 2 * MAX_STEPS, // the same, for all the kernels of a file
     MAX_BUILD_MEBIBYTES = 512,
 };
 

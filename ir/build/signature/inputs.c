@@ -114,7 +114,7 @@ static void take_array(Builder *builder, Binding *binding, const Symbol *array, 
     if (variable && !binding->symbols[variable->index].set_by_caller) {
         settle(builder, binding, variable, (Constant){.kind = CONSTANT_TYPE, .dtype = passed->dtype},
                passed->origin ? passed->origin : array->name);
-        binding->symbols[variable->index].from_converted_array = passed->converts;
+        binding->symbols[variable->index].from_array = true;
     }
     for (int axis = 0; axis < array->rank; axis++)
         take_extent(builder, binding, array, axis, passed, binders);

@@ -34,8 +34,10 @@ static Term run_guarded(Builder *builder, Work *work, const void *data) {
 Term attempt(Builder *builder, SourcePos pos, Work *work, const void *data) {
     jmp_buf *outer = builder->recovery;
     Cursor cursor = builder->cursor;
+    bool evaluating = builder->evaluating;
     point_at(builder, pos);
     Term term = run_guarded(builder, work, data);
+    builder->evaluating = evaluating;
     builder->recovery = outer;
     builder->cursor = cursor;
     return term;

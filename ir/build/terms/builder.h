@@ -87,6 +87,7 @@ typedef struct Builder {
     NameTable variables;      // the innermost of each name
     VEC(Variable *) declared; // those in scope, oldest first
     ChangeList trail;         // what each assignment overwrote, so that a branch can be undone
+    int first_untracked; // the serial from which variables end with the innermost branch, so need no undoing
     int serial, stamp;
 
     bool in_body;

@@ -37,8 +37,8 @@ const char *how_to_set(const Builder *builder, const char *name, const char *val
 // A file's type is seldom chosen with the kernel in mind.
 static const char *conversion_advice(const Builder *builder, const Symbol *symbol) {
     const BoundSymbol *bound = &builder->binding->symbols[symbol->index];
-    if (symbol->kind != SYMBOL_TYPE_VARIABLE || !bound->from_converted_array ||
-        bound->resolution->term.dtype == DTYPE_F32)
+    if (symbol->kind != SYMBOL_TYPE_VARIABLE || !bound->from_array ||
+        !builder->binding->request.from_command_line || bound->resolution->term.dtype == DTYPE_F32)
         return "";
     return arena_printf(builder->arena, "; %s converts it", how_to_set(builder, symbol->name, "f32"));
 }

@@ -59,7 +59,8 @@ Variable *find_variable(const Builder *builder, const char *name) {
 void set_variable(Builder *builder, Variable *variable, Term term) {
     if (same_term(variable->term, term))
         return;
-    VEC_PUSH(builder->arena, &builder->trail, (Change){variable, variable->term});
+    if (variable->serial < builder->first_untracked)
+        VEC_PUSH(builder->arena, &builder->trail, (Change){variable, variable->term});
     variable->term = term;
     name_value(term, variable->name);
 }

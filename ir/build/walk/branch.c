@@ -11,13 +11,17 @@ Branch *new_branch(Builder *builder, Op *owner) {
     return branch;
 }
 
-static void redo_changes(Builder *builder, const Branch *branch) {
+static TrailMark redo_changes(Builder *builder, const Branch *branch) {
+    TrailMark mark = {builder->trail.count, builder->first_untracked};
+    builder->first_untracked = branch->first_serial;
     for (int i = 0; i < branch->changes.count; i++)
         set_variable(builder, branch->changes.items[i].variable, branch->changes.items[i].term);
+    return mark;
 }
 
-static void undo_changes(Builder *builder, int trail_start) {
-    while (builder->trail.count > trail_start) {
+static void undo_changes(Builder *builder, TrailMark mark) {
+    builder->first_untracked = mark.first_untracked;
+    while (builder->trail.count > mark.length) {
         Change undone = builder->trail.items[--builder->trail.count];
         undone.variable->term = undone.term;
     }
@@ -26,21 +30,20 @@ static void undo_changes(Builder *builder, int trail_start) {
 void enter_branch(Builder *builder, Branch *branch) {
     descend(builder);
     branch->outside = builder->cursor;
-    branch->trail_start = builder->trail.count;
     builder->cursor.region = branch->region;
-    redo_changes(builder, branch);
+    branch->mark = redo_changes(builder, branch);
 }
 
 void leave_branch(Builder *builder, Branch *branch) {
     int stamp = ++builder->stamp;
     branch->changes.count = 0;
-    for (int i = branch->trail_start; i < builder->trail.count; i++) {
+    for (int i = branch->mark.length; i < builder->trail.count; i++) {
         Variable *variable = builder->trail.items[i].variable;
-        if (variable->serial < branch->first_serial && variable->stamp != stamp)
+        if (variable->stamp != stamp)
             VEC_PUSH(builder->arena, &branch->changes, (Change){variable, variable->term});
         variable->stamp = stamp;
     }
-    undo_changes(builder, branch->trail_start);
+    undo_changes(builder, branch->mark);
     builder->cursor = branch->outside;
     ascend(builder);
 }
@@ -145,8 +148,8 @@ static Term merge_terms(Builder *builder, const void *data) {
 static ChangeList terms_after(Builder *builder, const Fork *fork, const Branch *way) {
     const Branch *both[] = {fork->taken, fork->other};
     ChangeList terms = {0};
-    int trail_start = builder->trail.count, stamp = ++builder->stamp;
-    redo_changes(builder, way);
+    int stamp = ++builder->stamp;
+    TrailMark mark = redo_changes(builder, way);
     for (int b = 0; b < COUNT_OF(both); b++) {
         for (int i = 0; i < both[b]->changes.count; i++) {
             Variable *variable = both[b]->changes.items[i].variable;
@@ -155,7 +158,7 @@ static ChangeList terms_after(Builder *builder, const Fork *fork, const Branch *
             variable->stamp = stamp;
         }
     }
-    undo_changes(builder, trail_start);
+    undo_changes(builder, mark);
     return terms;
 }
 

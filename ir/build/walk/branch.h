@@ -5,12 +5,16 @@
 
 #include "ir/build/terms/builder.h"
 
+typedef struct TrailMark {
+    int length, first_untracked;
+} TrailMark;
+
 // A region being built. Its assignments to older variables hold only while it is entered.
 typedef struct Branch {
     Region *region;
     ChangeList changes; // the terms with which those variables leave it
     int first_serial;   // of the variables declared inside
-    int trail_start;
+    TrailMark mark;
     Cursor outside;
 } Branch;
 
