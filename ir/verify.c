@@ -214,7 +214,7 @@ static void check_loop(const Verifier *verifier, const Op *op) {
         return;
     }
     const Value *variable = body->arguments.items[0];
-    require(verifier, has_index_dtype(variable) && !variable->type.rank, "the variable has the wrong type");
+    require(verifier, is_scalar_of(variable, KIND_INTEGER), "the variable has the wrong type");
     for (int i = 0; i < 3; i++)
         require(verifier, same_type(operand(op, i)->type, variable->type), "a bound has the wrong type");
 }

@@ -34,3 +34,11 @@ __device__ __forceinline__ void print_unlock() {
     fence<scope_device>();
     atomic_store<scope_device>(&print_is_locked, 0u);
 }
+
+// Prints a float as the CPU device does, which shows no sign on a NaN.
+__device__ __forceinline__ void print_float(f64 value) {
+    if (value != value)
+        printf("nan");
+    else
+        printf("%g", value);
+}

@@ -1,0 +1,96 @@
+#include "codegen/backend.h"
+
+_Noreturn void refuse(Backend *backend, SourcePos pos, const char *format, ...) {
+    Text text = {.arena = backend->arena};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&text, format, arguments);
+    va_end(arguments);
+    backend->refusal->pos = pos;
+    backend->refusal->message = text_string(&text);
+    longjmp(backend->refusal->escape, 1);
+}
+
+void report_schedule(Backend *backend, const char *name, bool applied, const char *reason) {
+    VEC_PUSH(backend->arena, &backend->program->schedule, (ScheduleReport){name, applied, reason});
+}
+
+ValueInfo *info_of(Backend *backend, const Value *value) {
+    while (backend->values.count <= value->id)
+        VEC_PUSH(backend->arena, &backend->values, NULL);
+    ValueInfo **info = &backend->values.items[value->id];
+    if (!*info)
+        *info = ARENA_NEW(backend->arena, ValueInfo);
+    return *info;
+}
+
+const Layout *layout_of(Backend *backend, const Value *value) {
+    static const Layout SCALAR;
+    const Layout *layout = info_of(backend, value)->layout;
+    return layout ? layout : &SCALAR;
+}
+
+void set_layout(Backend *backend, const Value *value, Layout layout) {
+    Layout *kept = ARENA_NEW(backend->arena, Layout);
+    *kept = layout;
+    info_of(backend, value)->layout = kept;
+}
+
+bool is_written(const Backend *backend, const Array *array) {
+    return backend->written_arrays >> array->index & 1;
+}
+
+Region *computing_region(const Backend *backend) {
+    return backend->producer ? backend->producer->owner->regions[1] : backend->kernel->body;
+}
+
+bool in_producer(const Backend *backend, const Region *region) {
+    return backend->producer && region_contains(backend->producer, region);
+}
+
+Team team_of(const Backend *backend, const Region *region) {
+    return in_producer(backend, region) ? (Team){.warp_bits = log2_of(WARPGROUP_WARPS)} : backend->team;
+}
+
+int team_threads(Team team) {
+    return WARP_THREADS << team.warp_bits;
+}
+
+Op *insert_sync(Backend *backend, const Cursor *cursor) {
+    if (!backend->has_roles)
+        return insert_call(cursor, MACHINE_SYNC, NULL, "sync_block();");
+    // Barrier 0 is the whole block's.
+    return insert_call(cursor, MACHINE_SYNC, NULL, "sync_named(%d, %d);",
+                       in_producer(backend, cursor->region) ? 2 : 1,
+                       team_threads(team_of(backend, cursor->region)));
+}
+
+Op *enclosing_loop(const Backend *backend, const Op *op) {
+    for (Op *owner = op->parent->owner; owner; owner = owner->parent->owner)
+        if ((owner->code == OP_FOR || owner->code == OP_LOOP) && owner != backend->block_loop)
+            return owner;
+    return NULL;
+}
+
+Buffer *new_buffer(Backend *backend, const char *name, SourcePos pos, int bytes, int alignment) {
+    Buffer *buffer = ARENA_NEW(backend->arena, Buffer);
+    *buffer = (Buffer){.name = claim_name(&backend->names, name),
+                       .pos = pos,
+                       .index = backend->buffers.count,
+                       .slot_bytes = round_up(bytes, alignment),
+                       .alignment = alignment};
+    VEC_PUSH(backend->arena, &backend->buffers, buffer);
+    return buffer;
+}
+
+Ring *new_ring(Backend *backend, const char *name, SourcePos pos) {
+    Ring *ring = ARENA_NEW(backend->arena, Ring);
+    *ring = (Ring){.name = claim_name(&backend->names, name), .pos = pos, .min_stages = 1, .max_stages = 1};
+    VEC_PUSH(backend->arena, &backend->rings, ring);
+    return ring;
+}
+
+Layout coalesced_layout(const Backend *backend, const Access *access, Team team) {
+    int bits = min_int(max_vector_bits(access), backend->vector_bits[element_bits(access->type)]);
+    return blocked_layout(memory_order(access), bits, team);
+}

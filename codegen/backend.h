@@ -1,0 +1,106 @@
+// The state that the back end's passes share.
+#ifndef TILEC_CODEGEN_BACKEND_H
+#define TILEC_CODEGEN_BACKEND_H
+
+#include "codegen/codegen.h"
+#include "codegen/machine.h"
+#include "codegen/names.h"
+#include "codegen/target.h"
+#include "support/bits.h"
+
+// What an attempt at a kernel may use. Each costs shared memory or limits what else is possible, so a kernel
+// that does not fit is tried again with less.
+typedef enum Allowance {
+    ALLOW_SPREADING = 1, // of a tile over a cluster
+    ALLOW_STAGING = 2,   // of loads and stores that could do without shared memory
+    ALLOW_ROLES = 4,
+    ALLOW_PREFETCH = 8,
+    ALLOW_ALL = 15,
+} Allowance;
+
+// Why an attempt failed.
+typedef struct Refusal {
+    SourcePos pos;
+    const char *message;
+    jmp_buf escape;
+} Refusal;
+
+// What the passes have found out about one value.
+typedef struct ValueInfo {
+    const Layout *layout;
+    const Layout *wanted; // by the users of a load, which may not be how it is best loaded
+    Value *original;      // if this is the same tile as another, in another layout
+    Transfer *transfer;   // for a load that goes through shared memory
+    bool is_early;        // for a load: nothing that the block does first can change it
+} ValueInfo;
+
+// A parameter as the CUDA function takes it: a small extent is an i32.
+typedef struct PassedScalar {
+    const char *name;
+    DType dtype;
+} PassedScalar;
+
+typedef struct Backend {
+    Kernel *kernel;
+    Arena *arena;
+    const CodegenOptions *options;
+    Target target;
+    Allowance allowed;
+    Refusal *refusal;
+    Program *program;
+    Names names;
+    VEC(ValueInfo *) values;
+
+    const char *array_names[MAX_ARRAYS];
+    PassedScalar *parameters;
+    uint64_t written_arrays; // those that the kernel may change, directly or through an overlap
+    bool acquires;           // has an atomic that can make others' writes visible
+
+    Team team;          // that computes; producer warps come on top
+    int tile_registers; // for each thread: an estimate of what its tiles take
+    int occupancy;      // the blocks that a multiprocessor is expected to hold
+    int vector_bits[MAX_TILE_BITS +
+                    1]; // by tile size: the widest vector that suits every access of that size
+
+    bool has_roles;
+    Region *producer;
+    bool producer_is_one_thread;
+    int producer_registers, consumer_registers; // 0: no redistribution
+    Op *block_loop;                             // of a persistent kernel
+    bool takes_turns;
+    bool awaits_cluster_start;
+
+    VEC(Transfer *) transfers;
+    VEC(Ring *) rings;
+    VEC(Buffer *) buffers;
+} Backend;
+
+// Ends this attempt. The message reaches the user if it was the last.
+_Noreturn void refuse(Backend *backend, SourcePos pos, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+void report_schedule(Backend *backend, const char *name, bool applied, const char *reason);
+
+ValueInfo *info_of(Backend *backend, const Value *value);
+// A scalar's has no registers and no thread columns.
+const Layout *layout_of(Backend *backend, const Value *value);
+void set_layout(Backend *backend, const Value *value, Layout layout);
+
+bool is_written(const Backend *backend, const Array *array);
+
+Region *computing_region(const Backend *backend); // the consumers', or else the kernel's body
+bool in_producer(const Backend *backend, const Region *region);
+Team team_of(const Backend *backend, const Region *region);
+int team_threads(Team team); // in one block
+Op *insert_sync(Backend *backend, const Cursor *cursor);
+
+// The innermost loop of the user's around `op`, or NULL.
+Op *enclosing_loop(const Backend *backend, const Op *op);
+
+Buffer *new_buffer(Backend *backend, const char *name, SourcePos pos, int bytes, int alignment);
+Ring *new_ring(Backend *backend, const char *name, SourcePos pos);
+
+// The layout in which `access` is fastest, given the kernel's other accesses.
+Layout coalesced_layout(const Backend *backend, const Access *access, Team team);
+
+#endif

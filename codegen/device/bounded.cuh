@@ -1,0 +1,67 @@
+// Vector accesses that stop at the edge of an array.
+
+// Fills N registers with one value.
+template <int N, class T> __device__ __forceinline__ void fill(T *regs, T value) {
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        regs[i] = value;
+}
+
+// Loads N elements if `inside`, else gives `pad`. They stay packed meanwhile, so that nothing waits for the
+// load before the next one is issued.
+template <int N, class T> __device__ __forceinline__ void load_if(T *regs, const T *from, bool inside, T pad) {
+    using Packed = typename Chunk<N * sizeof(T)>::Type;
+    fill<N>(regs, pad);
+    Packed packed = pack_registers<Packed>(regs);
+    if (inside)
+        load_global<1>(&packed, (const Packed *)from);
+    unpack_registers(regs, packed);
+}
+
+// Loads the first `count` of N elements, and gives `pad` for the others.
+template <int N, class T> __device__ __forceinline__ void load_first(T *regs, const T *from, int count, T pad) {
+    using Packed = typename Chunk<N * sizeof(T)>::Type;
+    Packed packed;
+    if (count == N) {
+        load_global<1>(&packed, (const Packed *)from);
+    } else {
+#pragma unroll
+        for (int i = 0; i < N; ++i)
+            load_if<1>(regs + i, from + i, i < count, pad);
+        packed = pack_registers<Packed>(regs);
+    }
+    unpack_registers(regs, packed);
+}
+
+// How many of the N elements from `index` lie below `end`, or 0 unless `inside`.
+template <int N, class I, class E> __device__ __forceinline__ int count_inside(bool inside, I index, E end) {
+    return !inside || index >= end ? 0 : end - index >= N ? N : (int)(end - index);
+}
+
+// Stores those of N elements that `keep` names.
+template <int N, class T> __device__ __forceinline__ void store_where(T *to, const T *regs, const bool *keep) {
+    bool keep_all = true;
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        keep_all &= keep[i];
+    if (keep_all)
+        return store_global<N>(to, regs);
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        if (keep[i])
+            store_global<1>(to + i, regs + i);
+}
+
+// An offset in an array of any size. For an index that is outside it may wrap, but is then not used.
+__device__ __forceinline__ i64 offset_of(i64 index, i64 stride) {
+    return (i64)((u64)index * (u64)stride);
+}
+
+// Sends an element of any size to every block of a cluster of BLOCKS. It takes at least four bytes there.
+template <int BLOCKS, class T> __device__ __forceinline__ void send_to_cluster(u32 to, T value, u32 barrier) {
+    typename Chunk<(sizeof value < 4 ? 4 : sizeof value)>::Type word = {};
+    memcpy(&word, &value, sizeof value);
+#pragma unroll
+    for (u32 block = 0; block < BLOCKS; ++block)
+        store_remote(to, block, word, barrier);
+}

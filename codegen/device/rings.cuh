@@ -1,0 +1,103 @@
+// Rings of shared-memory slots, and turns on the tensor cores.
+
+// A place in a ring. The parity tells one lap from the next.
+template <int STAGES> struct RingCursor {
+    u32 slot = 0, parity = 0;
+    __device__ __forceinline__ u32 next() {
+        u32 current = slot;
+        if (++slot == STAGES) {
+            slot = 0;
+            parity ^= 1;
+        }
+        return current;
+    }
+};
+
+// STAGES slots that are filled, drained and freed in the same order. Their mbarriers start at BARRIERS.
+template <int STAGES, u32 BARRIERS = 0> struct Ring {
+    static constexpr int stages = STAGES;
+    static constexpr u32 barriers = BARRIERS;
+    RingCursor<STAGES> fill, drain, free;
+};
+
+// The mbarrier that completes when a slot's tiles have landed.
+template <class R> __device__ __forceinline__ u32 full_barrier(const R &, u32 slot) {
+    return R::barriers + 8 * slot;
+}
+
+// The mbarrier that completes when every warp has finished with a slot.
+template <class R> __device__ __forceinline__ u32 empty_barrier(const R &, u32 slot) {
+    return R::barriers + 8 * (R::stages + slot);
+}
+
+// Sets up a ring's mbarriers. One that no producer waits on has no empty ones.
+template <class R> __device__ __forceinline__ void init_ring(const R &ring, int fillers, int drainers) {
+#pragma unroll
+    for (u32 slot = 0; slot < R::stages; ++slot) {
+        mbarrier_init(full_barrier(ring, slot), fillers);
+        if (drainers)
+            mbarrier_init(empty_barrier(ring, slot), drainers);
+    }
+}
+
+// Waits until the next slot may be filled. On the first lap it need not wait.
+template <class R> __device__ __forceinline__ u32 reserve_slot(R &ring) {
+    mbarrier_wait(empty_barrier(ring, ring.fill.slot), ring.fill.parity ^ 1);
+    return ring.fill.next();
+}
+
+// Waits until the next slot is full.
+template <class R> __device__ __forceinline__ u32 await_slot(R &ring) {
+    mbarrier_wait(full_barrier(ring, ring.drain.slot), ring.drain.parity);
+    return ring.drain.next();
+}
+
+// Tells the producer that this warp has finished with its oldest slot.
+template <class R> __device__ __forceinline__ void release_slot(R &ring) {
+    u32 barrier = empty_barrier(ring, ring.free.next());
+    sync_warp();
+    if (threadIdx.x % 32 == 0)
+        mbarrier_arrive(barrier);
+}
+
+// Tells the producers of both blocks of a pair, since each of them writes to the slot.
+template <class R> __device__ __forceinline__ void release_slot_in_pair(R &ring) {
+    u32 barrier = empty_barrier(ring, ring.free.next());
+    sync_warp();
+    if (threadIdx.x % 32 < 2)
+        mbarrier_arrive_remote(barrier, threadIdx.x % 32);
+}
+
+// Waits for the last releases, so that the other block of the pair never signals one that has exited.
+template <class R> __device__ __forceinline__ void await_releases(R &ring) {
+    for (int slot = 0; slot < R::stages; ++slot)
+        reserve_slot(ring);
+}
+
+// Waits until the other blocks of the cluster have sent their part of a tile.
+template <class R> __device__ __forceinline__ void await_cluster(R &ring) {
+    mbarrier_wait_cluster(full_barrier(ring, 0), ring.drain.parity);
+    ring.drain.next();
+}
+
+// Warpgroups issue their products in turn. Each waits on a named barrier of its own, counting from `first`.
+__device__ __forceinline__ void take_turn(int first, int warp) {
+    sync_named(first + warp / 4, 256);
+}
+
+// Lets the next of GROUPS warpgroups issue.
+template <int GROUPS> __device__ __forceinline__ void pass_turn(int first, int warp) {
+    arrive_named(first + (warp / 4 + 1) % GROUPS, 256);
+}
+
+// Gives the first turn to the first warpgroup.
+template <int GROUPS> __device__ __forceinline__ void begin_turns(int first, int warp) {
+    if (warp / 4 == GROUPS - 1)
+        pass_turn<GROUPS>(first, warp);
+}
+
+// Takes the turn that was passed last, which leaves the barriers idle.
+__device__ __forceinline__ void end_turns(int first, int warp) {
+    if (warp / 4 == 0)
+        take_turn(first, warp);
+}

@@ -1,0 +1,128 @@
+// Needs: the final schedule. Leaves: a layout for every tile, and each operand with the threads that its
+// user needs. A tile that is cheap is made again in the other layout, and the rest are converted.
+#include "codegen/build_ir.h"
+#include "codegen/layout/infer.h"
+#include "codegen/passes.h"
+#include "ir/passes/passes.h"
+
+enum {
+    MAX_REMADE_DEPTH = 24,
+    MAX_THREAD_ELEMENTS = 256,
+    // Elements computed by one thread, summed over all operations. NVRTC takes about a minute for this many.
+    MAX_CODE_SIZE = 1 << 18,
+};
+
+typedef struct Assigner {
+    Backend *backend;
+    int *depth;          // by id: of the index arithmetic that makes a tile, or 0 if it comes from data
+    ValueList *variants; // by id: the same tile in other layouts
+} Assigner;
+
+static void measure_depths(Assigner *assigner) {
+    FOR_EACH_NESTED_OP (op, assigner->backend->kernel->body) {
+        bool is_cheap = opcode_has(op->code, OP_ELEMENTWISE) || is_view(op) || op->code == OP_ARANGE;
+        int depth = 1;
+        for (int i = 0; i < op->operands.count && is_cheap; i++) {
+            const Value *input = operand(op, i);
+            is_cheap = type_size(input->type) == 1 || assigner->depth[input->id];
+            depth = max_int(depth, 1 + assigner->depth[input->id]);
+        }
+        if (is_cheap && type_size(result(op, 0)->type) > 1 && depth <= MAX_REMADE_DEPTH)
+            assigner->depth[result(op, 0)->id] = depth;
+    }
+}
+
+static Value *in_layout(Assigner *assigner, Value *value, const Layout *layout, SourcePos user);
+
+// Repeats the operation that defines `value`. Its operands are as they were before this pass, or twins of
+// those.
+static Value *remake(Assigner *assigner, const Value *value, const Layout *layout) {
+    Backend *backend = assigner->backend;
+    Op *op = value->op;
+    Layout source = is_view(op) ? relabel_layout(*layout, view_source(op)) : *layout;
+    Cursor cursor = cursor_after(backend->kernel, op);
+    Op *copy = clone_op(&cursor, op, &(ValueMap){0});
+    for (int i = 0; i < copy->operands.count; i++)
+        copy->operands.items[i] = in_layout(assigner, operand(op, i), &source, op->pos);
+    set_layout(backend, result(copy, 0), *layout);
+    return result(copy, 0);
+}
+
+static Value *in_layout(Assigner *assigner, Value *value, const Layout *layout, SourcePos user) {
+    Backend *backend = assigner->backend;
+    ValueInfo *info = info_of(backend, value);
+    if (info->original)
+        value = info->original;
+    if (same_threads(layout_of(backend, value), layout))
+        return value;
+    ValueList *variants = &assigner->variants[value->id];
+    for (int i = 0; i < variants->count; i++)
+        if (same_threads(layout_of(backend, variants->items[i]), layout))
+            return variants->items[i];
+    Value *variant;
+    if (assigner->depth[value->id] || is_defined_by(value, OP_BROADCAST)) {
+        variant = remake(assigner, value, layout);
+    } else {
+        Cursor cursor = value->op ? cursor_after(backend->kernel, value->op)
+                                  : cursor_at_start(backend->kernel, value->region);
+        cursor.pos = user;
+        variant = convert_layout(backend, &cursor, value, layout);
+        variant->facts = value->facts;
+    }
+    info_of(backend, variant)->original = value;
+    VEC_PUSH(backend->arena, variants, variant);
+    return variant;
+}
+
+static void check_sizes(Backend *backend) {
+    int code_size = 0;
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        for (int i = 0; i < op->results.count; i++) {
+            int elements = register_count(layout_of(backend, result(op, i)));
+            if (elements > MAX_THREAD_ELEMENTS)
+                refuse(backend, op->pos,
+                       "a tile of type %s does not fit the GPU: each of its %d threads would hold %d "
+                       "elements, and the "
+                       "limit is %d; use smaller tiles",
+                       type_name(backend->arena, result(op, i)->type),
+                       team_threads(team_of(backend, op->parent)), elements, MAX_THREAD_ELEMENTS);
+            code_size += is_view(op) ? 0 : elements;
+        }
+        if (code_size > MAX_CODE_SIZE)
+            refuse(backend, op->pos,
+                   "the kernel is too long for the GPU: by here a thread works on more than %d elements; use "
+                   "smaller "
+                   "tiles, or `for` in place of `unroll for`",
+                   MAX_CODE_SIZE);
+    }
+}
+
+void assign_layouts(Backend *backend) {
+    Kernel *kernel = backend->kernel;
+    const Inference *inference = infer_layouts(backend);
+    check_sizes(backend);
+    Assigner assigner = {backend, ARENA_ARRAY(backend->arena, int, kernel->value_count),
+                         ARENA_ARRAY(backend->arena, ValueList, kernel->value_count)};
+    measure_depths(&assigner);
+    // What each operation needs is settled first, since that depends on its operands as they are now.
+    typedef struct Need {
+        Op *op;
+        int index;
+        Layout layout;
+    } Need;
+    VEC(Need) needs = {0};
+    FOR_EACH_NESTED_OP (op, kernel->body) {
+        for (int i = 0; i < op->operands.count; i++) {
+            Need need = {.op = op, .index = i};
+            if (needed_layout(inference, op, i, &need.layout) &&
+                !same_threads(layout_of(backend, operand(op, i)), &need.layout))
+                VEC_PUSH(backend->arena, &needs, need);
+        }
+    }
+    for (int i = 0; i < needs.count; i++) {
+        const Need *need = &needs.items[i];
+        Value **slot = &need->op->operands.items[need->index];
+        *slot = in_layout(&assigner, *slot, &need->layout, need->op->pos);
+    }
+    remove_dead_code(kernel);
+}

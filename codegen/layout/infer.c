@@ -1,0 +1,267 @@
+// Layouts come from two sweeps. Forwards, each tile learns the layout that it would like: a product's is
+// fixed, a load's is merely coalesced. Backwards, users ask for layouts, and get them wherever nothing is
+// fixed, so that indices, masks and small loads are made directly in the form in which they are used.
+#include "codegen/layout/infer.h"
+
+#include "codegen/build_ir.h"
+#include "codegen/memory/transfer.h"
+#include "codegen/mma/plan.h"
+#include "ir/passes/patterns.h"
+
+// A tile this small is cheaper to access in any layout than to convert.
+enum { SMALL_TILE_BYTES = 2 * KIB };
+
+typedef enum Strength {
+    STRENGTH_NONE,
+    STRENGTH_WEAK, // a preference that yields to any request; as a request, a mere default
+    STRENGTH_FOLDED,
+    STRENGTH_FIXED,
+} Strength;
+
+typedef struct Wish {
+    const Layout *layout;
+    Strength strength;
+} Wish;
+
+struct Inference {
+    Backend *backend;
+    Wish *preferred, *requested; // by value id
+};
+
+static Wish make_wish(const Inference *inference, Layout layout, Strength strength) {
+    Layout *kept = ARENA_NEW(inference->backend->arena, Layout);
+    *kept = layout;
+    return (Wish){kept, strength};
+}
+
+static bool is_tile(const Value *value) {
+    return value && type_size(value->type) > 1;
+}
+
+static Wish stronger(Wish first, Wish second) {
+    return second.strength > first.strength ? second : first;
+}
+
+static Wish strongest_operand(const Inference *inference, const Op *op) {
+    Wish best = {0};
+    for (int i = 0; i < op->operands.count; i++)
+        if (is_tile(operand(op, i)))
+            best = stronger(best, inference->preferred[operand(op, i)->id]);
+    return best;
+}
+
+static Layout default_layout(const Inference *inference, Type type, const Region *region) {
+    const Backend *backend = inference->backend;
+    int bits = min_int(backend->vector_bits[element_bits(type)], dtype_bytes(type.dtype) == 2 ? 3 : 2);
+    return blocked_layout(bitmap_run(1, element_bits(type)), bits, team_of(backend, region));
+}
+
+// For an operation that takes its operands as they come.
+static Layout given_layout(const Inference *inference, const Op *op) {
+    Wish wish = strongest_operand(inference, op);
+    return wish.layout ? *wish.layout : default_layout(inference, operand(op, 0)->type, op->parent);
+}
+
+BitMap folded_bits(const Op *op) {
+    return axis_bits(operand(op, 0)->type, op->fold.axis);
+}
+
+// Coalesces within each warp's own elements, so that the conversion needs no block-wide barrier.
+static Layout coalesce_within_warps(const Access *access, const Layout *layout) {
+    BitMap warps = bitmap_range(layout->threads, LANE_BITS, layout->threads.count);
+    BitMap own = bitmap_without(memory_order(access), bitmap_reach(warps));
+    Layout coalesced = blocked_layout(own, max_vector_bits(access), (Team){0});
+    coalesced.threads = bitmap_join(coalesced.threads, warps);
+    return coalesced;
+}
+
+static Layout write_layout(const Inference *inference, const Op *op) {
+    Backend *backend = inference->backend;
+    Access access = describe_access(op);
+    Layout coalesced = coalesced_layout(backend, &access, backend->team);
+    const Value *value = operand(op, MEMORY_VALUE);
+    Wish wish = is_tile(value) ? inference->preferred[value->id] : (Wish){0};
+    if (!wish.layout)
+        return coalesced;
+    if (is_coalesced(&access, wish.layout) || type_bytes(access.type) <= SMALL_TILE_BYTES ||
+        can_stage_store(backend, op, wish.layout))
+        return *wish.layout;
+    Layout local = coalesce_within_warps(&access, wish.layout);
+    return wish.strength == STRENGTH_FIXED && is_coalesced(&access, &local) ? local : coalesced;
+}
+
+static Wish preference_of(const Inference *inference, const Op *op) {
+    Backend *backend = inference->backend;
+    Team team = team_of(backend, op->parent);
+    if (reads_tile(op) || is_machine(op, MACHINE_READ)) {
+        Access access = reads_tile(op) ? describe_access(op) : machine_of(op)->access;
+        return make_wish(inference, coalesced_layout(backend, &access, team), STRENGTH_WEAK);
+    }
+    if (op->code == OP_ATOMIC)
+        return make_wish(inference, write_layout(inference, op), STRENGTH_FOLDED);
+    if (op->code == OP_SCAN)
+        return make_wish(inference, given_layout(inference, op), STRENGTH_FOLDED);
+    if (op->code == OP_REDUCE) {
+        BitMap kept = drop_bits(element_bits(operand(op, 0)->type), bitmap_reach(folded_bits(op)));
+        return make_wish(inference, relabel_layout(given_layout(inference, op), kept), STRENGTH_FOLDED);
+    }
+    if (is_machine(op, MACHINE_MMA))
+        return (Wish){&machine_of(op)->mma->acc, STRENGTH_FIXED};
+    if (is_machine(op, MACHINE_PACK)) {
+        const MmaSide *side = &machine_of(op)->mma->sides[0];
+        return make_wish(inference, relabel_layout(side->layout, packed_elements(side)), STRENGTH_FIXED);
+    }
+    Wish wish = op->code == OP_BROADCAST ? (Wish){0} : strongest_operand(inference, op);
+    if (wish.layout && op->code == OP_PERMUTE)
+        return make_wish(inference, relabel_layout(*wish.layout, bitmap_invert(view_source(op))),
+                         wish.strength);
+    return wish;
+}
+
+static void prefer(Inference *inference, const Value *value, Wish wish) {
+    if (is_tile(value))
+        inference->preferred[value->id] = stronger(wish, inference->preferred[value->id]);
+}
+
+static void sweep_forwards(Inference *inference) {
+    FOR_EACH_NESTED_OP (op, inference->backend->kernel->body) {
+        const Op *owner = op->parent->owner;
+        if (is_loop(op)) {
+            for (int i = 0; i < op->results.count; i++) {
+                const Value *argument = carried_value(op, i).argument;
+                Wish initial = inference->preferred[operand(op, leading_operands(op) + i)->id];
+                inference->preferred[argument->id] = stronger(inference->preferred[argument->id], initial);
+            }
+        } else if (op->code == OP_YIELD && owner && (is_loop(owner) || owner->code == OP_IF)) {
+            for (int i = 0; i < owner->results.count; i++) {
+                prefer(inference, result(owner, i),
+                       inference->preferred[operand(op, leading_yields(owner) + i)->id]);
+                if (!is_loop(owner))
+                    continue;
+                prefer(inference, carried_value(owner, i).argument,
+                       inference->preferred[result(owner, i)->id]);
+                inference->preferred[result(owner, i)->id] =
+                    inference->preferred[carried_value(owner, i).argument->id];
+            }
+        } else if (op->code != OP_IF && op->results.count && is_tile(result(op, 0))) {
+            Wish wish = preference_of(inference, op);
+            for (int i = 0; i < op->results.count; i++)
+                inference->preferred[result(op, i)->id] = wish;
+        }
+    }
+}
+
+static bool machine_needs(const Inference *inference, const Op *op, int index, Layout *layout) {
+    const Machine *machine = machine_of(op);
+    Backend *backend = inference->backend;
+    if (machine->kind == MACHINE_LDGSTS) {
+        *layout = ldgsts_layout(&machine->access, team_of(backend, op->parent));
+    } else if (machine->kind == MACHINE_WRITE && operand(op, 2)) {
+        *layout = blocked_layout(memory_order(&machine->access), machine->mask_run_bits, backend->team);
+    } else if (machine->kind == MACHINE_WRITE) {
+        *layout = given_layout(inference, op);
+    } else if (machine->kind == MACHINE_PACK) {
+        *layout = machine->mma->sides[0].layout;
+    } else if (machine->kind == MACHINE_MMA && index == MMA_ACC) {
+        *layout = machine->mma->acc;
+    } else if (machine->kind == MACHINE_MMA && machine->mma->sides[index].in_registers) {
+        const MmaSide *side = &machine->mma->sides[index];
+        *layout = side->packed ? relabel_layout(side->layout, packed_elements(side)) : side->layout;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+// The value whose layout operand `index` of `op` follows, if there is one.
+static const Value *leader_of(const Op *op, int index) {
+    const Op *owner = op->parent->owner;
+    if (op->code == OP_YIELD)
+        return result(owner, index - leading_yields(owner));
+    if (is_loop(op))
+        return result(op, index - leading_operands(op));
+    return opcode_has(op->code, OP_ELEMENTWISE) || is_view(op) || op->code == OP_GATHER || op->code == OP_LOAD
+               ? result(op, 0)
+               : NULL;
+}
+
+bool needed_layout(const Inference *inference, const Op *op, int index, Layout *layout) {
+    if (!is_tile(operand(op, index)) || op->code == OP_PRINT)
+        return false;
+    if (op->code == OP_MACHINE)
+        return machine_needs(inference, op, index, layout);
+    const Value *leader = leader_of(op, index);
+    if (leader)
+        *layout = *layout_of(inference->backend, leader);
+    else
+        *layout = is_memory_op(op) ? write_layout(inference, op) : given_layout(inference, op);
+    if (is_view(op))
+        *layout = relabel_layout(*layout, view_source(op));
+    return true;
+}
+
+// The layout of a value whose users have all been seen, and whether it is more than a default.
+static Wish settle(const Inference *inference, const Value *value, Wish request) {
+    Wish preference = inference->preferred[value->id];
+    if (preference.strength > STRENGTH_WEAK)
+        return preference;
+    if (request.strength > STRENGTH_WEAK || (request.layout && !preference.layout))
+        return request;
+    if (preference.layout)
+        return (Wish){preference.layout, STRENGTH_FOLDED};
+    return make_wish(inference, default_layout(inference, value->type, defining_region(value)),
+                     STRENGTH_WEAK);
+}
+
+static void settle_result(Inference *inference, const Op *op, const Value *value) {
+    ValueInfo *info = info_of(inference->backend, value);
+    Wish *request = &inference->requested[value->id];
+    if (is_loop(op))
+        *request = stronger(inference->requested[carried_value(op, value->index).argument->id], *request);
+    *request = settle(inference, value, *request);
+    info->layout = info->wanted = request->layout;
+    if (is_loop(op))
+        info_of(inference->backend, carried_value(op, value->index).argument)->layout = info->layout;
+    if (!reads_tile(op))
+        return;
+    Access access = describe_access(op);
+    if (!is_coalesced(&access, info->wanted) && type_bytes(access.type) > SMALL_TILE_BYTES)
+        info->layout = inference->preferred[value->id].layout;
+}
+
+static void sweep_backwards(Inference *inference, const Region *region) {
+    for (const Op *op = region->last; op; op = op->previous) {
+        for (int i = 0; i < op->results.count; i++)
+            if (is_tile(result(op, i)))
+                settle_result(inference, op, result(op, i));
+        for (int r = COUNT_OF(op->regions) - 1; r >= 0; r--)
+            if (op->regions[r])
+                sweep_backwards(inference, op->regions[r]);
+        for (int i = 0; i < op->operands.count; i++) {
+            Layout layout;
+            if (!needed_layout(inference, op, i, &layout))
+                continue;
+            const Value *leader = leader_of(op, i);
+            bool is_default = leader && inference->requested[leader->id].strength == STRENGTH_WEAK;
+            Wish *request = &inference->requested[operand(op, i)->id];
+            if (request->strength < (is_default ? STRENGTH_WEAK : STRENGTH_FIXED))
+                *request = make_wish(inference, layout, is_default ? STRENGTH_WEAK : STRENGTH_FIXED);
+        }
+        // Only what was asked of loop-carried values is of use to the next sweep.
+        for (int i = 0; i < op->results.count; i++)
+            inference->requested[result(op, i)->id] = (Wish){0};
+    }
+}
+
+Inference *infer_layouts(Backend *backend) {
+    Inference *inference = ARENA_NEW(backend->arena, Inference);
+    int count = backend->kernel->value_count;
+    *inference = (Inference){backend, ARENA_ARRAY(backend->arena, Wish, count),
+                             ARENA_ARRAY(backend->arena, Wish, count)};
+    // A second sweep carries what a loop's body found round to its start.
+    for (int round = 0; round < 3; round++)
+        sweep_forwards(inference);
+    for (int round = 0; round < 2; round++)
+        sweep_backwards(inference, backend->kernel->body);
+    return inference;
+}

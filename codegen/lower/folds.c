@@ -1,0 +1,183 @@
+// Needs: layouts. Leaves: each reduction and scan as steps that stay within a thread or a warp, with
+// conversions between them. The layout says which steps there are: bits of the axis that lie in registers
+// need none, those in lanes need shuffles, and those in warps or blocks must first be brought closer.
+#include "codegen/build_ir.h"
+#include "codegen/layout/infer.h"
+#include "codegen/passes.h"
+
+enum {
+    MAX_GATHERED_BITS = 3, // more partial results than 2^this are better read one to a lane
+    MAX_PARTIAL_REGISTER_BITS = 5,
+};
+
+typedef enum Level { IN_REGISTERS, IN_LANES, IN_WARPS, IN_BLOCKS } Level;
+
+typedef struct Folder {
+    Backend *backend;
+    Op *op;
+    Cursor cursor;
+    Team team;
+    ValueList tiles; // what is still to be folded
+    uint32_t bits;   // of their elements
+    bool commutes, reverse;
+} Folder;
+
+static Level level_of(const Folder *folder, uint32_t bit) {
+    int input = bitmap_find(&layout_of(folder->backend, folder->tiles.items[0])->threads, bit);
+    return input < 0                                    ? IN_REGISTERS
+           : input < LANE_BITS                          ? IN_LANES
+           : input < LANE_BITS + folder->team.warp_bits ? IN_WARPS
+                                                        : IN_BLOCKS;
+}
+
+// The bits to fold next. Without commutativity, neighbours must be combined first.
+static uint32_t next_bits(const Folder *folder, Level *level) {
+    BitMap bits = bitmap_of_mask(folder->bits);
+    *level = level_of(folder, bits.columns[0]);
+    for (int i = 1; i < bits.count && folder->commutes; i++)
+        *level = (Level)min_int((int)*level, (int)level_of(folder, bits.columns[i]));
+    uint32_t chosen = 0;
+    for (int i = 0; i < bits.count; i++) {
+        if (level_of(folder, bits.columns[i]) == *level)
+            chosen |= bits.columns[i];
+        else if (!folder->commutes)
+            break;
+    }
+    return chosen;
+}
+
+static void convert_all(const Folder *folder, ValueList *tiles, const Layout *layout) {
+    for (int i = 0; i < tiles->count; i++)
+        tiles->items[i] = convert_layout(folder->backend, &folder->cursor, tiles->items[i], layout);
+}
+
+// A layout with `bits` in registers or idle lanes. Where that would take many registers, the threads that
+// held them share out the other elements instead.
+static Layout bring_closer(const Folder *folder, uint32_t bits, bool may_use_lanes) {
+    Layout layout = *layout_of(folder->backend, folder->tiles.items[0]);
+    BitMap moving = bitmap_of_mask(bits);
+    uint32_t freed = 0;
+    for (int i = 0; i < moving.count; i++) {
+        int input = bitmap_find(&layout.threads, moving.columns[i]);
+        layout.threads.columns[input] = 0;
+        freed |= 1u << input;
+    }
+    bool use_lanes = may_use_lanes && moving.count > MAX_GATHERED_BITS;
+    for (int lane = 0; lane < LANE_BITS && use_lanes && moving.count; lane++)
+        if (!layout.threads.columns[lane])
+            layout.threads.columns[lane] = moving.columns[--moving.count];
+    for (int input = LANE_BITS; input < LANE_BITS + folder->team.warp_bits && may_use_lanes; input++)
+        if (freed >> input & 1 && layout.registers.count &&
+            layout.registers.count + moving.count > MAX_PARTIAL_REGISTER_BITS)
+            layout.threads.columns[input] = layout.registers.columns[--layout.registers.count];
+    layout.registers = bitmap_join(moving, layout.registers);
+    return layout;
+}
+
+static Op *insert_step(const Folder *folder, MachineKind kind, const ValueList *operands, uint32_t bits) {
+    Kernel *kernel = folder->backend->kernel;
+    Op *step = clone_op(&folder->cursor, folder->op, &(ValueMap){0});
+    step->operands = step->results = (ValueList){0};
+    for (int i = 0; i < operands->count; i++)
+        add_operand(kernel, step, operands->items[i]);
+    Machine *machine = make_machine(kernel, step, kind);
+    machine->fold.bits = bits;
+    machine->fold.commutes = folder->commutes;
+    machine->fold.reverse = folder->reverse;
+    return step;
+}
+
+// Gives `step` the tiles that are left once `bits` are folded, and makes them the folder's.
+static BitMap add_folded_results(Folder *folder, Op *step, uint32_t bits, Layout layout) {
+    int count = element_bits(folder->tiles.items[0]->type);
+    BitMap kept = drop_bits(count, bits);
+    for (int i = 0; i < folder->tiles.count; i++) {
+        Type type = {folder->tiles.items[i]->type.dtype, 1, {1 << (count - bitmap_of_mask(bits).count)}};
+        folder->tiles.items[i] = add_result(folder->backend->kernel, step, type);
+        folder->tiles.items[i]->name = "partial";
+        set_layout(folder->backend, folder->tiles.items[i], relabel_layout(layout, kept));
+    }
+    folder->bits = bitmap_apply(&kept, folder->bits);
+    return kept;
+}
+
+static void replace_results(const Folder *folder, ValueList *tiles) {
+    Backend *backend = folder->backend;
+    for (int i = 0; i < tiles->count; i++) {
+        Value *old = result(folder->op, i);
+        Value *tile = convert_layout(backend, &folder->cursor, tiles->items[i], layout_of(backend, old));
+        Value *shaped = insert_reshape(&folder->cursor, tile, old->type);
+        set_layout(backend, shaped, *layout_of(backend, tile));
+        shaped->facts = old->facts;
+        tile->name = old->name ? old->name : tile->name;
+        supersede(old, shaped);
+    }
+}
+
+static void lower_reduction(Folder *folder) {
+    while (folder->bits) {
+        Level level;
+        uint32_t bits = next_bits(folder, &level);
+        if (level >= IN_WARPS) {
+            Layout closer = bring_closer(folder, bits, true);
+            convert_all(folder, &folder->tiles, &closer);
+        } else {
+            Op *step = insert_step(folder, MACHINE_FOLD, &folder->tiles, bits);
+            add_folded_results(folder, step, bits, *layout_of(folder->backend, folder->tiles.items[0]));
+        }
+    }
+    replace_results(folder, &folder->tiles);
+}
+
+// Each step widens the runs that the prefixes cover, using the totals of the runs so far.
+static void lower_scan(Folder *folder) {
+    Backend *backend = folder->backend;
+    int count = folder->tiles.count;
+    ValueList prefixes = {0};
+    for (int i = 0; i < count; i++)
+        VEC_PUSH(backend->arena, &prefixes, folder->tiles.items[i]);
+    BitMap to_totals = bitmap_run(1, element_bits(prefixes.items[0]->type));
+    while (folder->bits) {
+        Level level;
+        uint32_t bits = next_bits(folder, &level);
+        if (level >= IN_WARPS) {
+            Layout closer = bring_closer(folder, bits, false);
+            convert_all(folder, &folder->tiles, &closer);
+        }
+        Layout totals_layout = *layout_of(backend, folder->tiles.items[0]);
+        Op *step = insert_step(folder, MACHINE_SCAN, &prefixes, bits);
+        machine_of(step)->fold.totals = to_totals;
+        for (int i = 0; i < count; i++) {
+            add_operand(backend->kernel, step, folder->tiles.items[i]);
+            const Layout *layout = layout_of(backend, prefixes.items[i]);
+            prefixes.items[i] = add_result(backend->kernel, step, prefixes.items[i]->type);
+            prefixes.items[i]->name = "prefix";
+            set_layout(backend, prefixes.items[i], *layout);
+        }
+        to_totals = bitmap_compose(add_folded_results(folder, step, bits, totals_layout), to_totals);
+    }
+    replace_results(folder, &prefixes);
+}
+
+void lower_folds(Backend *backend) {
+    Kernel *kernel = backend->kernel;
+    for (Op *op = kernel->body->first, *next; op; op = next) {
+        if (op->code != OP_REDUCE && op->code != OP_SCAN) {
+            next = next_nested_op(op, kernel->body);
+            continue;
+        }
+        Folder folder = {backend,
+                         op,
+                         cursor_before(kernel, op),
+                         team_of(backend, op->parent),
+                         .bits = bitmap_reach(folded_bits(op)),
+                         .commutes = op->code == OP_REDUCE && op->fold.commutes,
+                         .reverse = op->fold.reverse};
+        for (int i = 0; i < op->operands.count; i++)
+            VEC_PUSH(backend->arena, &folder.tiles, current_value(operand(op, i)));
+        (op->code == OP_REDUCE ? lower_reduction : lower_scan)(&folder);
+        next = op->next;
+        remove_op(op);
+    }
+    apply_replacements(kernel->body);
+}

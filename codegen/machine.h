@@ -1,0 +1,146 @@
+// The operations that the back end adds to the IR, and the shared memory that they name.
+#ifndef TILEC_CODEGEN_MACHINE_H
+#define TILEC_CODEGEN_MACHINE_H
+
+#include "codegen/layout/shared_access.h"
+#include "codegen/memory/access.h"
+#include "ir/edit.h"
+
+typedef struct MmaPlan MmaPlan;
+typedef struct Transfer Transfer;
+
+// Slots that are filled and drained in turn. Each buffer of a ring has one slot for each stage.
+typedef struct Ring {
+    const char *name; // the prefix of its variables in the CUDA
+    SourcePos pos;
+    VEC(Transfer *) transfers;
+    int min_stages, max_stages;
+    int stages;                        // chosen last, once the rest of shared memory is known
+    int full_arrivals, empty_arrivals; // for one phase of each of its mbarriers; 0 if it has none
+    int barrier_offset;
+    bool in_loop;     // of the user's
+    bool by_producer; // filled by the producer warps, and so released slot by slot
+    bool multicast;
+} Ring;
+
+typedef enum Lifetime {
+    LIVES_WHILE_USED,
+    LIVES_THROUGH_LOOPS, // TMA may still be reading it when the next iteration starts
+    LIVES_FROM_START,    // TMA writes it, and must not follow ordinary writes to the same bytes
+    LIVES_THROUGHOUT,    // other warps or blocks use it at their own pace
+} Lifetime;
+
+typedef struct Buffer {
+    const char *name;
+    SourcePos pos;
+    int index; // in `Backend.buffers`
+    int slot_bytes, alignment;
+    Ring *ring; // NULL: it has one slot
+    Lifetime lifetime;
+    int warp_bytes; // if not 0, each warp has this much to itself, and orders its own accesses
+    int offset;
+} Buffer;
+
+// A tile in a buffer.
+typedef struct SharedTile {
+    Buffer *buffer;
+    BitMap offsets;    // from elements to bytes, before the swizzle
+    int swizzle_bytes; // 32, 64 or 128 for the patterns of TMA and wgmma, else 0
+} SharedTile;
+
+// The elements of a tile whose bits `mask` are `element`. They lie `offset` bytes into the buffer.
+typedef struct Part {
+    uint32_t mask, element;
+    int offset;
+} Part;
+
+// A `slot` operand is a u32 scalar, or NULL for a buffer with one slot.
+typedef enum MachineKind {
+    MACHINE_CALL,      // a statement, or an expression if it has a result: `text`, with $n for operand n
+    MACHINE_PURE,      // an expression like that, which may be computed anywhere
+    MACHINE_SYNC,      // a barrier for all threads of the team: `text`
+    MACHINE_AWAIT,     // gives the next slot of `ring` once it is full: `text`
+    MACHINE_RELEASE,   // the reads of `reads` are over; hands back the oldest slot of `ring`, if any: `text`
+    MACHINE_TAKE_TURN, // waits for the tensor cores: `text`
+    MACHINE_ROLES,     // the producer warps run the first region, the others the second
+
+    MACHINE_WRITE,  // (tile, slot, mask) to `tile`, by `plan`
+    MACHINE_READ,   // (the part read so far, slot) from `tile`, by `plan`
+    MACHINE_SEND,   // (tile) to `tile` in each block of the cluster, signalling `ring`
+    MACHINE_LDGSTS, // (the operands of a load, slot) from `access` to `tile`
+    MACHINE_TMA,    // (slot, corner...) between `access` and `tile`: `tma`
+
+    MACHINE_SHUFFLE, // (tile): each lane takes the registers of lane `lanes`(lane)
+    MACHINE_FOLD,    // (n tiles) reduces `fold.bits`, all in registers or all in lanes, with the region
+    MACHINE_SCAN,    // (n prefixes, n totals) extends a scan over `fold.bits`, and gives both again
+    MACHINE_PRINT,   // (scalars, or NULL for the next tile of `reads`): `print`
+
+    MACHINE_PACK,     // (tile) to the words of `mma`'s left operand
+    MACHINE_MMA,      // operands as in `MmaOperand`: `mma`
+    MACHINE_MMA_WAIT, // (accumulators that are then ready) waits for all but the last `pending` wgmma groups
+} MachineKind;
+
+typedef enum TmaKind { TMA_LOAD, TMA_MULTICAST, TMA_BULK, TMA_STORE } TmaKind;
+
+typedef struct TmaCopy {
+    TmaKind kind;
+    int map;                      // in `Program.tensor_maps`
+    BitMap boxes, box_offsets;    // from the number of a box to its first element and byte
+    BitMap owners, owner_offsets; // the same from the block's rank, or for a store from the warp
+} TmaCopy;
+
+// Clones share one, so a pass that changes it takes `own_machine` first.
+typedef struct Machine {
+    MachineInfo info;
+    MachineKind kind;
+    const char *text;
+    Ring *ring;
+    VEC(Buffer *) reads, writes; // the shared memory that it touches
+    Access access;
+    SharedTile tile;
+    Part part; // of `tile`; zeroed for all of it
+    SharedAccess plan;
+    union {
+        TmaCopy tma;
+        BitMap lanes;
+        int mask_run_bits; // of a MACHINE_WRITE: its mask is constant over this many of the nearest bits
+        struct {
+            uint32_t bits; // of the elements of the tiles; for a scan, of the totals
+            BitMap totals; // for a scan: from the elements of the prefixes to those of the totals
+            bool commutes, reverse;
+        } fold;
+        struct {
+            const char **texts;
+            const Type *types;
+        } print;
+        MmaPlan *mma;
+        int pending;
+        bool spans_cluster; // of a MACHINE_SYNC
+    };
+} Machine;
+
+static inline Machine *machine_of(const Op *op) {
+    return (Machine *)op->machine;
+}
+
+static inline bool is_machine(const Op *op, MachineKind kind) {
+    return op && op->code == OP_MACHINE && machine_of(op)->kind == kind;
+}
+
+Machine *make_machine(Kernel *kernel, Op *op, MachineKind kind); // turns `op` into one
+Machine *own_machine(Kernel *kernel, Op *op);
+Op *insert_machine(const Cursor *cursor, MachineKind kind, int operand_count, Value *const *operands);
+Op *insert_call(const Cursor *cursor, MachineKind kind, Value *argument, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+Value *insert_expression(const Cursor *cursor, MachineKind kind, DType dtype, const char *text);
+
+Op *insert_cluster_sync(const Cursor *cursor);
+Op *insert_shared_write(const Cursor *cursor, Value *value, SharedTile tile, Value *slot, Value *mask);
+Value *insert_shared_read(const Cursor *cursor, Type type, SharedTile tile, Value *slot);
+
+int64_t buffer_bytes(const Buffer *buffer);
+
+// From elements to bytes, swizzle included.
+BitMap swizzled_offsets(const SharedTile *tile);
+
+#endif

@@ -1,0 +1,243 @@
+// The operations that fill a ring's slot, and those that read it.
+#include "codegen/build_ir.h"
+#include "codegen/memory/transfer.h"
+
+Layout ldgsts_layout(const Access *access, Team team) {
+    BitMap order = memory_order(access);
+    int bits = max_vector_bits(access);
+    Layout layout = blocked_layout(bitmap_range(order, bits, order.count), 0, team);
+    layout.registers = bitmap_join(bitmap_range(order, 0, bits), layout.registers);
+    return layout;
+}
+
+int tma_bytes(const Ring *ring) {
+    int bytes = 0;
+    for (int i = 0; i < ring->transfers.count; i++)
+        if (ring->transfers.items[i]->path == COPY_TMA)
+            bytes += type_bytes(ring->transfers.items[i]->access.type);
+    return bytes;
+}
+
+bool uses_path(const Ring *ring, CopyPath path) {
+    for (int i = 0; i < ring->transfers.count; i++)
+        if (ring->transfers.items[i]->path == path)
+            return true;
+    return false;
+}
+
+// Whether `count` elements from `index` lie within the bounds of `axis`; NULL when none is asked about.
+static Value *insert_within(const Cursor *cursor, const Op *load, int axis, Value *index, int count,
+                            bool with_extents) {
+    const Array *array = load->memory.array;
+    Value *lower = axis_operand(load, axis, AXIS_LOWER), *upper = axis_operand(load, axis, AXIS_UPPER);
+    if (with_extents && !lower && !is_never_negative(index))
+        lower = insert_number(cursor, index->type.dtype, 0);
+    if (with_extents && !upper)
+        upper = insert_cast(cursor, array->extents[axis], has_short_axes(array) ? DTYPE_I32 : DTYPE_I64);
+    Value *within = lower ? insert_comparison(cursor, OP_LE, lower, index) : NULL;
+    if (!upper)
+        return within;
+    Value *last = count > 1 ? insert_exact_number(cursor, OP_ADD, index, count - 1) : index;
+    return insert_conjunction(cursor, within, insert_comparison(cursor, OP_LT, last, upper));
+}
+
+// Whether all of a box is inside.
+static Value *insert_box_within(const Cursor *cursor, const Op *load, bool with_extents) {
+    Type type = result(load, 0)->type;
+    Value *all = NULL;
+    for (int axis = 0; axis < type.rank; axis++) {
+        Value *corner = axis_operand(load, axis, AXIS_INDEX);
+        all = insert_conjunction(cursor, all,
+                                 insert_within(cursor, load, axis, corner, type.shape[axis], with_extents));
+    }
+    return all;
+}
+
+// For each element, whether it is inside.
+static Value *insert_elements_within(const Cursor *cursor, const Op *load, bool with_extents) {
+    Type type = result(load, 0)->type;
+    Value *all = NULL;
+    for (int axis = 0; axis < load->memory.array->rank; axis++) {
+        Value *index = axis_operand(load, axis, AXIS_INDEX);
+        if (load->code == OP_LOAD) {
+            Value *positions = insert_positions(cursor, index->type.dtype, type, axis);
+            index = insert_exact(cursor, OP_ADD, insert_broadcast(cursor, index, positions->type), positions);
+        }
+        Value *within = insert_within(cursor, load, axis, index, 1, with_extents);
+        if (within)
+            all = insert_conjunction(cursor, all, insert_broadcast(cursor, within, type));
+    }
+    return all;
+}
+
+// A copy of `load` in no region, with its operands read through `map`.
+static Op mapped_load(Backend *backend, const Op *load, const ValueMap *map) {
+    Op copy = *load;
+    copy.operands = (ValueList){0};
+    for (int i = 0; i < load->operands.count; i++)
+        add_operand(backend->kernel, &copy, current_value(mapped_value(map, operand(load, i))));
+    return copy;
+}
+
+static Machine *describe_copy(Backend *backend, Op *op, const Transfer *transfer) {
+    Machine *machine = machine_of(op);
+    op->pos = transfer->load->pos;
+    machine->access = transfer->access;
+    machine->tile = transfer->tile;
+    machine->ring = transfer->ring;
+    if (transfer->path != COPY_TMA)
+        VEC_PUSH(backend->arena, &machine->writes, transfer->tile.buffer);
+    return machine;
+}
+
+static void insert_tma_op(Backend *backend, const Cursor *cursor, const Transfer *transfer, const Op *load,
+                          Value *slot, TmaKind kind) {
+    Op *op = insert_machine(cursor, MACHINE_TMA, 1, &slot);
+    for (int axis = 0; axis < transfer->access.type.rank; axis++)
+        add_operand(backend->kernel, op, axis_operand(load, axis, AXIS_INDEX));
+    describe_copy(backend, op, transfer)->tma = transfer->tma;
+    machine_of(op)->tma.kind = kind;
+}
+
+// One row goes in a single bulk copy, except at the array's edge, where only a tensor map can clip it.
+static void insert_tma_load(Backend *backend, const Cursor *cursor, const Transfer *transfer, const Op *load,
+                            Value *slot) {
+    const Access *access = &transfer->access;
+    if (transfer->multicast || access->type.shape[access->axis] != type_size(access->type)) {
+        insert_tma_op(backend, cursor, transfer, load, slot, transfer->tma.kind);
+        return;
+    }
+    Cursor inside = insert_if(cursor, insert_box_within(cursor, load, true));
+    Cursor at_edge = cursor_at_start(backend->kernel, inside.region->owner->regions[1]);
+    insert_tma_op(backend, &inside, transfer, load, slot, TMA_BULK);
+    insert_tma_op(backend, &at_edge, transfer, load, slot, TMA_LOAD);
+}
+
+// `ldgsts` fills with zeros wherever it copies nothing, so it can apply a mask that keeps its vectors whole.
+static bool copy_applies_mask(const Transfer *transfer) {
+    const Value *mask = operand(transfer->load, MEMORY_MASK);
+    return mask && transfer->path == COPY_LDGSTS &&
+           uniform_bits(&transfer->access, mask) >= max_vector_bits(&transfer->access);
+}
+
+static void insert_ldgsts(Backend *backend, const Cursor *cursor, const Transfer *transfer, const Op *load,
+                          Value *slot) {
+    Op *op = insert_machine(cursor, MACHINE_LDGSTS, load->operands.count, load->operands.items);
+    op->operands.items[MEMORY_OTHER] = NULL;
+    if (!copy_applies_mask(transfer))
+        op->operands.items[MEMORY_MASK] = NULL;
+    add_operand(backend->kernel, op, slot);
+    describe_copy(backend, op, transfer);
+}
+
+void insert_async_copies(Backend *backend, const Cursor *cursor, Ring *ring, ValueMap *map, Value *slot) {
+    Cursor leader = *cursor;
+    if (tma_bytes(ring)) {
+        // One thread issues the copies, but a barrier that they need is for all, and so goes before this.
+        Op *expect = insert_call(cursor, MACHINE_CALL, NULL, "%s", "");
+        for (int i = 0; i < ring->transfers.count; i++)
+            VEC_PUSH(backend->arena, &machine_of(expect)->writes, ring->transfers.items[i]->tile.buffer);
+        if (!(ring->by_producer && backend->producer_is_one_thread))
+            leader = insert_if(
+                cursor, insert_expression(cursor, MACHINE_PURE, DTYPE_BOOL, "warp == 0 && elect_one()"));
+        insert_call(&leader, MACHINE_CALL, slot, "mbarrier_expect(full_barrier(%s, $0), %d);", ring->name,
+                    tma_bytes(ring));
+    }
+    for (int i = 0; i < ring->transfers.count; i++) {
+        const Transfer *transfer = ring->transfers.items[i];
+        Op load = mapped_load(backend, transfer->load, map);
+        if (transfer->path == COPY_TMA)
+            insert_tma_load(backend, &leader, transfer, &load, slot);
+        else if (transfer->path == COPY_LDGSTS)
+            insert_ldgsts(backend, cursor, transfer, &load, slot);
+    }
+}
+
+void insert_register_loads(Backend *backend, const Cursor *cursor, const Ring *ring, ValueMap *map) {
+    for (int i = 0; i < ring->transfers.count; i++) {
+        const Transfer *transfer = ring->transfers.items[i];
+        if (transfer->path == COPY_LDG_STS)
+            info_of(backend, result(clone_op(cursor, transfer->load, map), 0))->is_early = true;
+    }
+}
+
+void insert_register_writes(const Cursor *cursor, const Ring *ring, const ValueMap *map, Value *slot) {
+    for (int i = 0; i < ring->transfers.count; i++) {
+        const Transfer *transfer = ring->transfers.items[i];
+        if (transfer->path == COPY_LDG_STS)
+            insert_shared_write(cursor, mapped_value(map, result(transfer->load, 0)), transfer->tile, slot,
+                                NULL);
+    }
+}
+
+// What a copy leaves undone.
+typedef struct Unfinished {
+    bool bounds;       // elements outside the view are not yet the pad
+    bool with_extents; // nor are those outside the array
+    Value *mask;
+} Unfinished;
+
+static Unfinished find_unfinished(const Transfer *transfer) {
+    const Op *load = transfer->load;
+    if (transfer->path == COPY_LDG_STS)
+        return (Unfinished){0};
+    bool has_pad = operand(load, MEMORY_OTHER) != NULL;
+    Unfinished unfinished = {has_pad, has_pad,
+                             has_pad || !copy_applies_mask(transfer) ? operand(load, MEMORY_MASK) : NULL};
+    for (int axis = 0; axis < load->memory.array->rank && transfer->path == COPY_TMA; axis++)
+        unfinished.bounds |= axis_operand(load, axis, AXIS_LOWER) || axis_operand(load, axis, AXIS_UPPER);
+    return unfinished;
+}
+
+static Value *insert_kept(const Cursor *cursor, const Op *load, Unfinished unfinished) {
+    Value *within = unfinished.bounds ? insert_elements_within(cursor, load, unfinished.with_extents) : NULL;
+    return insert_conjunction(cursor, within, unfinished.mask);
+}
+
+static Value *insert_pad(const Cursor *cursor, const Op *load) {
+    Value *pad = operand(load, MEMORY_OTHER);
+    return pad ? pad : insert_constant(cursor, load->memory.array->dtype, 0);
+}
+
+// A tensor core reads the slot itself, so the pad must be written there. Most boxes need none.
+static void write_pad(Backend *backend, Cursor cursor, const Transfer *transfer, Unfinished unfinished,
+                      Value *slot) {
+    const Op *load = transfer->load;
+    const Access *access = &transfer->access;
+    bool only_rows = access->is_box && !unfinished.mask && !unfinished.with_extents &&
+                     !axis_operand(load, access->axis, AXIS_LOWER) &&
+                     !axis_operand(load, access->axis, AXIS_UPPER);
+    if (access->is_box && !unfinished.mask) {
+        Value *within = insert_box_within(&cursor, load, unfinished.with_extents);
+        cursor = insert_if(&cursor, insert_unary(&cursor, OP_NOT, within->type, within));
+    }
+    Value *kept = insert_kept(&cursor, load, unfinished);
+    Value *pad = insert_broadcast(&cursor, insert_pad(&cursor, load), access->type);
+    Op *write = insert_shared_write(&cursor, pad, transfer->tile, slot,
+                                    insert_unary(&cursor, OP_NOT, kept->type, kept));
+    machine_of(write)->access = *access;
+    machine_of(write)->mask_run_bits = only_rows ? max_vector_bits(access) : 0;
+    if (backend->target.has_tma)
+        insert_call(&cursor, MACHINE_CALL, NULL, "fence_async_shared();");
+    insert_sync(backend, &cursor);
+}
+
+void read_transfers(Backend *backend, const Ring *ring, Value *slot) {
+    for (int i = 0; i < ring->transfers.count; i++) {
+        const Transfer *transfer = ring->transfers.items[i];
+        Op *load = transfer->load;
+        Cursor cursor = cursor_before(backend->kernel, load);
+        Unfinished unfinished = find_unfinished(transfer);
+        bool is_unfinished = unfinished.bounds || unfinished.mask;
+        if (is_unfinished && transfer->feeds_mma)
+            write_pad(backend, cursor, transfer, unfinished, slot);
+        Value *tile = insert_shared_read(&cursor, transfer->access.type, transfer->tile, slot);
+        machine_of(tile->op)->access = transfer->access;
+        if (is_unfinished && !transfer->feeds_mma)
+            tile = insert_where(&cursor, insert_kept(&cursor, load, unfinished), tile,
+                                insert_pad(&cursor, load));
+        tile->facts = result(load, 0)->facts;
+        supersede(result(load, 0), tile);
+        remove_op(load);
+    }
+}

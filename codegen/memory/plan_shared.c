@@ -1,0 +1,196 @@
+// Needs: all buffers and their users. Leaves: the stages of each ring, and an offset for each buffer and
+// mbarrier. Buffers that are never live together share bytes.
+#include <stdlib.h>
+
+#include "codegen/memory/transfer.h"
+#include "codegen/passes.h"
+
+enum {
+    MBARRIER_BYTES = 8,
+    AMPLE_STAGES = 4,      // more help less than a second slot for a tile that is loaded once
+    MIN_SHARED_STAGES = 3, // with fewer, a multiprocessor is better left to fewer blocks
+};
+
+// In the numbering of operations.
+typedef struct Span {
+    Buffer *buffer;
+    int first, last;
+} Span;
+
+typedef struct Planner {
+    Backend *backend;
+    Span *spans; // by `Buffer.index`, then sorted by `first`
+    int position;
+} Planner;
+
+static void touch(Planner *planner, const Buffer *buffer) {
+    Span *span = &planner->spans[buffer->index];
+    span->first = min_int(span->first, planner->position);
+    span->last = planner->position;
+}
+
+static void measure_spans(Planner *planner, const Region *region) {
+    Backend *backend = planner->backend;
+    FOR_EACH_OP (op, region) {
+        int start = ++planner->position;
+        const Machine *machine = op->code == OP_MACHINE ? machine_of(op) : &(Machine){0};
+        for (int i = 0; i < machine->reads.count; i++)
+            touch(planner, machine->reads.items[i]);
+        for (int i = 0; i < machine->writes.count; i++)
+            touch(planner, machine->writes.items[i]);
+        for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++)
+            measure_spans(planner, op->regions[r]);
+        bool is_loop = op->code == OP_FOR || op->code == OP_LOOP;
+        for (int i = 0; i < backend->buffers.count && is_loop; i++) {
+            Span *span = &planner->spans[i];
+            // The next iteration needs what came from outside, and TMA must not meet another tenant.
+            if (span->last > start && (span->first < start || span->buffer->lifetime != LIVES_WHILE_USED)) {
+                span->first = min_int(span->first, start);
+                span->last = planner->position;
+            }
+        }
+        if (region == backend->producer && op == region->last)
+            for (int i = 0; i < backend->buffers.count; i++)
+                if (planner->spans[i].last)
+                    planner->spans[i].buffer->lifetime = LIVES_THROUGHOUT;
+    }
+}
+
+static int compare_spans(const void *a, const void *b) {
+    const Span *left = a, *right = b;
+    if (left->first != right->first)
+        return left->first < right->first ? -1 : 1;
+    if (left->buffer->alignment != right->buffer->alignment)
+        return right->buffer->alignment - left->buffer->alignment;
+    return left->buffer->index - right->buffer->index;
+}
+
+static void find_spans(Planner *planner) {
+    Backend *backend = planner->backend;
+    planner->spans = ARENA_ARRAY(backend->arena, Span, backend->buffers.count);
+    for (int i = 0; i < backend->buffers.count; i++)
+        planner->spans[i] = (Span){backend->buffers.items[i], INT32_MAX, 0};
+    measure_spans(planner, backend->kernel->body);
+    for (int i = 0; i < backend->buffers.count; i++) {
+        Span *span = &planner->spans[i];
+        if (span->buffer->lifetime >= LIVES_FROM_START)
+            span->first = 0;
+        if (span->buffer->lifetime == LIVES_THROUGHOUT)
+            span->last = INT32_MAX;
+    }
+    qsort(planner->spans, (size_t)backend->buffers.count, sizeof *planner->spans, compare_spans);
+}
+
+// Puts each buffer, in the order in which they come to life, at the lowest offset that is free.
+static int64_t place_buffers(const Planner *planner, const Span **live, int64_t *ends) {
+    int64_t total = 0;
+    int live_count = 0;
+    for (int i = 0; i < planner->backend->buffers.count; i++) {
+        const Span *span = &planner->spans[i];
+        int kept = 0;
+        for (int j = 0; j < live_count; j++)
+            if (live[j]->last >= span->first) {
+                ends[kept] = ends[j];
+                live[kept++] = live[j];
+            }
+        live_count = kept;
+        int64_t offset = 0, bytes = buffer_bytes(span->buffer), alignment = span->buffer->alignment;
+        int at = 0;
+        for (; at < live_count && offset + bytes > ends[at] - buffer_bytes(live[at]->buffer); at++)
+            offset = (ends[at] + alignment - 1) / alignment * alignment;
+        for (int j = live_count++; j > at; j--) {
+            live[j] = live[j - 1];
+            ends[j] = ends[j - 1];
+        }
+        live[at] = span;
+        ends[at] = offset + bytes;
+        span->buffer->offset = (int)(offset % INT32_MAX);
+        total = ends[at] > total ? ends[at] : total;
+    }
+    return total;
+}
+
+static int64_t lay_out(const Planner *planner) {
+    Backend *backend = planner->backend;
+    int count = backend->buffers.count;
+    int64_t total = place_buffers(planner, ARENA_ARRAY(backend->arena, const Span *, count),
+                                  ARENA_ARRAY(backend->arena, int64_t, count));
+    for (int i = 0; i < backend->rings.count; i++) {
+        Ring *ring = backend->rings.items[i];
+        ring->barrier_offset = (int)(total % INT32_MAX);
+        total += (int64_t)MBARRIER_BYTES * ring->stages * (!!ring->full_arrivals + !!ring->empty_arrivals);
+    }
+    return total;
+}
+
+// Gives a stage to one ring after another, while they fit.
+static void grow_rings(const Planner *planner, int budget, bool in_loop, int most) {
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (int i = 0; i < planner->backend->rings.count; i++) {
+            Ring *ring = planner->backend->rings.items[i];
+            if (ring->in_loop != in_loop || ring->stages >= min_int(ring->max_stages, most))
+                continue;
+            ring->stages++;
+            if (lay_out(planner) > budget) {
+                ring->stages--;
+                return;
+            }
+            grew = true;
+        }
+    }
+}
+
+static int budget_for(const Backend *backend, int occupancy) {
+    return backend->target.shared_bytes_per_sm / occupancy - SYSTEM_SHARED_BYTES;
+}
+
+static void set_stages(Backend *backend, int in_loops) {
+    for (int i = 0; i < backend->rings.count; i++) {
+        Ring *ring = backend->rings.items[i];
+        ring->stages = max_int(ring->min_stages, ring->in_loop ? min_int(in_loops, ring->max_stages) : 1);
+    }
+}
+
+static _Noreturn void refuse_size(Backend *backend, int64_t bytes) {
+    const Buffer *largest = backend->buffers.items[0];
+    for (int i = 1; i < backend->buffers.count; i++)
+        if (buffer_bytes(backend->buffers.items[i]) > buffer_bytes(largest))
+            largest = backend->buffers.items[i];
+    bool has_stages = largest->ring && largest->ring->stages > 1;
+    refuse(
+        backend, largest->pos,
+        "the kernel needs %lld bytes of shared memory, but the limit on sm_%d%s is %d; use smaller tiles%s",
+        (long long)bytes, backend->options->arch, backend->target.has_wgmma ? "a" : "",
+        budget_for(backend, 1),
+        has_stages ? arena_printf(backend->arena, " or fewer than %d stages", largest->ring->stages) : "");
+}
+
+static void report_stages(Backend *backend) {
+    Program *program = backend->program;
+    for (int i = 0; i < backend->transfers.count; i++) {
+        const Transfer *transfer = backend->transfers.items[i];
+        LoadReport *report = &program->loads.items[transfer->report];
+        report->stages = transfer->ring->stages;
+        if (transfer->ring->in_loop || !program->mmas.count)
+            program->bytes_in_flight += backend->occupancy * report->bytes * max_int(1, report->stages - 1);
+    }
+}
+
+void plan_shared_memory(Backend *backend) {
+    Planner planner = {.backend = backend};
+    find_spans(&planner);
+    set_stages(backend, backend->kernel->hints.occupancy ? 2 : MIN_SHARED_STAGES);
+    int64_t wanted = lay_out(&planner);
+    while (backend->occupancy > 1 && wanted > budget_for(backend, backend->occupancy))
+        backend->occupancy--;
+    int budget = budget_for(backend, backend->occupancy);
+    set_stages(backend, 1);
+    if (lay_out(&planner) > budget)
+        refuse_size(backend, lay_out(&planner));
+    grow_rings(&planner, budget, true, AMPLE_STAGES);
+    grow_rings(&planner, budget, false, INT32_MAX);
+    grow_rings(&planner, budget, true, INT32_MAX);
+    backend->program->shared_bytes = (int)lay_out(&planner);
+    report_stages(backend);
+}

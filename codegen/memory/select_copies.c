@@ -1,0 +1,170 @@
+// Needs: mma plans, the team and the survey. Leaves: a Transfer for each load that goes through shared
+// memory, and a report on every load.
+#include "codegen/layout/infer.h"
+#include "codegen/memory/transfer.h"
+#include "codegen/mma/plan.h"
+#include "codegen/passes.h"
+#include "codegen/schedule/slice.h"
+
+typedef struct Staging {
+    bool is_staged;
+    const char *why;
+} Staging;
+
+typedef struct Candidate {
+    Op *load;
+    Access access;
+    const Op *loop;
+    CopyHint hint;
+    int read_by; // the strongest instruction that takes it as a side, or -1
+    bool feeds_mma;
+    Staging staging;
+} Candidate;
+
+typedef struct Selector {
+    Backend *backend;
+    VEC(Candidate) candidates;
+    Slice steering; // what the addresses of loads, and the control around them, depend on
+} Selector;
+
+static void find_candidates(Selector *selector) {
+    Backend *backend = selector->backend;
+    int *index = ARENA_ARRAY(backend->arena, int, backend->kernel->value_count);
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        if (reads_tile(op) && type_size(result(op, 0)->type) > 1) {
+            CopyHint hint = backend->kernel->hints.copy ? backend->kernel->hints.copy : op->memory.copy;
+            VEC_PUSH(backend->arena, &selector->candidates,
+                     (Candidate){op, describe_access(op), enclosing_loop(backend, op), hint, .read_by = -1});
+            index[result(op, 0)->id] = selector->candidates.count;
+            slice_add_inputs(&selector->steering, op);
+        }
+        for (int i = 0; i < 2 && is_machine(op, MACHINE_MMA); i++) {
+            int found = index[look_through_views(operand(op, i), NULL)->id];
+            if (!found)
+                continue;
+            Candidate *candidate = &selector->candidates.items[found - 1];
+            candidate->read_by = max_int(candidate->read_by, (int)machine_of(op)->mma->instruction);
+            candidate->feeds_mma |= !machine_of(op)->mma->sides[i].in_registers;
+        }
+    }
+}
+
+static int bytes_loaded_in(const Selector *selector, const Op *loop) {
+    int bytes = 0;
+    for (int i = 0; i < selector->candidates.count; i++)
+        if (selector->candidates.items[i].loop == loop)
+            bytes = min_int(INT32_MAX / 64, bytes + type_bytes(selector->candidates.items[i].access.type));
+    return bytes;
+}
+
+static Staging decide_for_loop(const Selector *selector, const Candidate *candidate) {
+    Backend *backend = selector->backend;
+    if (!info_of(backend, result(candidate->load, 0))->is_early)
+        return (Staging){false, "it cannot be fetched ahead of the stores or acquires before it"};
+    if (strongest_mma(candidate->loop->regions[0]) > MMA_FMA) {
+        bool is_async = candidate->access.has_unit_stride && candidate->access.alignment >= 4;
+        return (Staging){is_async, is_async ? "its loop feeds the tensor cores, which should not wait for it"
+                                            : "no asynchronous copy takes its strides"};
+    }
+    int in_flight = backend->occupancy * bytes_loaded_in(selector, candidate->loop);
+    // A few blocks load, wait and compute in step, so their loads are in flight for only part of the time.
+    int needed = backend->target.needed_bytes_in_flight * (backend->occupancy > 2 ? 1 : 2);
+    return (Staging){in_flight < needed,
+                     arena_printf(backend->arena,
+                                  "direct loads keep %d bytes in flight on a multiprocessor, which needs %d",
+                                  in_flight, needed)};
+}
+
+// Step 1 of the guideline: does the tile go through shared memory?
+static Staging decide_staging(const Selector *selector, const Candidate *candidate) {
+    Backend *backend = selector->backend;
+    const Value *tile = result(candidate->load, 0);
+    const ValueInfo *info = info_of(backend, tile);
+    if (candidate->read_by >= 0)
+        return (Staging){true, candidate->read_by == MMA_FMA ? "all threads of a product read it"
+                                                             : "a tensor core reads it"};
+    if (candidate->hint == HINT_DIRECT)
+        return (Staging){false, "the hint asks for it"};
+    if (backend->team.block_bits)
+        return (Staging){false, "it is spread over a cluster"};
+    if (!(backend->allowed & ALLOW_STAGING))
+        return (Staging){false, "shared memory has no room for it"};
+    if (slice_has(&selector->steering, tile))
+        return (Staging){false, "other loads depend on it"};
+    if (candidate->hint != HINT_AUTO)
+        return (Staging){true, "the hint asks for shared memory"};
+    if (!same_threads(info->wanted, info->layout))
+        return (Staging){true, "its users need another layout"};
+    if (candidate->loop)
+        return decide_for_loop(selector, candidate);
+    return (Staging){false, "it is read once, in the layout in which it is used"};
+}
+
+static const char *tma_obstacle(Backend *backend, const Candidate *candidate) {
+    if (!candidate->access.is_box)
+        return "gathered rows take cp.async.cg";
+    if (!backend->target.has_tma)
+        return "before sm_90 there is no TMA, so it takes cp.async.cg";
+    if (!candidate->access.array->facts.mappable)
+        return "no tensor map can describe the array, so it takes cp.async.cg";
+    if (!info_of(backend, result(candidate->load, 0))->is_early)
+        return "TMA would not see the writes before it, so it takes cp.async.cg";
+    return NULL;
+}
+
+static CopyAnswer ask_rule(Backend *backend, const Candidate *candidate, bool loop_waits_on_tma) {
+    return choose_copy((CopyQuestion){.bytes = type_bytes(candidate->access.type),
+                                      .alignment = candidate->access.alignment,
+                                      .has_unit_stride = candidate->access.has_unit_stride,
+                                      .loop_waits_on_tma = loop_waits_on_tma,
+                                      .tma_obstacle = tma_obstacle(backend, candidate),
+                                      .hint = candidate->hint});
+}
+
+static bool waits_on_tma(const Selector *selector, const Op *loop) {
+    for (int i = 0; loop && i < selector->candidates.count; i++) {
+        const Candidate *other = &selector->candidates.items[i];
+        if (other->loop == loop && other->staging.is_staged &&
+            ask_rule(selector->backend, other, false).path == COPY_TMA)
+            return true;
+    }
+    return false;
+}
+
+static void add_transfer(Backend *backend, const Candidate *candidate, CopyPath path) {
+    ValueInfo *info = info_of(backend, result(candidate->load, 0));
+    Layout along_rows = coalesced_layout(backend, &candidate->access, backend->team);
+    info->transfer = ARENA_NEW(backend->arena, Transfer);
+    *info->transfer =
+        (Transfer){.load = candidate->load,
+                   .access = candidate->access,
+                   .path = path,
+                   .report = backend->program->loads.count,
+                   .feeds_mma = candidate->feeds_mma,
+                   .wants_swizzle = candidate->read_by >= 0 || !same_threads(info->wanted, &along_rows)};
+    VEC_PUSH(backend->arena, &backend->transfers, info->transfer);
+}
+
+void select_copies(Backend *backend) {
+    Selector selector = {.backend = backend, .steering = new_slice(backend, backend->kernel->body)};
+    infer_layouts(backend);
+    find_candidates(&selector);
+    for (int i = 0; i < selector.candidates.count; i++)
+        selector.candidates.items[i].staging = decide_staging(&selector, &selector.candidates.items[i]);
+    for (int i = 0; i < selector.candidates.count; i++) {
+        const Candidate *candidate = &selector.candidates.items[i];
+        CopyAnswer answer = {COPY_DIRECT, candidate->staging.why};
+        if (candidate->staging.is_staged) {
+            answer = ask_rule(backend, candidate, waits_on_tma(&selector, candidate->loop));
+            answer.reason = arena_printf(backend->arena, "%s; %s", candidate->staging.why, answer.reason);
+            add_transfer(backend, candidate, answer.path);
+        }
+        const Access *access = &candidate->access;
+        VEC_PUSH(backend->arena, &backend->program->loads,
+                 (LoadReport){candidate->load->pos.line, access->array->name, type_bytes(access->type),
+                              access->alignment, .stages = 1, copy_path_name(answer.path), answer.reason});
+        if (!candidate->staging.is_staged && backend->program->mmas.count == 0)
+            backend->program->bytes_in_flight +=
+                (type_bytes(access->type) >> backend->team.block_bits) * backend->occupancy;
+    }
+}

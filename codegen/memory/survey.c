@@ -1,0 +1,54 @@
+// Needs: facts. Leaves: which arrays the kernel writes, which loads may be issued ahead of their place, and
+// a vector width for each tile size.
+#include "codegen/passes.h"
+
+typedef struct Effects {
+    uint64_t written;
+    bool acquires;
+} Effects;
+
+static void add_effects(Effects *effects, const Op *op) {
+    if (!is_memory_op(op))
+        return;
+    const MemoryAccess *memory = &op->memory;
+    if (opcode_has(op->code, OP_WRITES))
+        effects->written |= UINT64_C(1) << memory->array->index | memory->array->facts.overlaps;
+    if (op->code == OP_ATOMIC && (memory->order == ORDER_ACQUIRE || memory->order == ORDER_ACQ_REL))
+        effects->acquires = true;
+}
+
+static void mark_early_loads(Backend *backend) {
+    Effects earlier = {0};
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        // All that a loop does may come before any of its loads.
+        if ((op->code == OP_FOR || op->code == OP_LOOP) && !enclosing_loop(backend, op))
+            FOR_EACH_NESTED_OP (inner, op->regions[0])
+                add_effects(&earlier, inner);
+        if (reads_tile(op))
+            info_of(backend, result(op, 0))->is_early =
+                !earlier.acquires && !(earlier.written >> op->memory.array->index & 1);
+        add_effects(&earlier, op);
+    }
+    backend->written_arrays = earlier.written;
+    backend->acquires = earlier.acquires;
+}
+
+// Tiles of one size tend to meet in elementwise operations, so giving them one vector width saves
+// conversions.
+static void choose_vector_widths(Backend *backend) {
+    for (int size = 0; size <= MAX_TILE_BITS; size++)
+        backend->vector_bits[size] = log2_of(VECTOR_BYTES);
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        if (!is_memory_op(op) || op->code == OP_ATOMIC)
+            continue;
+        Access access = describe_access(op);
+        int *bits = &backend->vector_bits[element_bits(access.type)];
+        if (access.is_box && access.has_unit_stride)
+            *bits = min_int(*bits, max_vector_bits(&access));
+    }
+}
+
+void survey_memory(Backend *backend) {
+    mark_early_loads(backend);
+    choose_vector_widths(backend);
+}

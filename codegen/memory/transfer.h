@@ -1,0 +1,56 @@
+// A load that goes through shared memory, and the operations that carry it out.
+#ifndef TILEC_CODEGEN_MEMORY_TRANSFER_H
+#define TILEC_CODEGEN_MEMORY_TRANSFER_H
+
+#include "codegen/backend.h"
+#include "codegen/memory/copy_rule.h"
+
+struct Transfer {
+    Op *load;
+    Access access;
+    CopyPath path;
+    int report;         // in `Program.loads`
+    bool feeds_mma;     // straight from shared memory
+    bool wants_swizzle; // its readers do not go along its rows
+    bool by_producer;
+    Op *ahead_of;   // the loop, when the warps that use it also fetch it some iterations early
+    bool multicast; // each block of a pair fetches half of it for both
+    Ring *ring;
+    SharedTile tile;
+    TmaCopy tma;
+};
+
+static inline Transfer *transfer_of(Backend *backend, const Op *op) {
+    return reads_tile(op) ? info_of(backend, result(op, 0))->transfer : NULL;
+}
+
+// shared_tile.c
+
+enum { MAX_SWIZZLE_BYTES = 128, MAX_BOX_BITS = 8, TMA_ALIGNMENT = 128 };
+
+// Panels as wide as a swizzle allows, each with rows along `nearest`. Without a buffer.
+SharedTile swizzled_tile(BitMap nearest, BitMap others, int element_bytes);
+// Elements in this order, with no gaps. Without a buffer.
+SharedTile ordered_tile(BitMap order, int element_bytes, int swizzle_bytes);
+int tile_alignment(const SharedTile *tile);
+// Gives the index of a tensor map whose box is the element bits `box`.
+int add_tensor_map(Backend *backend, const Access *access, uint32_t box, int swizzle_bytes);
+void allocate_transfer(Backend *backend, Transfer *transfer, Ring *ring);
+
+// copies.c
+
+// The layout in which threads issue `ldgsts`.
+Layout ldgsts_layout(const Access *access, Team team);
+int tma_bytes(const Ring *ring);
+bool uses_path(const Ring *ring, CopyPath path);
+
+// These read the loads' operands through `map`. A fill is the asynchronous copies, and for `ldg_sts` the
+// loads to registers and then the writes of what they gave.
+void insert_async_copies(Backend *backend, const Cursor *cursor, Ring *ring, ValueMap *map, Value *slot);
+void insert_register_loads(Backend *backend, const Cursor *cursor, const Ring *ring, ValueMap *map);
+void insert_register_writes(const Cursor *cursor, const Ring *ring, const ValueMap *map, Value *slot);
+
+// Replaces the ring's loads by reads of `slot`, applying what masks and padding the copies could not.
+void read_transfers(Backend *backend, const Ring *ring, Value *slot);
+
+#endif

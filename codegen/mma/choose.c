@@ -1,0 +1,146 @@
+// Needs: facts. Leaves: each `mma` as a MACHINE_MMA with its instruction chosen and its sides in that
+// instruction's order.
+#include "codegen/build_ir.h"
+#include "codegen/mma/plan.h"
+#include "codegen/passes.h"
+
+enum { MIN_WGMMA_COLUMN_BITS = 3, SYNC_ROW_BITS = 4 };
+
+int strongest_mma(const Region *region) {
+    int strongest = -1;
+    FOR_EACH_NESTED_OP (op, region)
+        if (is_machine(op, MACHINE_MMA))
+            strongest = max_int(strongest, (int)machine_of(op)->mma->instruction);
+    return strongest;
+}
+
+Value *look_through_views(Value *value, BitMap *elements) {
+    BitMap map = bitmap_run(1, element_bits(value->type));
+    while (is_view(value->op) && value->op->code != OP_BROADCAST) {
+        map = bitmap_compose(view_source(value->op), map);
+        value = operand(value->op, 0);
+    }
+    if (elements)
+        *elements = map;
+    return value;
+}
+
+static MmaSide describe_side(Type type, int outer_from_end) {
+    return (MmaSide){.type = type,
+                     .outer = axis_bits(type, type.rank - outer_from_end),
+                     .depth = axis_bits(type, type.rank - 3 + outer_from_end),
+                     .batch = type.rank == 3 ? axis_bits(type, 0) : (BitMap){0}};
+}
+
+// Whether wgmma can read the side from where a copy would put it.
+static bool arrives_ready(Value *value, const MmaSide *side) {
+    BitMap elements;
+    const Op *load = look_through_views(value, &elements)->op;
+    if (!reads_tile(load))
+        return false;
+    Access access = describe_access(load);
+    bool depth_is_nearest =
+        bitmap_apply(&elements, side->depth.columns[0]) == memory_order(&access).columns[0];
+    return depth_is_nearest || dtype_bytes(side->type.dtype) == 2;
+}
+
+static bool fits_wgmma(const MmaSide *left, const MmaSide *right) {
+    return left->outer.count >= WGMMA_ROW_BITS && right->outer.count >= MIN_WGMMA_COLUMN_BITS;
+}
+
+static bool has_tensor_instruction(DType dtype) {
+    return dtype_is(dtype, KIND_STORAGE) || (dtype_is(dtype, KIND_FLOAT) && dtype_bytes(dtype) == 2) ||
+           (dtype_is(dtype, KIND_INTEGER) && dtype_bytes(dtype) == 1);
+}
+
+static const char *wgmma_obstacle(const Backend *backend, const MmaPlan *plan) {
+    const MmaSide *a = &plan->sides[0], *b = &plan->sides[1];
+    int warps = backend->kernel->hints.warps;
+    if (!backend->target.has_wgmma)
+        return "only sm_90a has wgmma";
+    if (plan->batch.count)
+        return "the batch is spread over warps, which wgmma cannot do";
+    if (!fits_wgmma(a, b) && !fits_wgmma(b, a))
+        return "the tile is below wgmma's 64 by 8";
+    if (warps && warps < WARPGROUP_WARPS)
+        return "wgmma needs four warps";
+    return NULL;
+}
+
+static const char *choose_instruction(const Backend *backend, const Op *op, MmaPlan *plan, bool *swap) {
+    const MmaSide *a = &plan->sides[0], *b = &plan->sides[1];
+    plan->instruction = MMA_FMA;
+    if (!has_tensor_instruction(plan->input))
+        return "the tensor cores cannot multiply this type exactly";
+    if (dtype_bytes(plan->input) << a->depth.count < MMA_DEPTH_BYTES)
+        return "the inner dimension is below the tensor cores' 32 bytes";
+    const char *obstacle = wgmma_obstacle(backend, plan);
+    if (obstacle) {
+        plan->instruction = MMA_SYNC;
+        *swap = a->outer.count < SYNC_ROW_BITS && b->outer.count > a->outer.count &&
+                !reads_tile(look_through_views(operand(op, 1), NULL)->op);
+        return obstacle;
+    }
+    plan->instruction = MMA_WGMMA;
+    *swap = !fits_wgmma(a, b);
+    if (*swap)
+        return "operands swapped, since wgmma needs 64 rows";
+    *swap = fits_wgmma(b, a) && !arrives_ready(operand(op, 1), b) && arrives_ready(operand(op, 0), a);
+    return *swap ? "operands swapped, so that the second can come from registers"
+                 : "the tile fills a warpgroup";
+}
+
+static void swap_sides(Op *op, MmaPlan *plan) {
+    MmaPlan old = *plan;
+    plan->sides[0] = old.sides[1];
+    plan->sides[1] = old.sides[0];
+    plan->rows = old.columns;
+    plan->columns = old.rows;
+    Value *first = operand(op, 0);
+    op->operands.items[0] = operand(op, 1);
+    op->operands.items[1] = first;
+}
+
+static void convert_sides(Backend *backend, Op *op, MmaPlan *plan, DType dtype) {
+    Cursor cursor = cursor_before(backend->kernel, op);
+    plan->input = dtype;
+    for (int i = 0; i < 2; i++) {
+        op->operands.items[i] = insert_cast(&cursor, operand(op, i), dtype);
+        plan->sides[i].type.dtype = dtype;
+    }
+}
+
+static void choose_for(Backend *backend, Op *op) {
+    static const char *const NAMES[] = {[MMA_FMA] = "fma", [MMA_SYNC] = "mma.sync", [MMA_WGMMA] = "wgmma"};
+    Type acc = result(op, 0)->type;
+    MmaPlan *plan = ARENA_NEW(backend->arena, MmaPlan);
+    *plan =
+        (MmaPlan){.input = operand(op, 0)->type.dtype,
+                  .sides = {describe_side(operand(op, 0)->type, 2), describe_side(operand(op, 1)->type, 1)},
+                  .rows = axis_bits(acc, acc.rank - 2),
+                  .columns = axis_bits(acc, acc.rank - 1),
+                  .batch = acc.rank == 3 ? axis_bits(acc, 0) : (BitMap){0}};
+    bool swap = false;
+    const char *reason = choose_instruction(backend, op, plan, &swap);
+    VEC_PUSH(backend->arena, &backend->program->mmas,
+             (MmaReport){op->pos.line, NAMES[plan->instruction], reason});
+    if (swap)
+        swap_sides(op, plan);
+
+    bool is_fp8 = plan->input == DTYPE_F8E4M3 || plan->input == DTYPE_F8E5M2;
+    if (plan->instruction == MMA_FMA)
+        convert_sides(backend, op, plan, acc.dtype);
+    else if (plan->instruction == MMA_SYNC && is_fp8)
+        convert_sides(backend, op, plan, DTYPE_F16); // exact, and every architecture has it
+    else
+        plan->promotes = is_fp8 && !backend->kernel->fast_math;
+    add_operand(backend->kernel, op, NULL);
+    add_operand(backend->kernel, op, NULL);
+    make_machine(backend->kernel, op, MACHINE_MMA)->mma = plan;
+}
+
+void choose_mma_instructions(Backend *backend) {
+    FOR_EACH_NESTED_OP (op, backend->kernel->body)
+        if (op->code == OP_MMA)
+            choose_for(backend, op);
+}

@@ -1,0 +1,71 @@
+// How one matrix product is carried out. Its operands are `left` [m, k] and `right` [k, n] in the
+// instruction's terms, which may be the program's the other way round. Since the dimensions are lists of
+// element bits, that costs nothing.
+#ifndef TILEC_CODEGEN_MMA_PLAN_H
+#define TILEC_CODEGEN_MMA_PLAN_H
+
+#include "codegen/backend.h"
+
+enum {
+    MMA_DEPTH_BYTES = 32, // of one tensor-core instruction
+    WGMMA_ROW_BITS = 6,
+    MAX_WGMMA_COLUMN_BITS = 8,
+};
+
+typedef enum MmaInstruction { MMA_FMA, MMA_SYNC, MMA_WGMMA } MmaInstruction;
+
+// A side that lies in shared memory has a slot and no tile. A NULL accumulator is zero.
+typedef enum MmaOperand { MMA_LEFT, MMA_RIGHT, MMA_ACC, MMA_LEFT_SLOT, MMA_RIGHT_SLOT } MmaOperand;
+
+typedef struct MmaSide {
+    Type type;
+    BitMap outer, depth, batch; // its element bits along m or n, along k, and along the batch
+    BitMap from_acc;            // from the accumulator's elements to its own, at k = 0
+    // What a thread holds for one step along k: the instruction's registers, then those of further pieces.
+    // A zero register column repeats an element, to fill an instruction that is larger than the tile.
+    Layout step;
+    int fragment_bits; // of `step.registers`: the instruction's
+
+    bool in_registers;
+    bool packed; // into words, by a MACHINE_PACK
+    Layout layout;
+
+    SharedTile tile;
+    SharedAccess reading;            // of one step, then the steps along k; not for wgmma
+    int leading_bytes, stride_bytes; // of a wgmma descriptor
+    bool transposed;                 // wgmma finds m or n contiguous, not k
+} MmaSide;
+
+struct MmaPlan {
+    MmaInstruction instruction;
+    DType input;
+    MmaSide sides[2];
+    BitMap rows, columns, batch; // the accumulator's element bits
+    int step_bits;               // of k, for one instruction
+    int column_bits;             // of n, for one wgmma
+    Layout acc;
+    BitMap fragment; // the accumulator's registers in one instruction; may have zero columns
+    BitMap pieces;   // its other registers
+    bool promotes;   // adds up short runs of k outside the tensor cores, which round fp8 sums coarsely
+};
+
+static inline bool is_mma_with(const Op *op, MmaInstruction instruction) {
+    return is_machine(op, MACHINE_MMA) && machine_of(op)->mma->instruction == instruction;
+}
+
+// A wgmma that is still running when the next operation starts.
+static inline bool is_async_mma(const Op *op) {
+    return is_mma_with(op, MMA_WGMMA) && !machine_of(op)->mma->promotes;
+}
+
+// The strongest instruction in `region`, or -1 if it has no product.
+int strongest_mma(const Region *region);
+
+// Looks through reshapes and permutations. `elements` leads from those of `value` to those of the result.
+Value *look_through_views(Value *value, BitMap *elements);
+
+// The word tile that MACHINE_PACK makes of `side`, and the map from the side's elements to its words.
+Type packed_type(const MmaSide *side);
+BitMap packed_elements(const MmaSide *side);
+
+#endif

@@ -1,0 +1,233 @@
+// Needs: operands placed, slots released. Leaves: in a loop whose last product depends on its first, the last
+// put off until the next iteration has issued its first. The work between the two then runs while the tensor
+// cores are busy, and warpgroups take turns to issue, so that one computes while another multiplies.
+//
+//   for i { A(i); work(i); B(i) }   becomes   A(0); work(0); for i from 1 { A(i); B(i - 1); work(i) } B(last)
+#include "codegen/build_ir.h"
+#include "codegen/mma/plan.h"
+#include "codegen/passes.h"
+
+enum { FIRST_TURN_BARRIER = 3 };
+
+typedef struct Rotation {
+    Backend *backend;
+    Op *loop, *first, *last;
+    int position;      // of `last`'s result among the carried values
+    VEC(Op *) tail;    // `last` and the releases after it
+    VEC(Op *) late;    // pure operations that go after the work, since they need `last` to have finished
+    ValueList pending; // the operands of `last` that the loop computes
+} Rotation;
+
+static bool is_in_body(const Rotation *rotation, const Value *value) {
+    return value && defining_region(value) == rotation->loop->regions[0];
+}
+
+static bool holds(Op *const *ops, int count, const Op *op) {
+    for (int i = 0; i < count; i++)
+        if (ops[i] == op)
+            return true;
+    return false;
+}
+
+static bool is_late(const Rotation *rotation, const Value *value) {
+    const Value *carried = rotation->loop->regions[0]->arguments.items[1 + rotation->position];
+    return value && (value == carried || holds(rotation->late.items, rotation->late.count, value->op));
+}
+
+// Collects what depends on the previous iteration's last product. Only its next accumulator may.
+static bool find_late_ops(Rotation *rotation) {
+    Region *body = rotation->loop->regions[0];
+    FOR_EACH_NESTED_OP (op, body) {
+        bool depends = false;
+        for (int i = 0; i < op->operands.count; i++)
+            depends |= is_late(rotation, operand(op, i)) && !(op == rotation->last && i == MMA_ACC);
+        if (!depends)
+            continue;
+        if (op->parent != body || !(opcode_has(op->code, OP_ELEMENTWISE) || is_view(op)))
+            return false;
+        VEC_PUSH(rotation->backend->arena, &rotation->late, op);
+    }
+    return true;
+}
+
+static bool find_rotation(Rotation *rotation, const int *uses) {
+    Region *body = rotation->loop->regions[0];
+    FOR_EACH_OP (op, body)
+        if (is_async_mma(op))
+            *(rotation->first ? &rotation->last : &rotation->first) = op;
+    Op *last = rotation->last;
+    if (!last || uses[result(last, 0)->id] != 1 || !is_in_body(rotation, operand(last, MMA_LEFT)))
+        return false;
+    const Ring *ring = machine_of(last)->mma->sides[1].tile.buffer->ring;
+    if (!ring || !ring->by_producer || (ring->in_loop && ring->max_stages < 2))
+        return false;
+    rotation->position = -1;
+    for (int i = 0; i < body->last->operands.count; i++)
+        if (operand(body->last, i) == result(last, 0))
+            rotation->position = i;
+    // The packed side goes last too: its registers are read until the product has finished.
+    Op *pack = operand(last, MMA_LEFT)->op;
+    if (rotation->position < 0 || !find_late_ops(rotation))
+        return false;
+    VEC_PUSH(rotation->backend->arena, &rotation->late, pack);
+    for (Op *op = last; op == last || is_machine(op, MACHINE_RELEASE); op = op->next)
+        VEC_PUSH(rotation->backend->arena, &rotation->tail, op);
+    for (int i = 0; i < last->operands.count; i++)
+        if (is_in_body(rotation, operand(last, i)))
+            VEC_PUSH(rotation->backend->arena, &rotation->pending, operand(last, i));
+    // A later reader of the slot would have the release after it, out of reach.
+    return !is_in_body(rotation, operand(last, MMA_RIGHT_SLOT)) || rotation->tail.count > 1;
+}
+
+// The state between iterations is the carried values, less the last product's, then the pending operands.
+static ValueList state_after(const Rotation *rotation, const ValueMap *map) {
+    const Op *yield = rotation->loop->regions[0]->last;
+    Arena *arena = rotation->backend->arena;
+    ValueList state = {0};
+    for (int i = 0; i < yield->operands.count; i++)
+        if (i != rotation->position)
+            VEC_PUSH(arena, &state, mapped_value(map, operand(yield, i)));
+    for (int i = 0; i < rotation->pending.count; i++)
+        VEC_PUSH(arena, &state, mapped_value(map, rotation->pending.items[i]));
+    return state;
+}
+
+// Issues the product that `state` left pending, and gives the carried values as the original loop has them.
+static ValueList insert_tail(const Rotation *rotation, const Cursor *cursor, Value *const *state) {
+    int others = rotation->loop->results.count - 1;
+    ValueMap map = {0};
+    for (int i = 0; i < rotation->pending.count; i++)
+        map_value(cursor->kernel, &map, rotation->pending.items[i], state[others + i]);
+    for (int i = 0; i < rotation->tail.count; i++)
+        clone_op(cursor, rotation->tail.items[i], &map);
+    ValueList carried = {0};
+    for (int i = 0; i <= others; i++) {
+        Value *value = i == rotation->position ? mapped_value(&map, result(rotation->last, 0)) : *state++;
+        VEC_PUSH(rotation->backend->arena, &carried, value);
+    }
+    return carried;
+}
+
+static void take_turns(const Rotation *rotation, Op *first, const Cursor *after_last) {
+    Backend *backend = rotation->backend;
+    int groups = team_threads(backend->team) / WARPGROUP_THREADS;
+    if (groups < 2)
+        return;
+    backend->takes_turns = true;
+    Cursor before = cursor_before(backend->kernel, first);
+    Op *take = insert_call(&before, MACHINE_TAKE_TURN, NULL, "take_turn(%d, warp);", FIRST_TURN_BARRIER);
+    // Any barrier that the products need must come before the turn, which the other warpgroups wait for.
+    const Op *products[] = {rotation->first, rotation->last};
+    for (int i = 0; i < COUNT_OF(products); i++)
+        for (int j = 0; j < machine_of(products[i])->reads.count; j++)
+            VEC_PUSH(backend->arena, &machine_of(take)->reads, machine_of(products[i])->reads.items[j]);
+    insert_call(after_last, MACHINE_CALL, NULL, "pass_turn<%d>(%d, warp);", groups, FIRST_TURN_BARRIER);
+}
+
+// One iteration up to its last product. `state` is NULL for the first, which has none pending.
+static ValueList insert_head(const Rotation *rotation, const Cursor *cursor, Value *counter,
+                             Value *const *state) {
+    Kernel *kernel = cursor->kernel;
+    const Region *body = rotation->loop->regions[0];
+    ValueMap map = {0};
+    map_value(kernel, &map, body->arguments.items[0], counter);
+    for (int i = 0, next = 0; i < rotation->loop->results.count; i++)
+        if (!state || i != rotation->position)
+            map_value(kernel, &map, body->arguments.items[1 + i],
+                      state ? state[next++] : operand(rotation->loop, 3 + i));
+    FOR_EACH_OP (op, body) {
+        if (op == body->last || holds(rotation->tail.items, rotation->tail.count, op) ||
+            holds(rotation->late.items, rotation->late.count, op))
+            continue;
+        Op *copy = clone_op(cursor, op, &map);
+        if (op == rotation->first && state) {
+            Value *finished = insert_tail(rotation, cursor, state).items[rotation->position];
+            map_value(kernel, &map, body->arguments.items[1 + rotation->position], finished);
+            Cursor after_last = cursor_after(kernel, finished->op);
+            take_turns(rotation, copy, &after_last);
+        }
+    }
+    for (int i = 0; i < rotation->late.count; i++)
+        clone_op(cursor, rotation->late.items[i], &map);
+    return state_after(rotation, &map);
+}
+
+static void yield_values(Kernel *kernel, Op *yield, Value *const *values, int count) {
+    for (int i = 0; i < count; i++)
+        add_operand(kernel, yield, values[i]);
+}
+
+static Op *insert_steady_loop(const Rotation *rotation, const Cursor *cursor, ValueList initial) {
+    Kernel *kernel = cursor->kernel;
+    const Op *loop = rotation->loop;
+    Value *one = operand(loop, 2);
+    Cursor inside = insert_for(cursor, one, operand(loop, 1), one);
+    Op *steady = inside.region->owner;
+    ValueList *arguments = &inside.region->arguments;
+    arguments->items[0]->name = loop->regions[0]->arguments.items[0]->name;
+    arguments->items[0]->facts = loop->regions[0]->arguments.items[0]->facts;
+    for (int i = 0; i < initial.count; i++) {
+        add_operand(kernel, steady, initial.items[i]);
+        add_argument(kernel, inside.region, initial.items[i]->type)->name = initial.items[i]->name;
+        add_result(kernel, steady, initial.items[i]->type);
+    }
+    ValueList next = insert_head(rotation, &inside, arguments->items[0], arguments->items + 1);
+    yield_values(kernel, inside.before, next.items, next.count);
+    return steady;
+}
+
+static void rotate(const Rotation *rotation) {
+    Kernel *kernel = rotation->backend->kernel;
+    Op *loop = rotation->loop;
+    Cursor before = cursor_before(kernel, loop);
+    Cursor inside = insert_if(&before, insert_binary(&before, OP_LT, operand(loop, 0), operand(loop, 1)));
+    Op *guard = inside.region->owner;
+    Op *steady =
+        insert_steady_loop(rotation, &inside, insert_head(rotation, &inside, operand(loop, 0), NULL));
+    ValueList final = insert_tail(rotation, &inside, steady->results.items);
+    yield_values(kernel, inside.before, final.items, final.count);
+    yield_values(kernel, guard->regions[1]->last, loop->operands.items + 3, final.count);
+    for (int i = 0; i < final.count; i++) {
+        add_result(kernel, guard, result(loop, i)->type)->facts = result(loop, i)->facts;
+        supersede(result(loop, i), result(guard, i));
+    }
+    for (int i = 0; i < rotation->tail.count; i++) {
+        Ring *ring = machine_of(rotation->tail.items[i])->ring;
+        if (ring)
+            ring->min_stages = max_int(ring->min_stages, 2);
+    }
+    remove_op(loop);
+    apply_replacements(kernel->body);
+}
+
+static void open_and_close_turns(Backend *backend) {
+    Region *consumers = computing_region(backend);
+    int groups = team_threads(backend->team) / WARPGROUP_THREADS;
+    Cursor start = cursor_at_start(backend->kernel, consumers),
+           end = cursor_before(backend->kernel, consumers->last);
+    insert_call(&start, MACHINE_CALL, NULL, "begin_turns<%d>(%d, warp);", groups, FIRST_TURN_BARRIER);
+    insert_call(&end, MACHINE_CALL, NULL, "end_turns(%d, warp);", FIRST_TURN_BARRIER);
+}
+
+void rotate_mma_loops(Backend *backend) {
+    if (!backend->has_roles)
+        return;
+    const int *uses = count_uses(backend->kernel);
+    VEC(Rotation) rotations = {0};
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        Rotation rotation = {.backend = backend, .loop = op};
+        bool is_nested = rotations.count &&
+                         region_contains(rotations.items[rotations.count - 1].loop->regions[0], op->parent);
+        if (op->code == OP_FOR && op != backend->block_loop && !is_nested && find_rotation(&rotation, uses))
+            VEC_PUSH(backend->arena, &rotations, rotation);
+    }
+    for (int i = 0; i < rotations.count; i++)
+        rotate(&rotations.items[i]);
+    if (backend->takes_turns)
+        open_and_close_turns(backend);
+    report_schedule(backend, "mma_overlap", rotations.count > 0,
+                    rotations.count
+                        ? "a loop's last product is issued with the next iteration's first, and the "
+                          "work between them runs meanwhile"
+                        : "no loop feeds one product into another");
+}

@@ -1,0 +1,197 @@
+// Needs: layouts assigned, slots released. Leaves: a wait before the first use of each wgmma's result, and
+// each release after the wait for the wgmmas that read its slot. A loop that only accumulates keeps one
+// iteration's products running while the next is issued.
+#include "codegen/build_ir.h"
+#include "codegen/mma/plan.h"
+#include "codegen/passes.h"
+
+typedef VEC(Op *) OpList;
+
+typedef struct Flight {
+    Backend *backend;
+    const int *uses;
+    OpList issued;   // products that may still be running, oldest first
+    OpList releases; // of slots that they read
+} Flight;
+
+static Value *without_reshapes(Value *value) {
+    while (value && is_defined_by(value, OP_RESHAPE))
+        value = operand(value->op, 0);
+    return value;
+}
+
+static bool reads_ring(const Op *product, const Ring *ring) {
+    const Machine *machine = machine_of(product);
+    for (int i = 0; i < machine->reads.count; i++)
+        if (machine->reads.items[i]->ring == ring)
+            return true;
+    return false;
+}
+
+static bool is_being_read(const Flight *flight, const Ring *ring) {
+    for (int i = 0; i < flight->issued.count; i++)
+        if (reads_ring(flight->issued.items[i], ring))
+            return true;
+    return false;
+}
+
+// wgmmas of one shape may accumulate into the same registers back to back.
+static bool continues(const Flight *flight, const Op *op, int index, const Op *earlier) {
+    return index == MMA_ACC && is_async_mma(op) && flight->uses[result(earlier, 0)->id] == 1 &&
+           operand(op, index) == result(earlier, 0) &&
+           bitmap_equal(machine_of(op)->mma->acc.registers, machine_of(earlier)->mma->acc.registers) &&
+           machine_of(op)->mma->column_bits == machine_of(earlier)->mma->column_bits;
+}
+
+// How many of the oldest products must have finished before `op` itself, apart from its regions, can run.
+static int needed_by_one(const Flight *flight, const Op *op, bool is_nested) {
+    if (is_mma_with(op, MMA_WGMMA) && (is_nested || !is_async_mma(op)))
+        return flight->issued.count;
+    int needed = 0;
+    for (int k = 0; k < flight->issued.count && op->code != OP_RESHAPE; k++) {
+        const Op *product = flight->issued.items[k];
+        for (int i = 0; i < op->operands.count; i++)
+            if (without_reshapes(operand(op, i)) == result(product, 0) && !continues(flight, op, i, product))
+                needed = k + 1;
+    }
+    return needed;
+}
+
+static int needed_by(const Flight *flight, const Op *op) {
+    if (op->code == OP_YIELD)
+        return flight->issued.count;
+    int needed = needed_by_one(flight, op, false);
+    for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r] && flight->issued.count; r++)
+        FOR_EACH_NESTED_OP (inner, op->regions[r])
+            needed = max_int(needed, needed_by_one(flight, inner, true));
+    return needed;
+}
+
+static Op *insert_wait(const Cursor *cursor, int pending) {
+    Op *wait = insert_machine(cursor, MACHINE_MMA_WAIT, 0, NULL);
+    machine_of(wait)->pending = pending;
+    return wait;
+}
+
+static void add_finished(Backend *backend, Op *wait, const Op *product, Value *sums) {
+    if (sums)
+        add_operand(backend->kernel, wait, sums);
+    for (int i = 0; i < machine_of(product)->reads.count; i++)
+        VEC_PUSH(backend->arena, &machine_of(wait)->reads, machine_of(product)->reads.items[i]);
+}
+
+static bool is_continued(const Flight *flight, int index) {
+    for (int later = index + 1; later < flight->issued.count; later++)
+        if (operand(flight->issued.items[later], MMA_ACC) == result(flight->issued.items[index], 0))
+            return true;
+    return false;
+}
+
+static void finish_oldest(Flight *flight, Op *before, int count) {
+    Cursor cursor = cursor_before(flight->backend->kernel, before);
+    Op *wait = insert_wait(&cursor, flight->issued.count - count);
+    for (int i = 0; i < count; i++) {
+        const Op *product = flight->issued.items[i];
+        add_finished(flight->backend, wait, product, is_continued(flight, i) ? NULL : result(product, 0));
+    }
+    flight->issued.items += count;
+    flight->issued.count -= count;
+    flight->issued.capacity -= count;
+    int kept = 0;
+    for (int i = 0; i < flight->releases.count; i++) {
+        Op *release = flight->releases.items[i];
+        if (is_being_read(flight, machine_of(release)->ring))
+            flight->releases.items[kept++] = release;
+        else
+            place_op(&cursor, release);
+    }
+    flight->releases.count = kept;
+}
+
+// The carried value that a chain of products ending in `product` starts from and returns to, or -1.
+static int carried_position(const Flight *flight, const Op *product, const Region *body) {
+    Value *value = result(product, 0), *start = value;
+    while (flight->uses[start->id] == 1 && (is_async_mma(start->op) || is_defined_by(start, OP_RESHAPE))) {
+        start = operand(start->op, start->op->code == OP_RESHAPE ? 0 : MMA_ACC);
+        if (!start)
+            return -1;
+    }
+    if (start->region != body || flight->uses[start->id] != 1)
+        return -1;
+    Value *next = operand(body->last, start->index - 1);
+    bool returns = without_reshapes(next) == value && flight->uses[next->id] == 1;
+    const Layout *carried = layout_of(flight->backend, start);
+    return returns && bitmap_equal(carried->registers, machine_of(product)->mma->acc.registers)
+               ? start->index - 1
+               : -1;
+}
+
+static bool can_run_on(const Flight *flight, const Region *body) {
+    if (!body->owner || body->owner->code != OP_FOR || body->owner == flight->backend->block_loop)
+        return false;
+    for (int i = 0; i < flight->issued.count; i++) {
+        const Op *product = flight->issued.items[i];
+        const Machine *machine = machine_of(product);
+        if (operand(product, MMA_LEFT) ||
+            (!is_continued(flight, i) && carried_position(flight, product, body) < 0))
+            return false;
+        for (int j = 0; j < machine->reads.count; j++) {
+            const Ring *ring = machine->reads.items[j]->ring;
+            if (!ring || !ring->by_producer || (ring->in_loop && ring->max_stages < 2))
+                return false;
+        }
+    }
+    return true;
+}
+
+static void release_if_after(const Flight *flight, const Cursor *cursor, Value *first, Value *reached) {
+    Cursor inside = insert_if(cursor, insert_binary(cursor, OP_LT, first, reached));
+    ValueMap none = {0};
+    for (int i = 0; i < flight->releases.count; i++)
+        clone_op(&inside, flight->releases.items[i], &none);
+}
+
+// Each iteration waits for the one before it, and releases that one's slots.
+static void run_on(const Flight *flight, Region *body) {
+    Backend *backend = flight->backend;
+    Op *loop = body->owner;
+    Cursor end = cursor_before(backend->kernel, body->last), after = cursor_after(backend->kernel, loop);
+    insert_wait(&end, flight->issued.count);
+    release_if_after(flight, &end, operand(loop, 0), body->arguments.items[0]);
+    Op *wait = insert_wait(&after, 0);
+    for (int i = 0; i < flight->issued.count; i++) {
+        const Op *product = flight->issued.items[i];
+        add_finished(backend, wait, product,
+                     is_continued(flight, i) ? NULL : result(loop, carried_position(flight, product, body)));
+    }
+    release_if_after(flight, &after, operand(loop, 0), operand(loop, 1));
+    for (int i = 0; i < flight->releases.count; i++) {
+        Ring *ring = machine_of(flight->releases.items[i])->ring;
+        ring->min_stages = max_int(ring->min_stages, 2);
+    }
+}
+
+static void place_waits_in(Backend *backend, Region *region, const int *uses) {
+    Flight flight = {.backend = backend, .uses = uses};
+    for (Op *op = region->first, *next; op; op = next) {
+        next = op->next;
+        if (is_machine(op, MACHINE_RELEASE) && is_being_read(&flight, machine_of(op)->ring)) {
+            remove_op(op);
+            VEC_PUSH(backend->arena, &flight.releases, op);
+            continue;
+        }
+        int needed = needed_by(&flight, op);
+        if (needed && op->code == OP_YIELD && can_run_on(&flight, region))
+            run_on(&flight, region);
+        else if (needed)
+            finish_oldest(&flight, op, needed);
+        if (is_async_mma(op))
+            VEC_PUSH(backend->arena, &flight.issued, op);
+        for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++)
+            place_waits_in(backend, op->regions[r], uses);
+    }
+}
+
+void place_mma_waits(Backend *backend) {
+    place_waits_in(backend, backend->kernel->body, count_uses(backend->kernel));
+}

@@ -1,0 +1,34 @@
+// The back end's passes, in the order in which codegen.c runs them. Each file says what its pass needs and
+// what it leaves.
+#ifndef TILEC_CODEGEN_PASSES_H
+#define TILEC_CODEGEN_PASSES_H
+
+#include "codegen/backend.h"
+
+void expand_shape_ops(Kernel *kernel); // before the target-independent passes
+
+void lower_interface(Backend *backend);
+void count_loops(Backend *backend);
+void survey_memory(Backend *backend);
+void choose_mma_instructions(Backend *backend);
+void choose_team(Backend *backend);
+void lay_out_mmas(Backend *backend);
+void select_copies(Backend *backend);
+void choose_roles(Backend *backend);
+void schedule_blocks(Backend *backend);
+void pipeline_loads(Backend *backend);
+void place_mma_operands(Backend *backend);
+void release_slots(Backend *backend);
+void rotate_mma_loops(Backend *backend);
+void assign_layouts(Backend *backend);
+void lower_folds(Backend *backend);
+void lower_effects(Backend *backend);
+void stage_stores(Backend *backend);
+void plan_shared_accesses(Backend *backend);
+void place_mma_waits(Backend *backend);
+void plan_shared_memory(Backend *backend);
+void plan_registers(Backend *backend);
+void insert_barriers(Backend *backend);
+void print_cuda(Backend *backend);
+
+#endif

@@ -1,0 +1,256 @@
+// Accesses to global memory by each thread: loads, stores, atomics and `ldgsts`.
+#include "codegen/build_ir.h"
+#include "codegen/memory/transfer.h"
+#include "codegen/print/printer.h"
+#include "codegen/print/scalar.h"
+#include "ir/passes/facts/order.h"
+
+// An access as a loop over runs of neighbouring elements.
+typedef struct Runs {
+    const Op *op;
+    Access access;
+    Layout layout;
+    BitMap order; // from the number of a thread's element to its bits, a run's first
+    int width_bits;
+    bool is_ragged;    // a run may be partly inside
+    const Value *mask; // if it may differ within a run
+    // Of the current run.
+    const char *pointer;
+    const char *inside;                // NULL: always; leaves out the end of a ragged run
+    const char *unit_index, *unit_end; // of a ragged run
+} Runs;
+
+static Runs describe_runs(const Op *op, Access access, const Layout *layout, int width_bits) {
+    BitMap run = bitmap_range(memory_order(&access), 0, width_bits);
+    const Value *mask = operand(op, MEMORY_MASK);
+    return (Runs){op,
+                  access,
+                  *layout,
+                  bitmap_join(run, bitmap_without(layout->registers, bitmap_reach(run))),
+                  width_bits,
+                  .is_ragged = dtype_bytes(access.type.dtype) << width_bits > access.edge_alignment,
+                  .mask = mask && uniform_bits(&access, mask) < width_bits ? mask : NULL};
+}
+
+const char *spell_pointer(Printer *printer, const Array *array, const char *const *indices) {
+    const char *pointer = printer->backend->array_names[array->index];
+    printer->uses_array[array->index] = true;
+    for (int axis = 0; axis < array->rank; axis++) {
+        if (axis == array->facts.unit_axis || !indices[axis])
+            continue;
+        const char **stride = &printer->stride_names[array->index][axis];
+        if (!*stride)
+            *stride = claim_name(&printer->backend->names, spell(printer, "%s_stride%d", array->name, axis));
+        pointer = spell(printer, "%s + offset_of(%s, %s)", pointer, indices[axis], *stride);
+    }
+    return spell_sum(printer, pointer, array->facts.unit_axis < 0 ? NULL : indices[array->facts.unit_axis]);
+}
+
+static const char *print_index(Printer *printer, const Runs *runs, int axis) {
+    const Value *index = axis_operand(runs->op, axis, AXIS_INDEX);
+    Place start = run_start(runs->order, runs->width_bits);
+    const char *text =
+        is_number(index, 0) ? NULL : spell_element(printer, index, runs->access.is_box ? (Place){0} : start);
+    if (runs->access.is_box)
+        text = spell_sum(printer, text ? as_primary(printer, text) : NULL,
+                         spell_position(printer, &runs->layout, start, axis_bits(runs->access.type, axis)));
+    if (!text || as_primary(printer, text) == text)
+        return text;
+    print_line(printer, "const %s at%d = %s;", dtype_name(index->type.dtype), axis, text);
+    return spell(printer, "at%d", axis);
+}
+
+static void print_bounds(Printer *printer, Runs *runs, int axis, const char *text) {
+    const Array *array = runs->access.array;
+    const Value *index = axis_operand(runs->op, axis, AXIS_INDEX);
+    const Value *lower = axis_operand(runs->op, axis, AXIS_LOWER),
+                *upper = axis_operand(runs->op, axis, AXIS_UPPER);
+    if (lower || !is_never_negative(index))
+        runs->inside =
+            spell_and(printer, runs->inside,
+                      spell(printer, "%s >= %s", text, lower ? spell_scalar(printer, lower) : "0"));
+    if (!upper)
+        upper = array->extents[axis];
+    int span = runs->access.is_box ? runs->access.type.shape[axis] : 1;
+    bool is_below = is_provably_ordered(printer->backend->kernel, index, span, upper);
+    if (runs->is_ragged && axis == array->facts.unit_axis) {
+        runs->unit_index = text;
+        runs->unit_end = spell_bound(printer, upper);
+    } else if (!is_below) {
+        runs->inside =
+            spell_and(printer, runs->inside, spell(printer, "%s < %s", text, spell_bound(printer, upper)));
+    }
+}
+
+// Opens the loop over runs, and works out where the current one is and whether it counts.
+static void open_runs(Printer *printer, Runs *runs) {
+    const Array *array = runs->access.array;
+    open_unrolled(printer, "r", runs->order.count, runs->width_bits);
+    const char *indices[MAX_RANK];
+    for (int axis = 0; axis < array->rank; axis++) {
+        indices[axis] = print_index(printer, runs, axis);
+        print_bounds(printer, runs, axis, or_zero(indices[axis]));
+    }
+    const Value *mask = operand(runs->op, MEMORY_MASK);
+    if (mask && !runs->mask)
+        runs->inside = spell_and(printer, runs->inside,
+                                 spell_operand(printer, mask, run_start(runs->order, runs->width_bits)));
+    runs->pointer = spell_pointer(printer, array, indices);
+}
+
+static const char *or_true(const char *condition) {
+    return condition ? condition : "true";
+}
+
+static const char *spell_count(Printer *printer, const Runs *runs) {
+    return spell(printer, "count_inside<%d>(%s, %s, %s)", 1 << runs->width_bits, or_true(runs->inside),
+                 runs->unit_index, runs->unit_end);
+}
+
+// True in one of the threads that hold copies of the same elements; NULL if there are no copies.
+static const char *spell_is_first_copy(Printer *printer, const Runs *runs, int block_bits) {
+    BitMap threads = runs->layout.threads;
+    threads.count = LANE_BITS + team_of(printer->backend, runs->op->parent).warp_bits + block_bits;
+    uint32_t copies = bitmap_unused_inputs(threads);
+    if (copies == (1u << threads.count) - 1)
+        return "thread == 0";
+    return copies ? spell(printer, "(thread & %u) == 0", copies) : NULL;
+}
+
+static const char *spell_if(Printer *printer, const char *condition) {
+    return condition ? spell(printer, "if (%s) ", condition) : "";
+}
+
+static const char *spell_zero(Printer *printer, DType dtype) {
+    return spell_constant(printer->arena, dtype, 0);
+}
+
+void print_load(Printer *printer, const Op *op) {
+    const Value *value = result(op, 0), *pad = operand(op, MEMORY_OTHER);
+    const Layout *layout = layout_of(printer->backend, value);
+    Access access = describe_access(op);
+    Runs runs = describe_runs(op, access, layout, vector_bits(&access, layout));
+    const char *pad_text = pad ? spell_scalar(printer, pad) : spell_zero(printer, value->type.dtype);
+    int width = 1 << runs.width_bits;
+    declare(printer, value);
+    open_runs(printer, &runs);
+    const char *target = print_run_target(printer, value, runs.order, runs.width_bits, 0);
+    if (runs.is_ragged)
+        print_line(printer, "load_first<%d>(%s, %s, %s, %s);", width, target, runs.pointer,
+                   spell_count(printer, &runs), pad_text);
+    else if (runs.inside)
+        print_line(printer, "load_if<%d>(%s, %s, %s, %s);", width, target, runs.pointer, runs.inside,
+                   pad_text);
+    else
+        print_line(printer, "load_global<%d>(%s, %s);", width, target, runs.pointer);
+    finish_run(printer, value, runs.order, runs.width_bits, 0);
+    close_block(printer);
+    // Reading an element that is masked off does no harm, and keeps the vectors whole.
+    Place place = whole_place(printer, value);
+    if (runs.mask)
+        print_unrolled(printer, "r", place.elements.count, "if (!%s) %s = %s;",
+                       spell_operand(printer, runs.mask, place), spell_element(printer, value, place),
+                       pad_text);
+}
+
+void print_store(Printer *printer, const Op *op) {
+    const Value *value = operand(op, MEMORY_VALUE);
+    const Layout *layout = layout_of(printer->backend, value);
+    Access access = describe_access(op);
+    Runs runs = describe_runs(op, access, layout, vector_bits(&access, layout));
+    int width = 1 << runs.width_bits;
+    runs.inside = spell_is_first_copy(printer, &runs, printer->backend->team.block_bits);
+    open_runs(printer, &runs);
+    const char *source = print_run_source(printer, value, runs.order, runs.width_bits, 0);
+    const char *keep = runs.is_ragged ? spell(printer, "%s + e < %s", runs.unit_index, runs.unit_end) : NULL;
+    if (runs.mask)
+        keep = spell_and(printer, keep,
+                         spell_operand(printer, runs.mask, run_element(runs.order, runs.width_bits)));
+    if (keep) {
+        print_line(printer, "bool keep[%d];", width);
+        print_unrolled(printer, "e", runs.width_bits, "keep[e] = %s;", keep);
+        print_line(printer, "%sstore_where<%d>(%s, %s, keep);", spell_if(printer, runs.inside), width,
+                   runs.pointer, source);
+    } else {
+        print_line(printer, "%sstore_global<%d>(%s, %s);", spell_if(printer, runs.inside), width,
+                   runs.pointer, source);
+    }
+    close_block(printer);
+}
+
+static const char *const SCOPE_NAMES[] = {"scope_block", "scope_device", "scope_system"};
+
+// An addition whose old values nobody wants can take a vector at once.
+static void print_reduction(Printer *printer, const Op *op, Access access, const Layout *layout) {
+    const Value *mask = operand(op, MEMORY_MASK);
+    access.alignment = access.edge_alignment;
+    int width_bits = min_int(vector_bits(&access, layout), mask ? uniform_bits(&access, mask) : INT32_MAX);
+    Runs runs = describe_runs(op, access, layout, width_bits);
+    runs.inside = spell_is_first_copy(printer, &runs, printer->backend->team.block_bits);
+    open_runs(printer, &runs);
+    const char *source = print_run_source(printer, operand(op, MEMORY_VALUE), runs.order, width_bits, 0);
+    print_line(printer, "%sreduce_add<%s, %d>(%s, %s);", spell_if(printer, runs.inside),
+               SCOPE_NAMES[op->memory.scope], 1 << width_bits, runs.pointer, source);
+    close_block(printer);
+}
+
+static void print_exchange(Printer *printer, Runs *runs, const Value *old) {
+    static const char *const NAMES[] = {"add", "min",  "max", "and",  "or",
+                                        "xor", "xchg", "cas", "load", "store"};
+    const Op *op = runs->op;
+    Place place = run_start(runs->order, 0);
+    if (old)
+        declare(printer, old);
+    open_runs(printer, runs);
+    const char *arguments = runs->pointer;
+    for (int i = MEMORY_OTHER; i >= MEMORY_VALUE; i--)
+        if (operand(op, i))
+            arguments = spell(printer, "%s, %s", arguments, spell_element(printer, operand(op, i), place));
+    const char *call = spell(printer, "atomic_%s<%s>(%s)", NAMES[op->memory.atomic],
+                             SCOPE_NAMES[op->memory.scope], arguments);
+    if (old)
+        print_line(printer, "%s = %s ? %s : %s;", spell_element(printer, old, place), or_true(runs->inside),
+                   call, spell_zero(printer, old->type.dtype));
+    else
+        print_line(printer, "%s%s;", spell_if(printer, runs->inside), call);
+    close_block(printer);
+}
+
+void print_atomic(Printer *printer, const Op *op) {
+    MemoryOrder order = op->memory.order;
+    const Value *old = op->results.count && spelling_of(printer, result(op, 0))->uses ? result(op, 0) : NULL;
+    const Layout *layout =
+        layout_of(printer->backend, op->results.count ? result(op, 0) : operand(op, MEMORY_VALUE));
+    Runs runs = describe_runs(op, describe_access(op), layout, 0);
+    runs.inside = spell_is_first_copy(printer, &runs, printer->backend->team.block_bits);
+    // A barrier beside the fence extends it to the whole block's accesses.
+    const char *fence =
+        spell(printer, "%sfence<%s>();", spell_if(printer, runs.inside), SCOPE_NAMES[op->memory.scope]);
+    if (order == ORDER_RELEASE || order == ORDER_ACQ_REL)
+        print_line(printer, "%s", fence);
+    if (op->memory.atomic == ATOMIC_ADD && !old && order == ORDER_RELAXED)
+        print_reduction(printer, op, runs.access, layout);
+    else
+        print_exchange(printer, &runs, old);
+    if (order == ORDER_ACQUIRE || order == ORDER_ACQ_REL)
+        print_line(printer, "%s", fence);
+}
+
+void print_ldgsts(Printer *printer, const Op *op) {
+    const Machine *machine = machine_of(op);
+    Layout layout = ldgsts_layout(&machine->access, team_of(printer->backend, op->parent));
+    Runs runs = describe_runs(op, machine->access, &layout, max_vector_bits(&machine->access));
+    int element_bytes = dtype_bytes(machine->access.type.dtype), bytes = machine->access.alignment;
+    BitMap offsets = swizzled_offsets(&machine->tile);
+    open_runs(printer, &runs);
+    const char *to = spell_shared_offset(
+        printer, spell_slot(printer, machine->tile.buffer, operand(op, op->operands.count - 1)),
+        bitmap_compose(offsets, layout.threads), "r",
+        bitmap_compose(offsets, run_start(runs.order, runs.width_bits).elements));
+    const char *valid = runs.is_ragged ? spell(printer, "%d * %s", element_bytes, spell_count(printer, &runs))
+                        : runs.inside  ? spell(printer, "%s ? %d : 0", runs.inside, bytes)
+                                       : spell(printer, "%d", bytes);
+    print_line(printer, "%sldgsts<%d>(%s, %s, %s);",
+               spell_if(printer, spell_is_first_copy(printer, &runs, 0)), bytes, to, runs.pointer, valid);
+    close_block(printer);
+}

@@ -1,0 +1,210 @@
+// The CUDA file: what it assumes, the primitives that it uses, and the kernel's signature and prologue.
+#include <ctype.h>
+#include <string.h>
+
+#include "codegen/passes.h"
+#include "codegen/print/primitives.h"
+#include "codegen/print/printer.h"
+
+static bool is_word_character(char c) {
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+static bool mentions(const char *code, const char *word) {
+    for (const char *at = strstr(code, word); at; at = strstr(at + 1, word))
+        if ((at == code || !is_word_character(at[-1])) && !is_word_character(at[strlen(word)]))
+            return true;
+    return false;
+}
+
+static void print_shared_map(Printer *printer) {
+    const Backend *backend = printer->backend;
+    if (backend->buffers.count)
+        print_line(printer, "// Shared memory, by byte offset.");
+    for (int i = 0; i < backend->buffers.count; i++) {
+        const Buffer *buffer = backend->buffers.items[i];
+        int slots = buffer->ring ? buffer->ring->stages : 1;
+        print_line(printer, "constexpr u32 %s = %d; // %s%d bytes", buffer->name, buffer->offset,
+                   slots > 1 ? spell(printer, "%d slots of ", slots) : "", buffer->slot_bytes);
+    }
+    for (int i = 0; i < backend->rings.count; i++) {
+        const Ring *ring = backend->rings.items[i];
+        if (ring->full_arrivals)
+            print_line(printer, "Ring<%d, %d> %s;", ring->stages, ring->barrier_offset, ring->name);
+        else if (ring->stages > 1)
+            print_line(printer, "Ring<%d> %s;", ring->stages, ring->name);
+    }
+}
+
+static void print_barrier_setup(Printer *printer) {
+    const Backend *backend = printer->backend;
+    bool has_barriers = false;
+    for (int i = 0; i < backend->rings.count; i++) {
+        const Ring *ring = backend->rings.items[i];
+        if (!ring->full_arrivals)
+            continue;
+        if (!has_barriers)
+            open_block(printer, "if (threadIdx.x == 0)");
+        for (int map = 0; !has_barriers && backend->has_roles && map < backend->program->tensor_maps.count;
+             map++)
+            print_line(printer, "tma_prefetch_map(&%s);", printer->map_names[map]);
+        has_barriers = true;
+        print_line(printer, "init_ring(%s, %d, %d);", ring->name, ring->full_arrivals, ring->empty_arrivals);
+    }
+    if (has_barriers) {
+        print_line(printer, "mbarrier_fence_init();");
+        close_block(printer);
+    }
+    if (backend->awaits_cluster_start)
+        print_line(printer, "arrive_cluster();");
+    else if (has_barriers)
+        print_line(printer, backend->program->cluster > 1 ? "sync_cluster();" : "sync_block();");
+}
+
+static void print_prologue(Printer *printer, const char *body) {
+    const Backend *backend = printer->backend;
+    if (mentions(body, "thread") && backend->team.block_bits)
+        print_line(printer, "const int thread = threadIdx.x + %d * cluster_rank();",
+                   team_threads(backend->team));
+    else if (mentions(body, "thread"))
+        print_line(printer, "const int thread = threadIdx.x;");
+    if (mentions(body, "warp"))
+        print_line(printer, "const int warp = warp_index();");
+    if (mentions(body, "rank") && backend->program->cluster > 1)
+        print_line(printer, "const u32 rank = cluster_rank();");
+    print_shared_map(printer);
+    print_barrier_setup(printer);
+    if (backend->options->dependent_launch && backend->target.has_tma) {
+        print_line(printer, "let_next_kernel_start();");
+        print_line(printer, "wait_for_previous_kernel();");
+    }
+}
+
+static void add_argument_as(Printer *printer, Text *list, Argument argument, const char *type,
+                            const char *name) {
+    Program *program = printer->backend->program;
+    text_printf(list, "%s\n    %s%s%s", program->arguments.count ? "," : "", type,
+                type[strlen(type) - 1] == '*' ? "" : " ", name);
+    VEC_PUSH(printer->arena, &program->arguments, argument);
+}
+
+static void add_array_arguments(Printer *printer, Text *list, const Array *array) {
+    const Backend *backend = printer->backend;
+    // `__restrict__` lets loads take the read-only path and pass barriers, so nobody at all may write the
+    // array.
+    bool is_constant = !is_written(backend, array);
+    bool is_restricted = is_constant && !backend->acquires && !backend->options->dependent_launch;
+    const char *type = spell(printer, "%s%s *%s", is_constant ? "const " : "", dtype_name(array->dtype),
+                             is_restricted ? "__restrict__" : "");
+    if (printer->uses_array[array->index])
+        add_argument_as(printer, list, (Argument){ARGUMENT_POINTER, array->index, 0, 8}, type,
+                        backend->array_names[array->index]);
+    for (int axis = 0; axis < array->rank; axis++)
+        if (printer->stride_names[array->index][axis])
+            add_argument_as(printer, list,
+                            (Argument){ARGUMENT_STRIDE, array->index, axis, array->facts.small ? 4 : 8},
+                            array->facts.small ? "i32" : "i64", printer->stride_names[array->index][axis]);
+}
+
+static const char *spell_arguments(Printer *printer) {
+    const Backend *backend = printer->backend;
+    const Program *program = backend->program;
+    Text list = {.arena = printer->arena};
+    for (int i = 0; i < program->tensor_maps.count; i++)
+        add_argument_as(printer, &list, (Argument){ARGUMENT_TENSOR_MAP, i, 0, 128},
+                        "const __grid_constant__ TensorMap", printer->map_names[i]);
+    for (int i = 0; i < backend->kernel->arrays.count; i++)
+        add_array_arguments(printer, &list, backend->kernel->arrays.items[i]);
+    for (int i = 0; i < backend->kernel->parameters.count; i++) {
+        const PassedScalar *parameter = &backend->parameters[i];
+        if (printer->uses_parameter[i])
+            add_argument_as(printer, &list,
+                            (Argument){ARGUMENT_PARAMETER, i, 0, dtype_bytes(parameter->dtype)},
+                            dtype_name(parameter->dtype), parameter->name);
+    }
+    for (int axis = 0; axis < 3; axis++)
+        if (printer->block_count_names[axis])
+            add_argument_as(printer, &list, (Argument){ARGUMENT_BLOCK_COUNT, 0, axis, 4}, "i32",
+                            printer->block_count_names[axis]);
+    if (printer->sm_count_name)
+        add_argument_as(printer, &list, (Argument){ARGUMENT_SM_COUNT, 0, 0, 4}, "i32",
+                        printer->sm_count_name);
+    if (program->assertions.count)
+        add_argument_as(printer, &list, (Argument){ARGUMENT_FAILURE_RECORD, 0, 0, 8}, "FailureRecord *",
+                        "failures");
+    return text_string(&list);
+}
+
+static void describe_array(Text *out, const Kernel *kernel, const Array *array) {
+    const ArrayFacts *facts = &array->facts;
+    text_printf(out, "//   %s: ", array->name);
+    if (facts->unit_axis >= 0)
+        text_printf(out, "stride 1 along axis %d, its length a multiple of %d bytes; ", facts->unit_axis,
+                    facts->extent_alignment);
+    text_printf(out, "base and pitches aligned to %d bytes", facts->alignment);
+    if (facts->small)
+        text_printf(out, "; extents below 2^%d", SMALL_EXTENT_BITS);
+    for (int i = 0; i < kernel->arrays.count; i++)
+        if (facts->overlaps >> i & 1)
+            text_printf(out, "; may overlap %s", kernel->arrays.items[i]->name);
+    text_append(out, "\n");
+}
+
+static void describe_launch(Text *out, const Backend *backend) {
+    static const char *const GRIDS[] = {
+        [GRID_NATIVE] = "the kernel's grid",
+        [GRID_FLAT] = "the kernel's grid laid out along x",
+        [GRID_PERSISTENT] = "as many blocks along x as can be resident",
+    };
+    const Program *program = backend->program;
+    const Kernel *kernel = backend->kernel;
+    text_printf(out, "// Kernel `%s`, compiled by tilec for sm_%d%s.\n//\n", kernel->name,
+                backend->options->arch, backend->target.has_wgmma ? "a" : "");
+    text_printf(out, "// Launch %s, with %d threads and %d bytes of dynamic shared memory.\n",
+                GRIDS[program->grid_mode], program->threads, program->shared_bytes);
+    if (backend->team.block_bits)
+        text_printf(out, "// Each block of that grid is a cluster of %d along x.\n", program->cluster);
+    for (int axis = 0; axis < 3; axis++)
+        if (program->group[axis] > 1)
+            text_printf(out, "// The block count along axis %d must be even.\n", axis);
+    text_append(out, "// It assumes that what it writes overlaps no other array unless said here, and:\n");
+    for (int i = 0; i < kernel->arrays.count; i++)
+        describe_array(out, kernel, kernel->arrays.items[i]);
+    text_append(out, "\n");
+}
+
+void print_cuda(Backend *backend) {
+    Program *program = backend->program;
+    Printer *printer = ARENA_NEW(backend->arena, Printer);
+    *printer =
+        (Printer){backend,
+                  backend->arena,
+                  {.arena = backend->arena},
+                  .depth = 1,
+                  .uses_parameter = ARENA_ARRAY(backend->arena, bool, backend->kernel->parameters.count),
+                  .map_names = ARENA_ARRAY(backend->arena, const char *, program->tensor_maps.count)};
+    program->entry = claim_name(&backend->names, spell(printer, "%s_kernel", backend->kernel->name));
+    for (int i = 0; i < program->tensor_maps.count; i++)
+        printer->map_names[i] = claim_name(
+            &backend->names, spell(printer, "%s_map",
+                                   backend->kernel->arrays.items[program->tensor_maps.items[i].array]->name));
+    choose_spellings(printer);
+    print_region(printer, backend->kernel->body);
+    const char *body = text_string(&printer->out);
+
+    printer->out = (Text){.arena = backend->arena};
+    printer->pos = (SourcePos){0};
+    bool limits_registers = program->mmas.count || backend->kernel->hints.occupancy;
+    text_printf(&printer->out, "extern \"C\" __global__ void %s__launch_bounds__(%d%s) %s(%s) {\n",
+                program->cluster > 1 ? spell(printer, "__cluster_dims__(%d, 1, 1) ", program->cluster) : "",
+                program->threads, limits_registers ? spell(printer, ", %d", backend->occupancy) : "",
+                program->entry, spell_arguments(printer));
+    print_prologue(printer, body);
+    text_printf(&printer->out, "%s}\n", body);
+
+    Text file = {.arena = backend->arena};
+    describe_launch(&file, backend);
+    print_primitives_used(&file, text_string(&printer->out));
+    text_append(&file, text_string(&printer->out));
+    program->cuda = text_string(&file);
+}

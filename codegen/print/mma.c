@@ -1,0 +1,263 @@
+// Matrix products.
+#include "codegen/mma/plan.h"
+#include "codegen/print/printer.h"
+#include "codegen/print/scalar.h"
+
+enum { PROMOTED_STEP_BITS = 2 }; // 128 fp8 products are summed before each promotion
+
+static const char *const SIDE_NAMES[] = {"left", "right"};
+
+static BitMap steps_of(const MmaPlan *plan, const MmaSide *side) {
+    return bitmap_range(side->depth, plan->step_bits, side->depth.count);
+}
+
+static BitMap pieces_of(const MmaPlan *plan, const MmaSide *side) {
+    return bitmap_compose(side->from_acc, plan->pieces);
+}
+
+void print_pack(Printer *printer, const Op *op) {
+    const MmaSide *side = &machine_of(op)->mma->sides[0];
+    int word_bits = log2_of((uint64_t)(4 / dtype_bytes(side->type.dtype)));
+    BitMap order = side->layout.registers;
+    declare(printer, result(op, 0));
+    open_unrolled(printer, "r", order.count, word_bits);
+    Place word = run_start(order, word_bits);
+    word.elements = bitmap_compose(packed_elements(side), word.elements);
+    const char *source = print_run_source(printer, operand(op, 0), order, word_bits, 0);
+    print_line(printer, "%s = pack_word(%s);", spell_element(printer, result(op, 0), word), source);
+    close_block(printer);
+}
+
+// The variable of an accumulator that nothing else will read, and whose registers are in the right order.
+static const char *reusable_variable(Printer *printer, const Op *op) {
+    const Value *acc = operand(op, MMA_ACC);
+    while (acc && spelling_of(printer, acc)->uses == 1 && defining_region(acc) == op->parent) {
+        if (is_defined_by(acc, OP_RESHAPE)) {
+            acc = operand(acc->op, 0);
+            continue;
+        }
+        BitMap registers = layout_of(printer->backend, acc)->registers;
+        bool fits = registers.count && bitmap_equal(registers, machine_of(op)->mma->acc.registers);
+        return fits ? spelling_of(printer, acc)->variable : NULL;
+    }
+    return NULL;
+}
+
+static const char *print_accumulator(Printer *printer, const Op *op) {
+    const char *variable = reusable_variable(printer, op);
+    if (variable)
+        return spelling_of(printer, result(op, 0))->variable = variable;
+    variable = declare(printer, result(op, 0));
+    if (operand(op, MMA_ACC))
+        print_assignment(printer, result(op, 0), operand(op, MMA_ACC));
+    return variable;
+}
+
+static const char *spell_instruction(Printer *printer, const Op *op) {
+    const MmaPlan *plan = machine_of(op)->mma;
+    const char *types = spell(printer, "k%d_%s_%s", 1 << plan->step_bits,
+                              dtype_name(result(op, 0)->type.dtype), dtype_name(plan->input));
+    if (plan->instruction == MMA_SYNC)
+        return spell(printer, "mma_m16n8%s", types);
+    const char *left = plan->sides[0].transposed ? "true" : "false",
+               *right = plan->sides[1].transposed ? "true" : "false";
+    return spell(printer, "wgmma_m64n%d%s_%s%s>", 1 << plan->column_bits, types,
+                 plan->sides[0].in_registers ? "rs<" : spell(printer, "ss<%s, ", left), right);
+}
+
+// Over the steps as `ks` goes and the pieces as `piece` does.
+static const char *spell_step_and_piece(Printer *printer, const MmaPlan *plan, const MmaSide *side,
+                                        BitMap to_number) {
+    return spell_sum(printer, spell_bits(printer, "ks", bitmap_compose(to_number, steps_of(plan, side))),
+                     spell_bits(printer, "piece", bitmap_compose(to_number, pieces_of(plan, side))));
+}
+
+// wgmma takes a pointer to its words, so they must be an array in the instruction's order.
+static const char *print_words(Printer *printer, const Op *op) {
+    const MmaPlan *plan = machine_of(op)->mma;
+    const MmaSide *side = &plan->sides[0];
+    const Value *words = operand(op, MMA_LEFT);
+    BitMap registers = relabel_layout(side->layout, packed_elements(side)).registers;
+    const char *variable = spelling_of(printer, words)->variable;
+    print_line(printer, "pin<%d>(%s);", 1 << registers.count, variable);
+    BitMap to_register = bitmap_compose(bitmap_invert(registers), packed_elements(side));
+    return spell(printer, "&%s[%s]", variable,
+                 or_zero(spell_step_and_piece(printer, plan, side, to_register)));
+}
+
+static const char *print_descriptor(Printer *printer, const Op *op, int index) {
+    const MmaPlan *plan = machine_of(op)->mma;
+    const MmaSide *side = &plan->sides[index];
+    BitMap warps = bitmap_range(plan->acc.threads, LANE_BITS, plan->acc.threads.count);
+    warps.columns[0] = warps.columns[1] = 0; // the instruction finds each warp's rows itself
+    const char *start =
+        spell_sum(printer, spell_slot(printer, side->tile.buffer, operand(op, MMA_LEFT_SLOT + index)),
+                  spell_bits(printer, "warp",
+                             bitmap_compose(side->tile.offsets, bitmap_compose(side->from_acc, warps))));
+    print_line(printer, "const u64 %s = wgmma_descriptor(%s, %d, %d, %d);", SIDE_NAMES[index], start,
+               side->leading_bytes, side->stride_bytes, side->tile.swizzle_bytes);
+    BitMap chunks = side->tile.offsets;
+    for (int i = 0; i < chunks.count; i++)
+        chunks.columns[i] /= VECTOR_BYTES;
+    return spell_sum(printer, SIDE_NAMES[index], spell_step_and_piece(printer, plan, side, chunks));
+}
+
+static const char *spell_piece(Printer *printer, const MmaPlan *plan) {
+    return plan->pieces.count ? spell(printer, "piece * %d", 1 << bitmap_without(plan->fragment, 0).count)
+                              : NULL;
+}
+
+static void print_promoted(Printer *printer, const Op *op, const char *acc, const char *left,
+                           const char *right) {
+    const MmaPlan *plan = machine_of(op)->mma;
+    int step_bits = steps_of(plan, &plan->sides[0]).count, run_bits = min_int(step_bits, PROMOTED_STEP_BITS);
+    print_line(printer, "#pragma unroll");
+    open_block(printer, "for (int step = 0; step < %d; step += %d)", 1 << step_bits, 1 << run_bits);
+    open_unrolled(printer, "piece", plan->pieces.count, 0);
+    print_line(printer, "f32 sums[%d];", 1 << plan->fragment.count);
+    print_line(printer, "wgmma_fence();");
+    print_line(printer, "#pragma unroll");
+    print_line(printer, "for (int ks = step; ks < step + %d; ++ks) %s(sums, %s, %s, ks > step);",
+               1 << run_bits, spell_instruction(printer, op), left, right);
+    print_line(printer, "wgmma_commit();");
+    print_line(printer, "wgmma_wait<0>();");
+    print_line(printer, "pin<%d>(sums);", 1 << plan->fragment.count);
+    print_unrolled(printer, "r", plan->fragment.count, "%s[%s] += sums[r];", acc,
+                   spell_sum(printer, spell_piece(printer, plan), "r"));
+    close_block(printer);
+    close_block(printer);
+}
+
+static void print_wgmma(Printer *printer, const Op *op, const char *acc) {
+    const MmaPlan *plan = machine_of(op)->mma;
+    int step_bits = steps_of(plan, &plan->sides[0]).count;
+    open_block(printer, "%s", "");
+    const char *left =
+        plan->sides[0].in_registers ? print_words(printer, op) : print_descriptor(printer, op, 0);
+    const char *right = print_descriptor(printer, op, 1);
+    if (plan->promotes) {
+        print_promoted(printer, op, acc, left, right);
+        close_block(printer);
+        return;
+    }
+    if (operand(op, MMA_ACC))
+        print_line(printer, "pin<%d>(%s);", register_count(&plan->acc), acc);
+    print_line(printer, "wgmma_fence();");
+    open_unrolled(printer, "ks", step_bits, 0);
+    print_unrolled(printer, "piece", plan->pieces.count, "%s(&%s[%s], %s, %s, %s);",
+                   spell_instruction(printer, op), acc, or_zero(spell_piece(printer, plan)), left, right,
+                   operand(op, MMA_ACC) ? "true"
+                   : step_bits          ? "ks > 0"
+                                        : "false");
+    close_block(printer);
+    print_line(printer, "wgmma_commit();");
+    close_block(printer);
+}
+
+void print_mma_wait(Printer *printer, const Op *op) {
+    print_line(printer, "wgmma_wait<%d>();", machine_of(op)->pending);
+    for (int i = 0; i < op->operands.count; i++)
+        print_line(printer, "pin<%d>(%s);", register_count(layout_of(printer->backend, operand(op, i))),
+                   spelling_of(printer, operand(op, i))->variable);
+}
+
+// Fills `left` or `right` with what this thread needs for step `ks`.
+static void print_step_operand(Printer *printer, const Op *op, int index) {
+    const MmaPlan *plan = machine_of(op)->mma;
+    const MmaSide *side = &plan->sides[index];
+    const char *name = SIDE_NAMES[index];
+    BitMap steps = steps_of(plan, side);
+    int bits = side->step.registers.count;
+    const SharedAccess *reading = &side->reading;
+    bool loops = bits > (side->in_registers ? 0 : reading->width_bits);
+    const char *variable =
+        !steps.count ? "r" : spell(printer, loops ? "(ks * %d + r)" : "(ks * %d)", 1 << bits);
+    print_line(printer, "%s %s[%d];", dtype_name(plan->input), name, 1 << bits);
+    if (side->in_registers) {
+        Place place = {variable, bitmap_join(side->step.registers, steps), .constant = 0};
+        print_unrolled(printer, "r", bits, "%s[r] = %s;", name,
+                       spell_element(printer, operand(op, index), place));
+        return;
+    }
+    const char *offset = spell_shared_offset(
+        printer, spell_slot(printer, side->tile.buffer, operand(op, MMA_LEFT_SLOT + index)),
+        reading->thread_offsets, variable, reading->offsets);
+    open_unrolled(printer, "r", bits, reading->width_bits);
+    if (bitmap_contiguous(reading->order, 1) >= reading->width_bits) {
+        const char *first = spell_place(printer, run_start(reading->order, reading->width_bits));
+        print_shared_move(printer, reading, plan->input, false, offset,
+                          spell(printer, "&%s[%s]", name, or_zero(first)));
+    } else {
+        print_line(printer, "%s part[%d];", dtype_name(plan->input), 1 << reading->width_bits);
+        print_shared_move(printer, reading, plan->input, false, offset, "part");
+        print_unrolled(printer, "e", reading->width_bits, "%s[%s] = part[e];", name,
+                       spell_place(printer, run_element(reading->order, reading->width_bits)));
+    }
+    close_block(printer);
+}
+
+// Where in `left` or `right` the fragment for `piece` starts.
+static const char *spell_fragment(Printer *printer, const MmaPlan *plan, int index) {
+    const MmaSide *side = &plan->sides[index];
+    return spell_bits(printer, "piece",
+                      bitmap_compose(bitmap_invert(side->step.registers), pieces_of(plan, side)));
+}
+
+static void print_sync_step(Printer *printer, const Op *op) {
+    const MmaPlan *plan = machine_of(op)->mma;
+    const char *sides = spell(printer, "&left[%s], &right[%s]", or_zero(spell_fragment(printer, plan, 0)),
+                              or_zero(spell_fragment(printer, plan, 1)));
+    if (!bitmap_unused_inputs(plan->fragment)) {
+        print_unrolled(printer, "piece", plan->pieces.count, "%s(&%s[%s], %s);",
+                       spell_instruction(printer, op), spelling_of(printer, result(op, 0))->variable,
+                       or_zero(spell_piece(printer, plan)), sides);
+        return;
+    }
+    // The tile is smaller than the instruction, which computes some elements twice.
+    Place place = {plan->pieces.count ? "(piece * 4 + e)" : "e", bitmap_join(plan->fragment, plan->pieces),
+                   .constant = 0};
+    const char *element = spell_element(printer, result(op, 0), place);
+    open_unrolled(printer, "piece", plan->pieces.count, 0);
+    print_line(printer, "%s sums[4];", dtype_name(result(op, 0)->type.dtype));
+    print_unrolled(printer, "e", 2, "sums[e] = %s;", element);
+    print_line(printer, "%s(sums, %s);", spell_instruction(printer, op), sides);
+    print_unrolled(printer, "e", 2, "%s = sums[e];", element);
+    close_block(printer);
+}
+
+static void print_fma_step(Printer *printer, const Op *op) {
+    const MmaPlan *plan = machine_of(op)->mma;
+    const char *operands[3];
+    for (int i = 0; i < 2; i++)
+        operands[i] = spell(
+            printer, "%s[%s]", SIDE_NAMES[i],
+            or_zero(spell_sum(printer, spell_fragment(printer, plan, i), plan->step_bits ? "e" : NULL)));
+    operands[2] = spell_element(printer, result(op, 0), (Place){"piece", plan->pieces, .constant = 0});
+    Value scalar = {.type = scalar_type(plan->input)};
+    Op fma = {.code = OP_FMA,
+              .operands = {(Value *[]){&scalar, &scalar, &scalar}, 3, 3},
+              .results = {(Value *[]){&scalar}, 1, 1}};
+    open_unrolled(printer, "e", plan->step_bits, 0);
+    print_unrolled(printer, "piece", plan->pieces.count, "%s = %s;", operands[2],
+                   spell_elementwise(printer->arena, &fma, operands, false));
+    close_block(printer);
+}
+
+void print_mma(Printer *printer, const Op *op) {
+    const MmaPlan *plan = machine_of(op)->mma;
+    const char *acc = print_accumulator(printer, op);
+    if (plan->instruction == MMA_WGMMA) {
+        print_wgmma(printer, op, acc);
+        return;
+    }
+    int step_bits = steps_of(plan, &plan->sides[0]).count;
+    // Sides in registers can only be indexed by a constant.
+    print_line(printer, plan->sides[0].in_registers || (plan->instruction == MMA_SYNC && step_bits <= 3)
+                            ? "#pragma unroll"
+                            : "#pragma unroll 2");
+    open_block(printer, "for (int ks = 0; ks < %d; ++ks)", 1 << step_bits);
+    print_step_operand(printer, op, 0);
+    print_step_operand(printer, op, 1);
+    (plan->instruction == MMA_SYNC ? print_sync_step : print_fma_step)(printer, op);
+    close_block(printer);
+}

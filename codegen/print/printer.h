@@ -1,0 +1,132 @@
+// What the files of the CUDA printer share. The printer makes no decisions: it spells out the IR.
+#ifndef TILEC_CODEGEN_PRINT_PRINTER_H
+#define TILEC_CODEGEN_PRINT_PRINTER_H
+
+#include "codegen/backend.h"
+
+// How a value appears in the CUDA.
+typedef struct Spelling {
+    const char *variable; // NULL until it is declared
+    bool is_inline;       // written out where it is used
+    int uses;
+} Spelling;
+
+// One of a thread's elements of a tile: the one whose register bits are `elements`(`variable`) + `constant`.
+typedef struct Place {
+    const char *variable;
+    BitMap elements;
+    uint32_t constant;
+    int zero_bits; // of the variable, which steps over them
+} Place;
+
+typedef struct Printer {
+    Backend *backend;
+    Arena *arena;
+    Text out;
+    int depth;
+    Spelling *values; // by id
+    VEC(size_t) line_starts;
+    SourcePos pos;   // of the operation being printed
+    int quoted_line; // the last that was shown in a comment
+    // The arguments that the body has used.
+    bool *uses_parameter;
+    bool uses_array[MAX_ARRAYS];
+    const char *stride_names[MAX_ARRAYS][MAX_RANK];
+    const char *block_count_names[3], *sm_count_name;
+    const char **map_names;
+} Printer;
+
+// text.c
+
+void print_line(Printer *printer, const char *format, ...) __attribute__((format(printf, 2, 3)));
+// Prints the line, which may be empty, with an opening brace.
+void open_block(Printer *printer, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void close_block(Printer *printer);
+// An unrolled loop of `variable` over 2^`bits` values, or a bare block if that is one step.
+void open_unrolled(Printer *printer, const char *variable, int bits, int step_bits);
+// The same around one statement.
+void print_unrolled(Printer *printer, const char *variable, int bits, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+const char *spell(Printer *printer, const char *format, ...) __attribute__((format(printf, 2, 3)));
+const char *as_primary(Printer *printer, const char *expression);
+// These take NULL for a missing operand, and give NULL if both are.
+const char *spell_sum(Printer *printer, const char *left, const char *right);
+const char *spell_and(Printer *printer, const char *left, const char *right);
+const char *or_zero(const char *expression);
+const char *spell_string(Printer *printer, const char *text);
+// `map` applied to `variable`, which is below 2^`map.count`; NULL if that is always 0.
+const char *spell_bits(Printer *printer, const char *variable, BitMap map);
+
+// values.c
+
+void choose_spellings(Printer *printer);
+Spelling *spelling_of(Printer *printer, const Value *value);
+const char *declare(Printer *printer, const Value *value); // names it and prints its declaration
+// A new variable of one element, or an array of 2^`bits`.
+const char *declare_temporary(Printer *printer, const char *name, DType dtype, int bits);
+const char *subscript(Printer *printer, const char *variable, int bits, const char *index);
+
+// Runs over all registers of `value` as `r` does.
+Place whole_place(Printer *printer, const Value *value);
+// The first element of each run of 2^`width_bits` along `order` as `r` steps, and its others as `e` does.
+Place run_start(BitMap order, int width_bits);
+Place run_element(BitMap order, int width_bits);
+
+const char *spell_place(Printer *printer, Place place);                       // NULL for 0
+const char *spell_element(Printer *printer, const Value *value, Place place); // may need parentheses
+const char *spell_operand(Printer *printer, const Value *value, Place place); // does not
+const char *spell_scalar(Printer *printer, const Value *value);               // nor does this
+const char *spell_bound(Printer *printer, const Value *value); // an integer, in any type that holds it
+// The element's position along the bits `axis`.
+const char *spell_position(Printer *printer, const Layout *layout, Place place, BitMap axis);
+const char *spell_template(Printer *printer, const Op *op);
+// Whether spelling `value` reads `variable`; if so, `*shuffled` is set when it reads other elements than its
+// own.
+bool reads_variable(Printer *printer, const Value *value, const char *variable, bool *shuffled);
+
+void print_assignment(Printer *printer, const Value *target, const Value *source);
+void print_elementwise(Printer *printer, const Op *op);
+// A pointer to a run of registers that hold elements of `value`, which are gathered first if need be.
+const char *print_run_source(Printer *printer, const Value *value, BitMap order, int width_bits,
+                             uint32_t constant);
+// A pointer to a run of registers to fill; `finish_run` then moves them into `value` if need be.
+const char *print_run_target(Printer *printer, const Value *value, BitMap order, int width_bits,
+                             uint32_t constant);
+void finish_run(Printer *printer, const Value *value, BitMap order, int width_bits, uint32_t constant);
+
+// statements.c
+void print_region(Printer *printer, const Region *region);
+
+// global.c
+const char *spell_pointer(Printer *printer, const Array *array, const char *const *indices);
+void print_load(Printer *printer, const Op *op);
+void print_store(Printer *printer, const Op *op);
+void print_atomic(Printer *printer, const Op *op);
+void print_ldgsts(Printer *printer, const Op *op);
+
+// shared.c
+const char *spell_slot(Printer *printer, const Buffer *buffer, const Value *slot);
+const char *spell_shared_offset(Printer *printer, const char *base, BitMap threads, const char *variable,
+                                BitMap offsets);
+void print_shared_move(Printer *printer, const SharedAccess *plan, DType dtype, bool writes,
+                       const char *offset, const char *registers);
+void print_shared_read(Printer *printer, const Op *op);
+void print_shared_write(Printer *printer, const Op *op);
+void print_send(Printer *printer, const Op *op);
+void print_tma(Printer *printer, const Op *op);
+
+// folds.c
+void print_shuffle(Printer *printer, const Op *op);
+void print_fold(Printer *printer, const Op *op);
+void print_scan(Printer *printer, const Op *op);
+
+// mma.c
+void print_pack(Printer *printer, const Op *op);
+void print_mma(Printer *printer, const Op *op);
+void print_mma_wait(Printer *printer, const Op *op);
+
+// debug.c
+void print_print(Printer *printer, const Op *op);
+void print_assert(Printer *printer, const Op *op);
+
+#endif

@@ -1,0 +1,154 @@
+// Accesses to shared memory: by threads, by other blocks and by TMA.
+#include "codegen/print/printer.h"
+
+const char *spell_slot(Printer *printer, const Buffer *buffer, const Value *slot) {
+    return slot
+               ? spell(printer, "%s + %s * %d", buffer->name, spell_scalar(printer, slot), buffer->slot_bytes)
+               : buffer->name;
+}
+
+// Only the bits that both the thread and the variable change need an XOR. The rest are added, and so become
+// the instruction's immediate offset.
+const char *spell_shared_offset(Printer *printer, const char *base, BitMap threads, const char *variable,
+                                BitMap offsets) {
+    uint32_t contested = bitmap_reach(threads);
+    BitMap xored = offsets, added = offsets;
+    for (int i = 0; i < offsets.count; i++) {
+        xored.columns[i] &= contested;
+        added.columns[i] &= ~contested;
+    }
+    const char *own = spell_bits(printer, "thread", threads), *twist = spell_bits(printer, variable, xored);
+    if (twist)
+        own = spell(printer, "(%s ^ %s)", as_primary(printer, own), as_primary(printer, twist));
+    return spell_sum(printer, spell_sum(printer, base, own), spell_bits(printer, variable, added));
+}
+
+void print_shared_move(Printer *printer, const SharedAccess *plan, DType dtype, bool writes,
+                       const char *offset, const char *registers) {
+    const char *function =
+        spell(printer, "%s<%d>", writes ? "store_shared" : "load_shared", 1 << plan->width_bits);
+    if (plan->instruction != SHARED_PLAIN)
+        function = spell(printer, "%s<%d, %s>", writes ? "stmatrix" : "ldmatrix",
+                         (dtype_bytes(dtype) << plan->width_bits) / 4,
+                         plan->instruction == SHARED_MATRIX_TRANSPOSED ? "true" : "false");
+    print_line(printer, "%s(%s, %s);", function, writes ? offset : registers, writes ? registers : offset);
+}
+
+static const char *spell_run_offset(Printer *printer, const Machine *machine, const Value *slot) {
+    const char *base = spell_slot(printer, machine->tile.buffer, slot);
+    if (machine->part.offset)
+        base = spell(printer, "%s + %d", base, machine->part.offset);
+    return spell_shared_offset(printer, base, machine->plan.thread_offsets, "r", machine->plan.offsets);
+}
+
+void print_shared_read(Printer *printer, const Op *op) {
+    const Machine *machine = machine_of(op);
+    const SharedAccess *plan = &machine->plan;
+    const Value *value = result(op, 0);
+    if (operand(op, 0))
+        spelling_of(printer, value)->variable = spelling_of(printer, operand(op, 0))->variable;
+    else
+        declare(printer, value);
+    open_unrolled(printer, "r", plan->order.count, plan->width_bits);
+    const char *target =
+        print_run_target(printer, value, plan->order, plan->width_bits, machine->part.element);
+    print_shared_move(printer, plan, value->type.dtype, false,
+                      spell_run_offset(printer, machine, operand(op, 1)), target);
+    finish_run(printer, value, plan->order, plan->width_bits, machine->part.element);
+    close_block(printer);
+}
+
+// Opens the loop over runs, in those threads that write, and gives how many blocks that took.
+static int open_writes(Printer *printer, const SharedAccess *plan, const Value *mask) {
+    if (plan->idle_threads)
+        open_block(printer, "if ((thread & %u) == 0)", plan->idle_threads);
+    bool loops = plan->order.count > plan->width_bits || !plan->idle_threads;
+    if (loops)
+        open_unrolled(printer, "r", plan->order.count, plan->width_bits);
+    if (mask)
+        open_block(printer, "if (%s)",
+                   spell_element(printer, mask, run_start(plan->order, plan->width_bits)));
+    return !!plan->idle_threads + loops + !!mask;
+}
+
+void print_shared_write(Printer *printer, const Op *op) {
+    const Machine *machine = machine_of(op);
+    const SharedAccess *plan = &machine->plan;
+    const Value *value = operand(op, 0);
+    int blocks = open_writes(printer, plan, operand(op, 2));
+    const char *source =
+        print_run_source(printer, value, plan->order, plan->width_bits, machine->part.element);
+    print_shared_move(printer, plan, value->type.dtype, true,
+                      spell_run_offset(printer, machine, operand(op, 1)), source);
+    while (blocks--)
+        close_block(printer);
+}
+
+void print_send(Printer *printer, const Op *op) {
+    const Machine *machine = machine_of(op);
+    const Value *value = operand(op, 0);
+    const char *barrier = spell(printer, "full_barrier(%s, 0)", machine->ring->name);
+    print_line(printer, "if (threadIdx.x == 0) mbarrier_expect(%s, %d);", barrier,
+               type_size(value->type) * max_int(4, dtype_bytes(value->type.dtype)));
+    int blocks = open_writes(printer, &machine->plan, NULL);
+    print_line(printer, "send_to_cluster<%d>(%s, %s, %s);", printer->backend->program->cluster,
+               spell_run_offset(printer, machine, NULL),
+               spell_element(printer, value, run_start(machine->plan.order, 0)), barrier);
+    while (blocks--)
+        close_block(printer);
+}
+
+static void print_bulk(Printer *printer, const Op *op, const char *to, const char *barrier) {
+    const Access *access = &machine_of(op)->access;
+    const char *corner[MAX_RANK];
+    for (int axis = 0; axis < access->type.rank; axis++)
+        corner[axis] = spell_scalar(printer, operand(op, 1 + axis));
+    print_line(printer, "tma_load_bulk(%s, %s, %d, %s);", to, spell_pointer(printer, access->array, corner),
+               type_bytes(access->type), barrier);
+}
+
+static const char *spell_coordinates(Printer *printer, const Op *op, const char *owner) {
+    const Machine *machine = machine_of(op);
+    const TensorMapPlan *map = &printer->backend->program->tensor_maps.items[machine->tma.map];
+    const char *list = NULL;
+    for (int i = 0; i < machine->access.type.rank; i++) {
+        BitMap position = bitmap_invert(axis_bits(machine->access.type, map->axes[i]));
+        Place box = {"box", bitmap_compose(position, machine->tma.boxes),
+                     bitmap_apply(&position, machine->part.element), 0};
+        const char *shift =
+            spell_sum(printer, spell_bits(printer, owner, bitmap_compose(position, machine->tma.owners)),
+                      spell_place(printer, box));
+        const char *coordinate =
+            spell_sum(printer, spell_scalar(printer, operand(op, 1 + map->axes[i])), shift);
+        list = list ? spell(printer, "%s, %s", list, coordinate) : coordinate;
+    }
+    return list;
+}
+
+void print_tma(Printer *printer, const Op *op) {
+    const Machine *machine = machine_of(op);
+    const TmaCopy *tma = &machine->tma;
+    const Value *slot = operand(op, 0);
+    const char *tile = spell_slot(printer, machine->tile.buffer, slot);
+    const char *barrier = machine->ring ? spell(printer, "full_barrier(%s, %s)", machine->ring->name,
+                                                slot ? spell_scalar(printer, slot) : "0")
+                                        : NULL;
+    if (tma->kind == TMA_BULK) {
+        print_bulk(printer, op, tile, barrier);
+        return;
+    }
+    const char *owner = tma->kind == TMA_STORE ? "warp" : "i32(rank)", *map = printer->map_names[tma->map];
+    tile =
+        spell_sum(printer, spell_sum(printer, tile, spell_bits(printer, owner, tma->owner_offsets)),
+                  spell_place(printer, (Place){"box", tma->box_offsets, (uint32_t)machine->part.offset, 0}));
+    const char *coordinates = spell_coordinates(printer, op, owner);
+    int rank = machine->access.type.rank, bits = tma->boxes.count;
+    if (tma->kind == TMA_STORE)
+        print_line(printer, "tma_store_%dd(&%s, %s, %s);", rank, map, tile, coordinates);
+    else if (tma->kind == TMA_MULTICAST)
+        print_unrolled(printer, "box", bits, "tma_multicast_%dd(%s, &%s, %s, 0b11, %s);", rank, tile, map,
+                       barrier, coordinates);
+    else
+        print_unrolled(printer, "box", bits, "tma_load_%dd(%s, &%s, %s, %s);", rank, tile, map, barrier,
+                       coordinates);
+}

@@ -1,0 +1,326 @@
+// Values as variables and expressions. A tile is an array of one thread's elements. Views, indices and
+// unnamed intermediate results get no array, and are written out where they are used.
+#include <string.h>
+
+#include "codegen/print/printer.h"
+#include "codegen/print/scalar.h"
+
+enum { MAX_INLINE_DEPTH = 6 };
+
+Spelling *spelling_of(Printer *printer, const Value *value) {
+    return &printer->values[value->id];
+}
+
+typedef struct Use {
+    const Op *user;
+    int waits_before; // how many mma waits precede it
+    int depth;        // of the expression that it is written into
+} Use;
+
+static bool is_parameter(const Value *value) {
+    return !value->op && !value->region;
+}
+
+static bool is_narrowed_parameter(const Printer *printer, const Op *op) {
+    return op->code == OP_CAST && result(op, 0)->type.dtype == DTYPE_I32 && is_parameter(operand(op, 0)) &&
+           printer->backend->parameters[operand(op, 0)->index].dtype == DTYPE_I32;
+}
+
+static bool is_always_inline(const Printer *printer, const Op *op) {
+    return is_narrowed_parameter(printer, op) || is_view(op) || op->code == OP_CONSTANT ||
+           op->code == OP_ARANGE || op->code == OP_NUM_BLOCKS || op->code == OP_SM_COUNT ||
+           is_machine(op, MACHINE_PURE);
+}
+
+static void choose_in_region(Printer *printer, const Region *region, Use *uses, int *waits) {
+    for (const Op *op = region->last; op; op = op->previous) {
+        for (int r = COUNT_OF(op->regions) - 1; r >= 0; r--)
+            if (op->regions[r])
+                choose_in_region(printer, op->regions[r], uses, waits);
+        Use own = {op, *waits, 0};
+        int repeats = 1;
+        if (op->results.count == 1) {
+            Value *value = result(op, 0);
+            Spelling *spelling = spelling_of(printer, value);
+            const Use *use = &uses[value->id];
+            // Work that was put before a wait is there to overlap the products, so it must not sink past it.
+            spelling->is_inline =
+                is_always_inline(printer, op) ||
+                (opcode_has(op->code, OP_ELEMENTWISE) && op->code != OP_RANDOM_BITS && spelling->uses == 1 &&
+                 !value->name && use->user->parent == region && use->depth < MAX_INLINE_DEPTH &&
+                 (use->waits_before == *waits || op->code == OP_CAST));
+            if (spelling->is_inline && spelling->uses) {
+                own = (Use){use->user, use->waits_before, use->depth + !is_view(op)};
+                repeats = op->code == OP_BROADCAST ? 2 : spelling->uses;
+            }
+            if (is_view(op) && !operand(op, 0)->name && op->code != OP_BROADCAST)
+                operand(op, 0)->name = value->name;
+        }
+        *waits += is_machine(op, MACHINE_MMA_WAIT);
+        for (int i = 0; i < op->operands.count && !is_machine(op, MACHINE_MMA_WAIT); i++) {
+            if (!operand(op, i))
+                continue;
+            Spelling *spelling = spelling_of(printer, operand(op, i));
+            // A scalar is named once, not repeated for each element of a tile.
+            bool in_each_element = !operand(op, i)->type.rank && (is_memory_op(op) || op->code == OP_MACHINE);
+            spelling->uses = min_int(2, spelling->uses + repeats + in_each_element);
+            uses[operand(op, i)->id] = own;
+        }
+    }
+}
+
+void choose_spellings(Printer *printer) {
+    const Kernel *kernel = printer->backend->kernel;
+    printer->values = ARENA_ARRAY(printer->arena, Spelling, kernel->value_count);
+    int waits = 0;
+    choose_in_region(printer, kernel->body, ARENA_ARRAY(printer->arena, Use, kernel->value_count), &waits);
+}
+
+static const char *name_for(Printer *printer, const Value *value) {
+    const char *wanted = value->name ? value->name : "t";
+    if (!value->name && reads_tile(value->op))
+        wanted = spell(printer, "%s_value%s", value->op->memory.array->name, value->type.rank ? "s" : "");
+    else if (!value->name && is_machine(value->op, MACHINE_READ) && machine_of(value->op)->access.array)
+        wanted = spell(printer, "%s_values", machine_of(value->op)->access.array->name);
+    return spelling_of(printer, value)->variable = claim_name(&printer->backend->names, wanted);
+}
+
+const char *subscript(Printer *printer, const char *variable, int bits, const char *index) {
+    return bits ? spell(printer, "%s[%s]", variable, or_zero(index)) : variable;
+}
+
+static void print_declaration(Printer *printer, const char *name, DType dtype, int bits) {
+    print_line(printer, "%s %s;", dtype_name(dtype),
+               subscript(printer, name, bits, spell(printer, "%d", 1 << bits)));
+}
+
+const char *declare(Printer *printer, const Value *value) {
+    const char *name = name_for(printer, value);
+    print_declaration(printer, name, value->type.dtype, layout_of(printer->backend, value)->registers.count);
+    return name;
+}
+
+const char *declare_temporary(Printer *printer, const char *name, DType dtype, int bits) {
+    name = claim_name(&printer->backend->names, name);
+    print_declaration(printer, name, dtype, bits);
+    return name;
+}
+
+Place whole_place(Printer *printer, const Value *value) {
+    return (Place){"r", layout_of(printer->backend, value)->registers, .constant = 0};
+}
+
+Place run_start(BitMap order, int width_bits) {
+    for (int i = 0; i < width_bits; i++)
+        order.columns[i] = 0;
+    return (Place){"r", order, .zero_bits = width_bits};
+}
+
+Place run_element(BitMap order, int width_bits) {
+    return (Place){!width_bits ? "r" : order.count > width_bits ? "(r + e)" : "e", order, .constant = 0};
+}
+
+static Place relabel_place(Place place, BitMap elements) {
+    place.elements = bitmap_compose(elements, place.elements);
+    place.constant = bitmap_apply(&elements, place.constant);
+    return place;
+}
+
+const char *spell_place(Printer *printer, Place place) {
+    // Bits of the variable that are always zero may go anywhere, so they continue the field above them.
+    uint32_t next = bitmap_column(&place.elements, place.zero_bits);
+    for (int i = 0; i < place.zero_bits && is_power_of_two(next) && next >> place.zero_bits; i++)
+        if (!(bitmap_reach(place.elements) & next >> (place.zero_bits - i)))
+            place.elements.columns[i] = next >> (place.zero_bits - i);
+    const char *varying = spell_bits(printer, place.variable, place.elements);
+    return spell_sum(printer, varying, place.constant ? spell(printer, "%u", place.constant) : NULL);
+}
+
+const char *spell_position(Printer *printer, const Layout *layout, Place place, BitMap axis) {
+    BitMap position = bitmap_invert(axis);
+    return spell_sum(printer, spell_bits(printer, "thread", bitmap_compose(position, layout->threads)),
+                     spell_place(printer, relabel_place(place, position)));
+}
+
+static const char *spell_argument(Printer *printer, const Op *op) {
+    Backend *backend = printer->backend;
+    const char **name =
+        op->code == OP_SM_COUNT ? &printer->sm_count_name : &printer->block_count_names[op->axis];
+    const char *type = dtype_name(result(op, 0)->type.dtype);
+    if (op->code == OP_NUM_BLOCKS && backend->program->grid_mode == GRID_NATIVE) {
+        bool is_spread = op->axis == 0 && backend->program->cluster > 1;
+        return spell(printer, "%s(gridDim.%c%s)", type, "xyz"[op->axis],
+                     is_spread ? spell(printer, " / %d", backend->program->cluster) : "");
+    }
+    if (!*name)
+        *name = claim_name(&backend->names,
+                           op->code == OP_SM_COUNT ? "sm_count" : spell(printer, "blocks%d", op->axis));
+    return result(op, 0)->type.dtype == DTYPE_I32 ? *name : spell(printer, "%s(%s)", type, *name);
+}
+
+static const char *spell_operation(Printer *printer, const Op *op, Place place) {
+    const char *operands[3];
+    for (int i = 0; i < op->operands.count; i++)
+        operands[i] = spell_operand(printer, operand(op, i), place);
+    return spell_elementwise(printer->arena, op, operands, printer->backend->kernel->fast_math);
+}
+
+static const char *spell_parameter(Printer *printer, const Value *value, DType dtype) {
+    const PassedScalar *passed = &printer->backend->parameters[value->index];
+    printer->uses_parameter[value->index] = true;
+    return passed->dtype == dtype ? passed->name : spell(printer, "%s(%s)", dtype_name(dtype), passed->name);
+}
+
+const char *spell_bound(Printer *printer, const Value *value) {
+    if (is_parameter(value))
+        return spell_parameter(printer, value, printer->backend->parameters[value->index].dtype);
+    if (is_defined_by(value, OP_CONSTANT) && value->op->bits <= INT32_MAX)
+        return spell(printer, "%d", (int)value->op->bits);
+    return spell_scalar(printer, value);
+}
+
+const char *spell_element(Printer *printer, const Value *value, Place place) {
+    const Op *op = value->op;
+    const Layout *layout = layout_of(printer->backend, value);
+    if (is_parameter(value))
+        return spell_parameter(printer, value, value->type.dtype);
+    if (op && is_narrowed_parameter(printer, op))
+        return spell_parameter(printer, operand(op, 0), DTYPE_I32);
+    if (op && op->code == OP_CONSTANT)
+        return spell_constant(printer->arena, value->type.dtype, op->bits);
+    if (!op || !spelling_of(printer, value)->is_inline) {
+        const char *index = spell_place(printer, relabel_place(place, bitmap_invert(layout->registers)));
+        return subscript(printer, spelling_of(printer, value)->variable, layout->registers.count, index);
+    }
+    if (is_view(op))
+        return spell_element(printer, operand(op, 0), relabel_place(place, view_source(op)));
+    if (op->code == OP_ARANGE) {
+        const char *position = or_zero(spell_position(printer, layout, place, axis_bits(value->type, 0)));
+        return value->type.dtype == DTYPE_I32
+                   ? position
+                   : spell(printer, "%s(%s)", dtype_name(value->type.dtype), position);
+    }
+    if (op->code == OP_MACHINE)
+        return machine_of(op)->text;
+    return opcode_has(op->code, OP_ELEMENTWISE) ? spell_operation(printer, op, place)
+                                                : spell_argument(printer, op);
+}
+
+const char *spell_operand(Printer *printer, const Value *value, Place place) {
+    return as_primary(printer, spell_element(printer, value, place));
+}
+
+const char *spell_scalar(Printer *printer, const Value *value) {
+    return spell_operand(printer, value, (Place){0});
+}
+
+const char *spell_template(Printer *printer, const Op *op) {
+    const char *text = machine_of(op)->text, *hole = strstr(text, "$0");
+    if (!hole)
+        return text;
+    const char *argument = op->operands.count ? spell_scalar(printer, operand(op, 0)) : "0";
+    return spell(printer, "%.*s%s%s", (int)(hole - text), text, argument, hole + 2);
+}
+
+bool reads_variable(Printer *printer, const Value *value, const char *variable, bool *shuffled) {
+    const Spelling *spelling = spelling_of(printer, value);
+    if (!spelling->is_inline)
+        return spelling->variable == variable;
+    bool reads = false;
+    for (int i = 0; i < value->op->operands.count; i++)
+        reads |= reads_variable(printer, operand(value->op, i), variable, shuffled);
+    *shuffled |= reads && is_view(value->op) && value->op->code != OP_RESHAPE;
+    return reads;
+}
+
+void print_assignment(Printer *printer, const Value *target, const Value *source) {
+    Place place = whole_place(printer, target);
+    const char *to = spell_element(printer, target, place), *from = spell_element(printer, source, place);
+    if (strcmp(to, from) != 0)
+        print_unrolled(printer, "r", place.elements.count, "%s = %s;", to, from);
+}
+
+// One evaluation of Philox serves four neighbouring counters.
+static bool print_shared_random(Printer *printer, const Op *op) {
+    const Value *value = result(op, 0), *seed = operand(op, 0), *counter = operand(op, 1);
+    const Layout *layout = layout_of(printer->backend, value);
+    for (int axis = 0; axis < value->type.rank; axis++) {
+        BitMap four = bitmap_range(axis_bits(value->type, axis), 0, 2);
+        if (counter->facts.log2_contiguous[axis] < 2 || seed->facts.log2_constant[axis] < 2 ||
+            bitmap_within(layout->registers, bitmap_reach(four)).count < 2)
+            continue;
+        BitMap order = bitmap_join(four, bitmap_without(layout->registers, bitmap_reach(four)));
+        declare(printer, value);
+        open_unrolled(printer, "r", order.count, 2);
+        print_line(printer, "philox4(%s, %s, %s >> 2);", print_run_target(printer, value, order, 2, 0),
+                   spell_element(printer, seed, run_start(order, 2)),
+                   spell_operand(printer, counter, run_start(order, 2)));
+        finish_run(printer, value, order, 2, 0);
+        close_block(printer);
+        return true;
+    }
+    return false;
+}
+
+void print_elementwise(Printer *printer, const Op *op) {
+    const Value *value = result(op, 0);
+    if (op->code == OP_RANDOM_BITS && print_shared_random(printer, op))
+        return;
+    Place place = whole_place(printer, value);
+    const char *expression =
+        op->code == OP_MACHINE ? spell_template(printer, op) : spell_operation(printer, op, place);
+    if (place.elements.count)
+        print_unrolled(printer, "r", place.elements.count, "%s[r] = %s;", declare(printer, value),
+                       expression);
+    else
+        print_line(printer, "const %s %s = %s;", dtype_name(value->type.dtype), name_for(printer, value),
+                   expression);
+}
+
+// Whether the elements `run` of `value` are neighbouring registers of a variable.
+static bool is_stored_together(Printer *printer, const Value *value, BitMap run) {
+    while (is_view(value->op)) {
+        run = bitmap_compose(view_source(value->op), run);
+        value = operand(value->op, 0);
+    }
+    BitMap registers = bitmap_compose(bitmap_invert(layout_of(printer->backend, value)->registers), run);
+    return spelling_of(printer, value)->variable && bitmap_contiguous(registers, 1) == run.count;
+}
+
+static const char *spell_run(Printer *printer, const Value *value, BitMap order, int width_bits,
+                             uint32_t constant) {
+    Place start = run_start(order, width_bits);
+    start.constant = constant;
+    bool in_place = is_stored_together(printer, value, bitmap_range(order, 0, width_bits));
+    return in_place ? spell(printer, "&%s", spell_element(printer, value, start)) : NULL;
+}
+
+const char *print_run_target(Printer *printer, const Value *value, BitMap order, int width_bits,
+                             uint32_t constant) {
+    const char *in_place = spell_run(printer, value, order, width_bits, constant);
+    if (!in_place)
+        print_line(printer, "%s part[%d];", dtype_name(value->type.dtype), 1 << width_bits);
+    return in_place ? in_place : "part";
+}
+
+static const char *spell_run_element(Printer *printer, const Value *value, BitMap order, int width_bits,
+                                     uint32_t constant) {
+    Place place = run_element(order, width_bits);
+    place.constant = constant;
+    return spell_element(printer, value, place);
+}
+
+const char *print_run_source(Printer *printer, const Value *value, BitMap order, int width_bits,
+                             uint32_t constant) {
+    const char *run = print_run_target(printer, value, order, width_bits, constant);
+    if (run[0] != '&')
+        print_unrolled(printer, "e", width_bits, "part[%s] = %s;", width_bits ? "e" : "0",
+                       spell_run_element(printer, value, order, width_bits, constant));
+    return run;
+}
+
+void finish_run(Printer *printer, const Value *value, BitMap order, int width_bits, uint32_t constant) {
+    if (!spell_run(printer, value, order, width_bits, constant))
+        print_unrolled(printer, "e", width_bits, "%s = part[e];",
+                       spell_run_element(printer, value, order, width_bits, constant));
+}

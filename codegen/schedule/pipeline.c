@@ -1,0 +1,148 @@
+// Needs: transfers, roles and the block schedule. Leaves: staged loads gathered into rings, each with the
+// copies, waits and barriers that fill it, and a MACHINE_READ where each load was.
+#include "codegen/build_ir.h"
+#include "codegen/mma/plan.h"
+#include "codegen/passes.h"
+#include "codegen/schedule/rings.h"
+
+enum {
+    MAX_STAGES = 8,
+    MAX_SINK_DISTANCE = 64, // operations; keeps the pass linear
+};
+
+typedef VEC(Op *) OpList;
+
+static bool uses_any(const Op *op, const OpList *definers) {
+    for (int i = 0; i < op->operands.count; i++)
+        for (int j = 0; operand(op, i) && j < definers->count; j++)
+            if (operand(op, i)->op == definers->items[j])
+                return true;
+    return false;
+}
+
+static bool can_pass_if(const Op *op, const OpList *moving) {
+    for (int r = 0; r < 2 && op->code == OP_IF; r++)
+        FOR_EACH_NESTED_OP (inner, op->regions[r])
+            if (uses_any(inner, moving) || opcode_has(inner->code, OP_WRITES))
+                return false;
+    return op->code == OP_IF;
+}
+
+// Moves a load and its views down to their first user, so that a slot is not awaited before it is needed, and
+// loads with one user end up side by side.
+static void sink_load(Backend *backend, Op *load) {
+    OpList moving = {0};
+    VEC_PUSH(backend->arena, &moving, load);
+    Op *stop = load->next;
+    for (int distance = 0; distance < MAX_SINK_DISTANCE; distance++, stop = stop->next) {
+        bool is_user = uses_any(stop, &moving);
+        if (is_user && is_view(stop))
+            VEC_PUSH(backend->arena, &moving, stop);
+        else if (is_user || stop->code == OP_YIELD || opcode_has(stop->code, OP_WRITES) ||
+                 (stop->regions[0] && stop->code != OP_REDUCE && !can_pass_if(stop, &moving)))
+            break;
+    }
+    Cursor cursor = cursor_before(backend->kernel, stop);
+    for (int i = 0; i < moving.count; i++)
+        place_op(&cursor, moving.items[i]);
+}
+
+// The ring of a load just before `load` that is filled in the same way, if there is one.
+static Ring *neighbouring_ring(Backend *backend, const Transfer *transfer, const Op *ahead_of) {
+    for (const Op *op = transfer->load->previous; op; op = op->previous) {
+        const Transfer *other = transfer_of(backend, op);
+        if (other && other->ahead_of == ahead_of && other->by_producer == transfer->by_producer)
+            return other->ring;
+        // All loads that a loop fetches ahead share its one barrier.
+        if (!ahead_of && !is_view(op))
+            return NULL;
+    }
+    return NULL;
+}
+
+// Little's law: enough stages that those in flight cover the latency of memory.
+static int stages_for_bandwidth(const Backend *backend, const Ring *ring) {
+    int bytes = 0;
+    for (int i = 0; i < ring->transfers.count; i++)
+        bytes += type_bytes(ring->transfers.items[i]->access.type);
+    return min_int(MAX_STAGES, 2 + backend->target.needed_bytes_in_flight / (backend->occupancy * bytes));
+}
+
+static void limit_stages(Backend *backend, Ring *ring) {
+    const Transfer *first = ring->transfers.items[0];
+    const Op *loop = enclosing_loop(backend, first->load);
+    int hint = backend->kernel->hints.stages, latency = 0;
+    for (int i = 0; i < ring->transfers.count; i++)
+        latency = max_int(latency, ring->transfers.items[i]->load->memory.latency);
+    ring->in_loop = loop != NULL;
+    if (!first->ahead_of && !(ring->by_producer && loop)) {
+        // A second slot lets the producer fetch for the next block.
+        ring->max_stages = ring->by_producer && backend->block_loop ? 2 : 1;
+        return;
+    }
+    ring->min_stages = hint ? hint : first->ahead_of ? 2 : 1;
+    if (hint)
+        ring->max_stages = hint;
+    else if (latency)
+        ring->max_stages = latency + 1;
+    else if (uses_path(ring, COPY_LDG_STS) && !tma_bytes(ring) && !uses_path(ring, COPY_LDGSTS))
+        ring->max_stages = 2; // registers hold one iteration's loads, however many slots there are
+    else
+        ring->max_stages =
+            strongest_mma(loop->regions[0]) > MMA_FMA ? MAX_STAGES : stages_for_bandwidth(backend, ring);
+}
+
+static void form_rings(Backend *backend) {
+    for (int i = 0; i < backend->transfers.count; i++)
+        sink_load(backend, backend->transfers.items[i]->load);
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        Transfer *transfer = transfer_of(backend, op);
+        if (!transfer)
+            continue;
+        transfer->ahead_of =
+            !transfer->by_producer && can_fill_ahead(backend, transfer) ? op->parent->owner : NULL;
+        Ring *ring = neighbouring_ring(backend, transfer, transfer->ahead_of);
+        // A fill is placed before the first load, so it cannot depend on any of them.
+        if (!ring || (!transfer->ahead_of && !transfer->by_producer && !transfer->access.is_box)) {
+            ring =
+                new_ring(backend, arena_printf(backend->arena, "%s_ring", op->memory.array->name), op->pos);
+            ring->by_producer = transfer->by_producer;
+        }
+        allocate_transfer(backend, transfer, ring);
+    }
+    for (int i = 0; i < backend->rings.count; i++)
+        limit_stages(backend, backend->rings.items[i]);
+}
+
+bool needs_proxy_fence(const Backend *backend, const Ring *ring) {
+    for (int i = 0; i < ring->transfers.count; i++)
+        if (ring->transfers.items[i]->feeds_mma && ring->transfers.items[i]->path != COPY_TMA)
+            return strongest_mma(backend->kernel->body) == MMA_WGMMA;
+    return false;
+}
+
+Value *insert_await(Backend *backend, Ring *ring) {
+    Cursor cursor = cursor_before(backend->kernel, ring->transfers.items[0]->load);
+    Op *await = insert_call(&cursor, MACHINE_AWAIT, NULL,
+                            ring->full_arrivals ? "await_slot(%s)" : "%s.drain.next()", ring->name);
+    machine_of(await)->ring = ring;
+    Value *slot = add_result(backend->kernel, await, scalar_type(DTYPE_U32));
+    slot->name = "slot";
+    return slot;
+}
+
+void pipeline_loads(Backend *backend) {
+    form_rings(backend);
+    Value **slots = ARENA_ARRAY(backend->arena, Value *, backend->rings.count);
+    if (backend->has_roles)
+        fill_by_producer(backend, slots);
+    for (int i = 0; i < backend->rings.count; i++) {
+        Ring *ring = backend->rings.items[i];
+        Op *loop = ring->transfers.items[0]->ahead_of;
+        if (!ring->by_producer)
+            slots[i] = loop ? fill_ahead(backend, ring, loop) : fill_in_place(backend, ring);
+    }
+    for (int i = 0; i < backend->rings.count; i++)
+        read_transfers(backend, backend->rings.items[i], slots[i]);
+    apply_replacements(backend->kernel->body);
+}

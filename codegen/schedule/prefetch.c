@@ -1,0 +1,121 @@
+// Rings that are filled by the warps that read them.
+#include "codegen/build_ir.h"
+#include "codegen/schedule/rings.h"
+#include "codegen/schedule/slice.h"
+
+// Makes what this thread copied, all but the latest `pending` groups of it, visible to the team.
+static void insert_landing(Backend *backend, const Cursor *cursor, const Ring *ring, const char *pending) {
+    if (uses_path(ring, COPY_LDGSTS))
+        insert_call(cursor, MACHINE_CALL, NULL, "ldgsts_wait<%s>();", pending);
+    if (needs_proxy_fence(backend, ring))
+        insert_call(cursor, MACHINE_CALL, NULL, "fence_async_shared();");
+    insert_sync(backend, cursor);
+}
+
+static void insert_commit(const Cursor *cursor, const Ring *ring) {
+    if (uses_path(ring, COPY_LDGSTS))
+        insert_call(cursor, MACHINE_CALL, NULL, "ldgsts_commit();");
+}
+
+static void insert_whole_fill(Backend *backend, const Cursor *cursor, Ring *ring, ValueMap *map,
+                              Value *slot) {
+    insert_register_loads(backend, cursor, ring, map);
+    insert_async_copies(backend, cursor, ring, map, slot);
+    insert_register_writes(cursor, ring, map, slot);
+}
+
+// Whether the team may still be reading the ring from an earlier pass over `op`.
+static bool comes_round_again(const Backend *backend, const Op *op) {
+    return backend->block_loop || enclosing_loop(backend, op);
+}
+
+Value *fill_in_place(Backend *backend, Ring *ring) {
+    Op *first = ring->transfers.items[0]->load;
+    Cursor cursor = cursor_before(backend->kernel, first);
+    if (comes_round_again(backend, first))
+        insert_sync(backend, &cursor);
+    insert_whole_fill(backend, &cursor, ring, &(ValueMap){0}, NULL);
+    insert_commit(&cursor, ring);
+    if (uses_path(ring, COPY_LDGSTS) || uses_path(ring, COPY_LDG_STS))
+        insert_landing(backend, &cursor, ring, "0");
+    if (ring->full_arrivals)
+        insert_call(&cursor, MACHINE_CALL, NULL, "await_slot(%s);", ring->name);
+    return NULL;
+}
+
+bool can_fill_ahead(Backend *backend, const Transfer *transfer) {
+    const Op *load = transfer->load, *loop = load->parent->owner;
+    return backend->allowed & ALLOW_PREFETCH && backend->kernel->hints.stages != 1 && loop &&
+           loop->code == OP_FOR && loop != backend->block_loop &&
+           info_of(backend, result(load, 0))->is_early && !slice_of(backend, load->parent, load).is_blocked;
+}
+
+// Works out the operands of the ring's loads for iteration `counter`.
+static ValueMap insert_inputs(const Slice *inputs, const Cursor *cursor, Value *counter) {
+    ValueMap map = {0};
+    map_value(cursor->kernel, &map, inputs->scope->arguments.items[0], counter);
+    clone_slice(inputs, cursor, &map, NULL, NULL);
+    return map;
+}
+
+static Value *insert_slot(const Cursor *cursor, const Ring *ring, const char *member) {
+    const char *text = arena_printf(kernel_arena(cursor->kernel), "%s.fill.%s", ring->name, member);
+    Value *slot = insert_expression(cursor, MACHINE_CALL, DTYPE_U32, text);
+    slot->name = "free_slot";
+    return slot;
+}
+
+static Value *insert_lead(const Cursor *cursor, const Ring *ring, DType dtype) {
+    const char *text =
+        arena_printf(kernel_arena(cursor->kernel), "%s(%s.stages - 1)", dtype_name(dtype), ring->name);
+    return insert_expression(cursor, MACHINE_PURE, dtype, text);
+}
+
+static void insert_prologue(Backend *backend, Ring *ring, Op *loop, const Slice *inputs) {
+    Cursor before = cursor_before(backend->kernel, loop);
+    Value *trips = operand(loop, 1);
+    if (comes_round_again(backend, loop))
+        insert_sync(backend, &before);
+    Cursor inside = insert_for(&before, operand(loop, 0), insert_lead(&before, ring, trips->type.dtype),
+                               operand(loop, 2));
+    Value *counter = inside.region->arguments.items[0];
+    counter->name = "ahead";
+    Cursor exists = insert_if(&inside, insert_binary(&inside, OP_LT, counter, trips));
+    ValueMap map = insert_inputs(inputs, &exists, counter);
+    insert_whole_fill(backend, &exists, ring, &map, insert_slot(&exists, ring, "next()"));
+    insert_commit(&inside, ring);
+}
+
+// Each iteration waits for its own tiles, then refills the slot that the one before it used. Ordinary loads
+// are written at its end, so that they are in flight during its work.
+Value *fill_ahead(Backend *backend, Ring *ring, Op *loop) {
+    Kernel *kernel = backend->kernel;
+    Region *body = loop->regions[0];
+    Slice inputs = new_slice(backend, body);
+    for (int i = 0; i < ring->transfers.count; i++)
+        slice_add_inputs(&inputs, ring->transfers.items[i]->load);
+    insert_prologue(backend, ring, loop, &inputs);
+
+    Cursor start = cursor_at_start(kernel, body), end = cursor_before(kernel, body->last);
+    Value *counter = body->arguments.items[0];
+    insert_landing(backend, &start, ring, arena_printf(backend->arena, "%s.stages - 2", ring->name));
+    Value *lead = insert_lead(&start, ring, counter->type.dtype);
+    Value *left =
+        insert_exact_number(&start, OP_SUB, insert_exact(&start, OP_SUB, operand(loop, 1), counter), 1);
+    Value *exists = insert_binary(&start, OP_LE, lead, left);
+    exists->name = "has_more";
+    // Near the end this repeats the last iteration, which keeps the facts about the counter true.
+    Value *ahead = insert_exact(&start, OP_ADD, counter, insert_exact(&start, OP_MINIMUM, lead, left));
+    ahead->name = "ahead";
+    ahead->facts = counter->facts;
+    ValueMap map = insert_inputs(&inputs, &start, ahead);
+    Value *slot = insert_slot(&start, ring, "slot");
+    insert_register_loads(backend, &start, ring, &map);
+    Cursor copying = insert_if(&start, exists), writing = insert_if(&end, exists);
+    insert_async_copies(backend, &copying, ring, &map, slot);
+    insert_commit(&start, ring);
+    insert_register_writes(&writing, ring, &map, slot);
+    insert_call(uses_path(ring, COPY_LDG_STS) ? &writing : &copying, MACHINE_CALL, NULL, "%s.fill.next();",
+                ring->name);
+    return insert_await(backend, ring);
+}

@@ -1,0 +1,131 @@
+// Warp roles. A producer warpgroup runs a copy of the kernel's control flow and addressing, and fills each
+// ring as soon as a slot is free. The other warps only wait, compute and release.
+#include "codegen/build_ir.h"
+#include "codegen/mma/plan.h"
+#include "codegen/passes.h"
+#include "codegen/schedule/rings.h"
+#include "codegen/schedule/slice.h"
+
+static bool producer_can_fetch(Backend *backend, const Transfer *transfer) {
+    return transfer->path != COPY_LDG_STS && info_of(backend, result(transfer->load, 0))->is_early &&
+           !slice_of(backend, backend->kernel->body, transfer->load).is_blocked;
+}
+
+static const char *roles_obstacle(Backend *backend) {
+    if (strongest_mma(backend->kernel->body) != MMA_WGMMA)
+        return "only wgmma leaves warps free to do nothing but load";
+    if (!(backend->allowed & ALLOW_ROLES))
+        return "shared memory has no room for buffers that last the whole kernel";
+    if (1 << backend->team.warp_bits == MAX_WARPS)
+        return "the block has no room for more warps";
+    bool fetches_any = false;
+    for (int i = 0; i < backend->transfers.count; i++) {
+        const Transfer *transfer = backend->transfers.items[i];
+        bool fetches = producer_can_fetch(backend, transfer);
+        if (!fetches && transfer->feeds_mma && can_fill_ahead(backend, transfer))
+            return "an operand needs ordinary loads, which take all warps";
+        fetches_any |= fetches;
+    }
+    return fetches_any ? NULL : "no load can run ahead of the computation";
+}
+
+// Needs: transfers. Leaves: the producer's marked.
+void choose_roles(Backend *backend) {
+    if (!backend->program->mmas.count)
+        return;
+    const char *obstacle = roles_obstacle(backend);
+    report_schedule(backend, "warp_roles", !obstacle,
+                    obstacle ? obstacle : "a producer warpgroup loads while the others multiply");
+    backend->has_roles = !obstacle;
+    for (int i = 0; i < backend->transfers.count && backend->has_roles; i++)
+        backend->transfers.items[i]->by_producer = producer_can_fetch(backend, backend->transfers.items[i]);
+}
+
+static void fill_at_last_load(void *context, const Op *op, const Cursor *cursor, ValueMap *map) {
+    Backend *backend = context;
+    const Transfer *transfer = transfer_of(backend, op);
+    Ring *ring = transfer ? transfer->ring : NULL;
+    if (!ring || !ring->by_producer || transfer != ring->transfers.items[ring->transfers.count - 1])
+        return;
+    Cursor at = *cursor;
+    at.pos = op->pos;
+    Value *slot = insert_expression(&at, MACHINE_CALL, DTYPE_U32,
+                                    arena_printf(backend->arena, "reserve_slot(%s)", ring->name));
+    slot->name = "free_slot";
+    insert_async_copies(backend, &at, ring, map, slot);
+    if (uses_path(ring, COPY_LDGSTS))
+        insert_call(&at, MACHINE_CALL, slot, "ldgsts_arrive(full_barrier(%s, $0));", ring->name);
+}
+
+// The producer outlives whatever may still write to its block's shared memory.
+static void finish_producer(Backend *backend, const Cursor *end) {
+    bool has_ldgsts = false;
+    for (int i = 0; i < backend->rings.count; i++) {
+        const Ring *ring = backend->rings.items[i];
+        has_ldgsts |= ring->by_producer && uses_path(ring, COPY_LDGSTS);
+        if (ring->multicast)
+            insert_call(end, MACHINE_CALL, NULL, "await_releases(%s);", ring->name);
+    }
+    if (has_ldgsts) {
+        insert_call(end, MACHINE_CALL, NULL, "ldgsts_commit();");
+        insert_call(end, MACHINE_CALL, NULL, "ldgsts_wait<0>();");
+    }
+}
+
+void fill_by_producer(Backend *backend, Value **slots) {
+    Kernel *kernel = backend->kernel;
+    Region *consumers = kernel->body;
+    Slice inputs = new_slice(backend, consumers);
+    bool has_ldgsts = false;
+    for (int i = 0; i < backend->transfers.count; i++) {
+        const Transfer *transfer = backend->transfers.items[i];
+        if (transfer->by_producer)
+            slice_add_inputs(&inputs, transfer->load);
+        has_ldgsts |= transfer->by_producer && transfer->path == COPY_LDGSTS;
+    }
+    backend->producer_is_one_thread = !has_ldgsts && !inputs.has_tiles;
+
+    Cursor top = {kernel, add_region(kernel, NULL), NULL, kernel->pos};
+    Op *roles = insert_machine(&top, MACHINE_ROLES, 0, NULL);
+    insert_op(&top, OP_YIELD, 0, NULL);
+    Cursor producer = open_region(kernel, roles);
+    backend->producer = producer.region;
+    clone_slice(&inputs, &producer, &(ValueMap){0}, fill_at_last_load, backend);
+    finish_producer(backend, &producer);
+    roles->regions[1] = consumers;
+    consumers->owner = roles;
+    kernel->body = top.region;
+
+    for (int i = 0; i < backend->rings.count; i++) {
+        Ring *ring = backend->rings.items[i];
+        if (!ring->by_producer)
+            continue;
+        ring->full_arrivals += uses_path(ring, COPY_LDGSTS) ? WARPGROUP_THREADS : 0;
+        ring->empty_arrivals = (ring->multicast ? 2 : 1) << backend->team.warp_bits;
+        slots[i] = insert_await(backend, ring);
+        Cursor after = cursor_after(kernel, slots[i]->op);
+        if (needs_proxy_fence(backend, ring))
+            insert_call(&after, MACHINE_CALL, NULL, "fence_async_shared();");
+    }
+}
+
+// Needs: mma operands placed. Leaves: a release after the last use of each slot that the producer filled.
+void release_slots(Backend *backend) {
+    Kernel *kernel = backend->kernel;
+    Op **last_user = ARENA_ARRAY(backend->arena, Op *, kernel->value_count);
+    FOR_EACH_NESTED_OP (op, kernel->body)
+        for (int i = 0; i < op->operands.count; i++)
+            if (operand(op, i))
+                last_user[operand(op, i)->id] = op;
+    FOR_EACH_NESTED_OP (op, kernel->body) {
+        if (!is_machine(op, MACHINE_AWAIT) || !machine_of(op)->ring->by_producer)
+            continue;
+        Ring *ring = machine_of(op)->ring;
+        Op *user = last_user[result(op, 0)->id] ? last_user[result(op, 0)->id] : op;
+        while (user->parent != op->parent)
+            user = user->parent->owner;
+        Cursor after = cursor_after(kernel, user);
+        const char *release = ring->multicast ? "release_slot_in_pair" : "release_slot";
+        machine_of(insert_call(&after, MACHINE_RELEASE, NULL, "%s(%s);", release, ring->name))->ring = ring;
+    }
+}

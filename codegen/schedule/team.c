@@ -1,0 +1,141 @@
+// Needs: mma instructions. Leaves: the warps and blocks that share a tile, and the occupancy to plan for.
+#include "codegen/mma/plan.h"
+#include "codegen/passes.h"
+#include "ir/scalar.h"
+
+enum {
+    TYPICAL_SM_COUNT = 132,
+    MAX_BLOCKS_PER_SM = 32,
+    OTHER_REGISTERS = 24, // for addresses, counters and temporaries
+    // Elements for each thread.
+    FEWEST_ELEMENTS = 16,
+    USUAL_ELEMENTS = 32,
+    TENSOR_ACCUMULATORS = 128,
+    FMA_ACCUMULATORS = 64,
+    MOST_ELEMENTS = 256,
+    // A block with a larger tile has a multiprocessor to itself, so nothing hides its loads and reductions.
+    LARGEST_UNSPREAD_TILE = 16384,
+};
+
+typedef struct Sizes {
+    int largest;     // of any tile
+    int accumulated; // words, over all products
+    int largest_accumulator;
+} Sizes;
+
+static Sizes measure(Backend *backend) {
+    Sizes sizes = {.largest = 1};
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        for (int i = 0; i < op->results.count; i++)
+            sizes.largest = max_int(sizes.largest, type_size(result(op, i)->type));
+        if (!is_machine(op, MACHINE_MMA))
+            continue;
+        int words = type_bytes(result(op, 0)->type) / 4;
+        if (words >= REGISTERS_PER_SM)
+            refuse(backend, op->pos,
+                   "an accumulator of type %s needs %d registers, and a block has fewer than %d; use smaller "
+                   "tiles",
+                   type_name(backend->arena, result(op, 0)->type), words, REGISTERS_PER_SM);
+        sizes.largest_accumulator = max_int(sizes.largest_accumulator, words);
+        if (!is_machine(operand(op, MMA_ACC)->op, MACHINE_MMA))
+            sizes.accumulated = min_int(REGISTERS_PER_SM, sizes.accumulated + words);
+    }
+    return sizes;
+}
+
+static int warps_for(int elements, int each) {
+    return 1 << log2_of((uint64_t)max_int(1, 2 * (elements / (WARP_THREADS * each)) - 1));
+}
+
+static bool has_rows_for_two_warpgroups(const Kernel *kernel) {
+    FOR_EACH_NESTED_OP (op, kernel->body)
+        if (is_mma_with(op, MMA_WGMMA) && machine_of(op)->mma->rows.count > WGMMA_ROW_BITS)
+            return true;
+    return false;
+}
+
+static int default_warps(const Backend *backend, Sizes sizes, int instruction) {
+    if (instruction < 0) {
+        int warps = max_int(min_int(warps_for(sizes.largest, 4), 4),
+                            min_int(warps_for(sizes.largest, FEWEST_ELEMENTS), 8));
+        return max_int(warps, warps_for(sizes.largest, USUAL_ELEMENTS));
+    }
+    int warps = warps_for(sizes.accumulated, instruction == MMA_FMA ? FMA_ACCUMULATORS : TENSOR_ACCUMULATORS);
+    if (instruction == MMA_WGMMA)
+        warps = max_int(warps, (has_rows_for_two_warpgroups(backend->kernel) ? 2 : 1) * WARPGROUP_WARPS);
+    return min_int(8, max_int(warps, min_int(warps_for(sizes.largest, 4), 4)));
+}
+
+static const char *spreading_obstacle(const Backend *backend) {
+    if (!backend->target.has_tma)
+        return "clusters need sm_90 or later";
+    if (!(backend->allowed & ALLOW_SPREADING))
+        return "too much data would have to move between the blocks";
+    return NULL;
+}
+
+static int choose_spread(Backend *backend, Sizes sizes) {
+    int hint = backend->kernel->hints.cluster;
+    int blocks = min_int(MAX_CLUSTER, hint ? hint : sizes.largest / LARGEST_UNSPREAD_TILE);
+    if (blocks < 2)
+        return 0;
+    const char *obstacle = spreading_obstacle(backend);
+    report_schedule(
+        backend, "spread_tiles", !obstacle,
+        obstacle ? obstacle
+                 : arena_printf(backend->arena, "each tile is spread over a cluster of %d blocks", blocks));
+    return obstacle ? 0 : log2_of((uint64_t)blocks);
+}
+
+// An upper bound on a block count that does not depend on the arguments, or a huge number.
+static double most_blocks(const Value *count, int depth) {
+    const Op *op = count->op;
+    if (!op || depth > 8)
+        return INT32_MAX;
+    if (op->code == OP_CONSTANT)
+        return scalar_to_double(count->type.dtype, op->bits);
+    if (op->code == OP_SM_COUNT)
+        return TYPICAL_SM_COUNT;
+    if (op->code != OP_MUL && op->code != OP_MINIMUM)
+        return INT32_MAX;
+    double left = most_blocks(operand(op, 0), depth + 1), right = most_blocks(operand(op, 1), depth + 1);
+    return op->code == OP_MUL ? left * right : left < right ? left : right;
+}
+
+static int blocks_per_sm_in_grid(const Backend *backend) {
+    double blocks = 1;
+    for (int axis = 0; axis < 3; axis++)
+        blocks *= most_blocks(operand(backend->kernel->launch->last, axis), 0);
+    double each = blocks / TYPICAL_SM_COUNT;
+    int most = each > 1 && each < MAX_BLOCKS_PER_SM ? (int)(each + 0.999) : each > 1 ? MAX_BLOCKS_PER_SM : 1;
+    return backend->options->blocks_per_sm ? min_int(most, backend->options->blocks_per_sm) : most;
+}
+
+static int expected_occupancy(const Backend *backend, int instruction) {
+    int threads = team_threads(backend->team);
+    int registers = backend->tile_registers + (instruction < 0 ? OTHER_REGISTERS : 3 * OTHER_REGISTERS);
+    int fitting = min_int(backend->target.threads_per_sm / threads, REGISTERS_PER_SM / (threads * registers));
+    int hint = backend->kernel->hints.occupancy;
+    // A product wants deep buffers more than it wants neighbours.
+    int wanted = hint ? hint : instruction < 0 ? MAX_BLOCKS_PER_SM : threads > WARPGROUP_THREADS ? 1 : 4;
+    return max_int(1, min_int(min_int(hint ? hint : fitting, wanted), blocks_per_sm_in_grid(backend)
+                                                                          << backend->team.block_bits));
+}
+
+void choose_team(Backend *backend) {
+    Sizes sizes = measure(backend);
+    int instruction = strongest_mma(backend->kernel->body);
+    if (instruction < 0)
+        backend->team.block_bits = choose_spread(backend, sizes);
+    sizes.largest = max_int(1, sizes.largest >> backend->team.block_bits);
+
+    int hint = backend->kernel->hints.warps;
+    int warps = hint ? hint : default_warps(backend, sizes, instruction);
+    // A hint may not make a kernel impossible.
+    warps = max_int(warps, max_int(warps_for(sizes.largest, MOST_ELEMENTS),
+                                   warps_for(sizes.largest_accumulator, TENSOR_ACCUMULATORS)));
+    backend->team.warp_bits = log2_of((uint64_t)min_int(warps, MAX_WARPS));
+    backend->tile_registers =
+        (instruction < 0 ? sizes.largest : sizes.accumulated) / team_threads(backend->team);
+    backend->occupancy = expected_occupancy(backend, instruction);
+}
