@@ -1,7 +1,7 @@
 // Does in 32 bits the i64 arithmetic whose operands and results are known to fit.
 // Needs: valid facts. Leaves: valid facts, and casts where the widths meet, for `simplify` to merge.
 // Parameters keep their types, and are cast at the top of the body. An i32 loop's variable `never_wraps`.
-#include "ir/passes/facts/transfer.h"
+#include "ir/passes/facts/counters.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/patterns.h"
 
@@ -112,9 +112,7 @@ static void convert_to_results(Narrower *narrower, Op *user, const Op *owner) {
 
 static void narrow_loop_variable(Narrower *narrower, Op *loop) {
     Value *variable = loop->regions[0]->arguments.items[0];
-    Range span = range_sum(range_of(operand(loop, 1)), range_negation(range_of(operand(loop, 0))));
-    if (all_fit(loop->operands, 0, 3) && range_fits(range_union(span, range_negation(span)), DTYPE_I32) &&
-        range_fits(range_sum(range_of(variable), range_of(operand(loop, 2))), DTYPE_I32))
+    if (all_fit(loop->operands, 0, 3) && loop_counts_within(loop, DTYPE_I32))
         narrow(variable);
     for (int i = 0; i < 3; i++)
         convert_operand(narrower, loop, i, variable->type.dtype);

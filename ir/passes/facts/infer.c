@@ -7,6 +7,7 @@
 // ever loses precision, in growing steps, which bounds the number of sweeps whatever the nesting.
 #include <string.h>
 
+#include "ir/passes/facts/counters.h"
 #include "ir/passes/facts/launch.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/patterns.h"
@@ -15,7 +16,6 @@
 enum {
     EXACT_SWEEPS = 3,     // after these, a bound that moves jumps to the next of a few limits
     WIDENING_SWEEPS = 10, // after these, nothing is assumed about arguments
-    MAX_STEP_DEPTH = 6,   // of the search for what one trip adds to a counter
 };
 
 typedef struct Inference {
@@ -70,109 +70,18 @@ static void enter_argument(const Inference *inference, Value *argument, IntegerF
 
 static void infer_region(Inference *inference, const Region *region);
 
-static Range loop_variable_range(const Op *loop) {
-    Range lo = range_of(operand(loop, 0)), hi = range_of(operand(loop, 1)), step = range_of(operand(loop, 2));
-    Range range = lo;
-    if (step.highest > 0)
-        range.highest = step.lowest >= 0 ? hi.highest - 1 : max_wide(lo.highest, hi.highest - 1);
-    if (step.lowest < 0)
-        range.lowest = step.highest <= 0 ? hi.lowest + 1 : min_wide(lo.lowest, hi.lowest + 1);
-    return range.lowest <= range.highest ? range : lo;
-}
-
-static Wide longest_span(const Op *loop) {
-    Range span = range_sum(range_of(operand(loop, 1)), range_negation(range_of(operand(loop, 0))));
-    return max_wide(span.highest, -span.lowest);
-}
-
-static void infer_loop_variable(const Op *loop) {
-    Value *variable = loop->regions[0]->arguments.items[0];
-    DType dtype = variable->type.dtype;
-    const Value *lo = operand(loop, 0), *step = operand(loop, 2);
-    variable->facts = make_facts(variable->type, loop_variable_range(loop),
-                                 min_int(lo->facts.log2_divisor, step->facts.log2_divisor));
-    variable->facts.never_wraps = range_fits(range_sum(range_of(variable), range_of(step)), dtype) &&
-                                  longest_span(loop) <= range_of_dtype(dtype).highest;
-}
-
-static Wide most_trips(const Op *loop) {
-    Range step = range_of(operand(loop, 2));
-    Wide stride = max_wide(1, max_wide(step.lowest, -step.highest));
-    return (longest_span(loop) + stride - 1) / stride;
-}
-
-// Finds the range of `value - counter`, if the one is the other plus a few terms.
-static bool find_increment(const Value *value, const Value *counter, int depth, Range *increment) {
-    const Op *op = value->op;
-    *increment = (Range){0, 0};
-    if (value == counter || !op || depth == MAX_STEP_DEPTH)
-        return value == counter;
-    if (op->code == OP_IF || op->code == OP_WHERE) {
-        Range sides[2];
-        for (int i = 0; i < 2; i++) {
-            const Value *side =
-                op->code == OP_IF ? operand(op->regions[i]->last, value->index) : operand(op, 1 + i);
-            if (!find_increment(side, counter, depth + 1, &sides[i]))
-                return false;
-        }
-        *increment = range_union(sides[0], sides[1]);
-        return true;
-    }
-    for (int i = 0; i < (op->code == OP_ADD ? 2 : op->code == OP_SUB); i++) {
-        Range term = range_of(operand(op, 1 - i));
-        if (find_increment(operand(op, i), counter, depth + 1, increment)) {
-            *increment = range_sum(*increment, op->code == OP_SUB ? range_negation(term) : term);
-            return true;
-        }
-    }
-    return false;
-}
-
-// A counter moves only so far in the trips that a `for` can make.
-static Range counter_range(const Op *loop, Carried carried) {
-    Range increment;
-    if (find_increment(carried.yielded, carried.argument, 0, &increment)) {
-        Range earlier_trips = {0, max_wide(most_trips(loop) - 1, 0)};
-        Range range = range_sum(range_of(carried.initial), range_product(earlier_trips, increment));
-        if (range_fits(range, carried.argument->type.dtype))
-            return range;
-    }
-    return range_of(carried.yielded);
-}
-
-// A value comes round a `while` again only if the condition held for it. The limit is taken at once, as the
-// value would reach it only after many sweeps.
-static Range guarded_range(const Value *again, const Value *yielded, int depth) {
-    Range range = range_of(yielded);
-    const Op *op = again->op;
-    if (is_defined_by(again, OP_AND) && depth < MAX_STEP_DEPTH) {
-        Range first = guarded_range(operand(op, 0), yielded, depth + 1);
-        bool is_guarded = first.lowest != range.lowest || first.highest != range.highest;
-        return is_guarded ? first : guarded_range(operand(op, 1), yielded, depth + 1);
-    }
-    if (!is_defined_by(again, OP_LT) && !is_defined_by(again, OP_LE))
-        return range;
-    if (operand(op, 0) == yielded)
-        range.highest = range_of(operand(op, 1)).highest - (op->code == OP_LT);
-    else if (operand(op, 1) == yielded)
-        range.lowest = range_of(operand(op, 0)).lowest + (op->code == OP_LT);
-    return range.lowest <= range.highest ? range : range_of(yielded);
-}
-
 static void carry_round(Inference *inference, const Op *loop, Carried carried) {
     Type type = carried.argument->type;
     IntegerFacts next = carried.yielded->facts;
     next.log2_divisor = (uint8_t)min_int(next.log2_divisor, carried.argument->facts.log2_divisor);
-    set_range(&next, type.dtype,
-              loop->code == OP_FOR ? counter_range(loop, carried)
-                                   : guarded_range(operand(loop->regions[0]->last, 0), carried.yielded, 0));
+    set_range(&next, type.dtype, range_on_next_trip(loop, carried));
     inference->changed |= admit(inference, carried.argument, &next);
     carried.result->facts = merge_facts(type, &carried.initial->facts, &carried.yielded->facts);
 }
 
 static void infer_loop(Inference *inference, const Op *loop) {
     if (loop->code == OP_FOR)
-        infer_loop_variable(loop);
+        loop->regions[0]->arguments.items[0]->facts = facts_of_loop_variable(loop);
     for (int i = 0; i < loop->results.count; i++)
         if (has_integer_facts(result(loop, i)))
             enter_argument(inference, carried_value(loop, i).argument, carried_value(loop, i).initial->facts);

@@ -1,6 +1,6 @@
 // Lets the interior tiles of a loop skip their masks. Where a mask compares index tiles, a test on the least
 // and greatest indices shows whether it keeps every element, and the mask is only built when that fails.
-// Needs: simplified IR and valid facts. Leaves: dead code, and no valid facts.
+// Needs: simplified IR and valid facts. Leaves: no valid facts.
 #include "ir/passes/common_code.h"
 #include "ir/passes/masks/mask_test.h"
 #include "ir/passes/passes.h"
@@ -144,4 +144,6 @@ void guard_masks(Kernel *kernel) {
                 guarder.use_counts[operand(op, i)->id]++;
     guard_region(&guarder, kernel->body, false);
     apply_replacements(kernel->body);
+    // Otherwise the copies of the masks would be merged with their originals again.
+    remove_dead_code(kernel);
 }
