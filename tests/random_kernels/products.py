@@ -1,0 +1,172 @@
+"""Random kernels around big matrix products in loops, as it takes those to bring out warp roles, persistent
+grids and clusters."""
+
+from random_kernels.expressions import MMA_DTYPES
+from random_kernels.values import FLOATS, SMALL, Expr, accumulator, bits, cast, listed, within
+
+_TIDY = 0.88
+
+
+def _pick_hints(draft):
+    draft.pick_hints(stages=[1, 2, 3, 4], cluster=[1, 2, 2, 4])
+    if draft.chance(0.2):
+        draft.hints |= draft.pick(
+            [{"warps": 4}, {"warps": 8}, {"copy": "ldgsts"}, {"copy": "tma"}, {"occupancy": 2}]
+        )
+
+
+def _add_matrix(draft, dtype, lengths, names, **options):
+    return draft.add_array(dtype, [lengths[name] for name in names], tuple(names), tidy=_TIDY, **options)
+
+
+def _operand(draft, dtype, lengths, axes, batch=""):
+    """Loads a tile of a new matrix, which may be stored transposed or in another type. `axes` holds an
+    (extent's name, tile index, tile extent) for each axis."""
+    flipped = draft.chance(0.4)
+    names, places, tile = zip(*(reversed(axes) if flipped else axes), strict=True)
+    stored = draft.pick(["f32", "i8", "f16"]) if draft.chance(0.12) else dtype
+    view = _add_matrix(draft, stored, lengths, [*batch, *names]).name + "[b]" * len(batch)
+    if draft.chance(0.08):
+        view += f"[{draft.pick([1, 8])}..{names[0]} - {draft.pick([0, 5])}]"
+    text = f"load({view}, {listed(places)}, {listed(tile)}{', pad = 1' * draft.chance(0.04)})"
+    if draft.chance(0.06):
+        rows = f"({places[0]} * {tile[0]} + arange({tile[0]})) * 7 % ({names[0]} + 1)"
+        text = f"gather({view}, [({rows})[:, none], {places[1]} * {tile[1]} + arange({tile[1]})])"
+    x = cast(Expr(text, stored, tile, SMALL), dtype)
+    if dtype in FLOATS and draft.chance(0.08):
+        x = Expr(f"maximum({x}, -1)", dtype, tile, SMALL)
+    return f"transpose({x})" if flipped else x.text
+
+
+def _epilogue(draft, acc, lengths, rows, columns, batch=""):
+    """Works on `acc` and stores it. `rows` and `columns` are as the axes of `_operand`."""
+    for _ in range(draft.pick([0, 0, 1, 2])):
+        kind = draft.pick(["bias", "scale", "residual", "relu", "row sums"])
+        if kind == "row sums":
+            text, bound = (
+                f"{acc} + sum({within(acc, SMALL)}, axis = 1)[:, none]",
+                acc.bound + SMALL * columns[2],
+            )
+        elif kind == "relu":
+            text, bound = f"maximum({acc}, 0)", acc.bound
+        else:
+            axes = {"bias": [columns], "scale": [rows], "residual": [rows, columns]}[kind]
+            names, places, tile = zip(*axes, strict=True)
+            array = _add_matrix(draft, draft.pick([acc.dtype, "bf16"]), lengths, names)
+            other = f"load({array.name}, {listed(places)}, {listed(tile)}) as {acc.dtype}"
+            text = f"{acc} * ({other})[:, none]" if kind == "scale" else f"{acc} + {other}"
+            bound = (acc.bound + 1) * SMALL
+        acc = draft.bind(Expr(text, acc.dtype, acc.shape, bound))
+    dtype = draft.pick([acc.dtype, acc.dtype, "bf16", "f16", "f8e4m3", "i8"])
+    text = f"{acc} as {dtype}"
+    if draft.chance(0.15):
+        rows, columns, text = columns, rows, f"transpose({text})"
+    output = _add_matrix(draft, dtype, lengths, [*batch, rows[0], columns[0]], writable=True)
+    draft.write(f"store({output.name}{'[b]' * len(batch)}, [{rows[1]}, {columns[1]}], {text});")
+
+
+def _maybe_skip_tile(draft, test):
+    if draft.chance(0.08):
+        with draft.nested(f"if {test}"):
+            draft.write("continue;" if draft.depth > 1 else "return;")
+
+
+def _write_product_loop(draft, dtype, lengths, tile, batch):
+    (tm, tn, tk), wide = tile, accumulator(dtype)
+    rows, columns, inner = ("M", "i", tm), ("N", "j", tn), ("K", "k", tk)
+    _maybe_skip_tile(draft, "(i + j) % 3 == 1")
+    draft.write(f"var acc = {draft.pick(['zeros', 'zeros', 'ones'])}([{tm}, {tn}], {wide});")
+    count = f"cdiv(K, {tk})"
+    ranges = {f"0..{count}": 10, f"0..minimum({count}, i + j)": 1, f"j % 2..{count} by 2": 1}
+    with draft.nested(f"for k in {draft.pick(ranges | {f'{count} - 1..-1 by -1': 1})}"):
+        for _ in range(draft.pick({1: 10, 2: 1})):
+            a = _operand(draft, dtype, lengths, [rows, inner], batch)
+            b = _operand(draft, dtype, lengths, [inner, columns], batch * draft.chance(0.7))
+            forms = {
+                f"acc = mma({a}, {b}, acc);": 10,
+                f"acc += {a} @ {b};": 2,
+                f"acc = mma({a}, {b}, -acc);": 1,
+            }
+            draft.write(draft.pick(forms))
+        if draft.chance(0.05):
+            with draft.nested("if k == i + 1"):
+                draft.write("break;")
+    acc = Expr("acc", wide, (tm, tn), 2 * SMALL**2 * (lengths["K"] + tk) + 1)
+    _epilogue(draft, acc, lengths, rows, columns, batch)
+
+
+def write_matmul(draft):
+    dtype = draft.pick(MMA_DTYPES | {"f32": 0.3, "f64": 0.1, "u8": 0})
+    tm, tn = (
+        draft.pick({16: 1, 32: 1, 64: 3, 128: 5, 256: 1}),
+        draft.pick({8: 0.5, 16: 1, 32: 1, 64: 3, 128: 4, 256: 2}),
+    )
+    if dtype in ("f32", "f64") or tm * tn > 128 * 256:
+        tm, tn = min(tm, 64), min(tn, 64)
+    tk = draft.pick([256, 512, 1024, 1024, 2048 if tm + tn <= 192 else 1024]) // bits(dtype)
+    lengths = {
+        "M": draft.pick_length(tm, 4),
+        "N": draft.pick_length(tn, 2),
+        "K": draft.pick_length(tk, 6),
+        "B": 2,
+    }
+    batch = "B" * draft.chance(0.15)
+    _pick_hints(draft)
+    if batch or draft.chance(0.85):
+        axes = draft.rng.sample([("i", f"cdiv(M, {tm})"), ("j", f"cdiv(N, {tn})")], 2) + [("b", "B")] * len(
+            batch
+        )
+        draft.grid = ", ".join(count for _, count in axes)
+        for axis, (name, _) in enumerate(axes):
+            draft.write(f"let {name} = bid({axis});")
+        _write_product_loop(draft, dtype, lengths, (tm, tn, tk), batch)
+        return
+    draft.grid = draft.pick(["2", "3", "sm_count()"])
+    with draft.nested(f"for t in bid(0)..cdiv(M, {tm}) * cdiv(N, {tn}) by num_blocks(0)"):
+        draft.write(f"let (i, j) = (t / cdiv(N, {tn}), t % cdiv(N, {tn}));")
+        _write_product_loop(draft, dtype, lengths, (tm, tn, tk), batch)
+
+
+def write_attention(draft):
+    """Attention with a ramp for the exponential, and a sign change for the decay, which keep it exact."""
+    dtype = draft.pick({"f16": 4, "bf16": 4, "f8e4m3": 1, "tf32": 0.5})
+    tm, tn, td = (
+        draft.pick([16, 64, 64, 128, 128, 128]),
+        draft.pick([32, 64, 128]),
+        draft.pick([32, 64, 64, 128]),
+    )
+    lengths = {
+        "S": draft.pick_length(tm, 3),
+        "L": draft.pick_length(tn, 5),
+        "D": draft.pick_length(td, 1),
+        "B": 2,
+    }
+    rows, keys, depth = ("S", "i", tm), ("L", "j", tn), ("D", "0", td)
+    _pick_hints(draft)
+    draft.grid = f"cdiv(S, {tm}), B"
+    draft.write("let (i, b) = (bid(0), bid(1));")
+    _maybe_skip_tile(draft, "i == b")
+    draft.write(f"let rows = (i * {tm} + arange({tm}) + {draft.pick(['0', 'L - S'])})[:, none];")
+    draft.write(f"let queries = {_operand(draft, dtype, lengths, [rows, depth], 'B')};")
+    draft.write(f"var (peak, total) = (full([{tm}], -2000, f32), zeros([{tm}], f32));")
+    draft.write(f"var acc = zeros([{tm}, {td}], f32);")
+    last = draft.pick([f"cdiv(L, {tn})", f"cdiv(minimum(L, (i + 1) * {tm}), {tn})"])
+    with draft.nested(f"for j in {draft.pick(['0', '0', '0', 'i / 2'])}..{last}"):
+        draft.write(f"let cols = j * {tn} + arange({tn});")
+        draft.write(f"var scores = queries @ {_operand(draft, dtype, lengths, [depth, keys], 'B')};")
+        window = draft.add_scalar(draft.pick(["i32", "i64"]), draft.pick([5, 70, 200]))
+        for mask in draft.rng.sample(
+            ["cols < L", "cols <= rows", f"rows - cols < {window}"], draft.rng.randint(0, 2)
+        ):
+            draft.write(f"scores = where({mask}, scores, -inf);")
+        draft.write("let new_peak = maximum(peak, max(scores, axis = 1));")
+        draft.write(f"let p = floor(maximum(scores - new_peak[:, none] + {16 * SMALL}, 0) * 0.0625);")
+        draft.write("let decay = where(new_peak > peak, -1 as f32, 1);")
+        draft.write("total = total * decay + sum(p, axis = 1);")
+        values = _operand(draft, dtype, lengths, [keys, depth], "B")
+        draft.write(
+            f"acc = mma(p as {dtype}, {values}, {draft.pick(['acc * decay[:, none]'] * 3 + ['acc'])});"
+        )
+        draft.write("peak = new_peak;")
+    acc = Expr("acc + total[:, none]", "f32", (tm, td), SMALL * (SMALL + 1) * (lengths["L"] + tn))
+    _epilogue(draft, draft.bind(acc), lengths, rows, depth, "B")
