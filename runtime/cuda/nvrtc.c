@@ -29,52 +29,43 @@ static const char *chosen_path(void) {
     return path ? path : "";
 }
 
-static void *open_first_match(const char *pattern, char path[PATH_MAX]) {
+static void *open_under(const char *root, const char *folders, int major) {
+    char pattern[PATH_MAX];
+    if (!root || !*root ||
+        snprintf(pattern, sizeof pattern, "%s/%s/libnvrtc.so.%d", root, folders, major) >= PATH_MAX)
+        return NULL;
     glob_t matches;
     void *library = NULL;
     if (glob(pattern, 0, NULL, &matches) == 0)
-        for (size_t i = 0; i < matches.gl_pathc && !library; i++) {
-            snprintf(path, PATH_MAX, "%s", matches.gl_pathv[i]);
-            library = dlopen(path, RTLD_NOW);
-        }
+        for (size_t i = 0; i < matches.gl_pathc && !library; i++)
+            library = dlopen(matches.gl_pathv[i], RTLD_NOW);
     globfree(&matches);
     return library;
 }
 
-// NVRTC asks the loader for its built-ins by name, which fails outside the loader's path unless they are
-// open.
-static void open_builtins_beside(const char *path) {
-    const char *slash = strrchr(path, '/');
-    char pattern[PATH_MAX], found[PATH_MAX];
-    if (slash && snprintf(pattern, sizeof pattern, "%.*s/libnvrtc-builtins.so.*", (int)(slash - path), path) <
-                     PATH_MAX)
-        open_first_match(pattern, found);
-}
-
-static void *open_under(const char *root, const char *folders, int major) {
-    char pattern[PATH_MAX], path[PATH_MAX];
-    if (!root || !*root ||
-        snprintf(pattern, sizeof pattern, "%s/%s/libnvrtc.so.%d", root, folders, major) >= PATH_MAX)
-        return NULL;
-    void *library = open_first_match(pattern, path);
-    if (library)
-        open_builtins_beside(path);
-    return library;
-}
-
-// The folder of the library or program that holds this code.
-static const char *own_folder(char folder[PATH_MAX]) {
+// The folder of the library or program that holds `address`, or NULL.
+static const char *folder_of(const void *address, char folder[PATH_MAX]) {
     Dl_info info;
-    if (!dladdr(&process, &info) || !realpath(info.dli_fname, folder))
+    if (!dladdr(address, &info) || !realpath(info.dli_fname, folder))
         return NULL;
     *strrchr(folder, '/') = '\0';
     return folder;
 }
 
+// NVRTC asks the loader for its built-ins by name, which fails outside the loader's path unless they are
+// open.
+static void open_builtins(const Nvrtc *nvrtc) {
+    char folder[PATH_MAX], path[PATH_MAX];
+    if (folder_of((const void *)nvrtc->nvrtcVersion, folder) &&
+        snprintf(path, sizeof path, "%s/libnvrtc-builtins.so.%d.%d", folder, nvrtc->major, nvrtc->minor) <
+            PATH_MAX)
+        dlopen(path, RTLD_NOW);
+}
+
 static void *search_for_nvrtc(int major) {
     char name[32], folder[PATH_MAX];
     snprintf(name, sizeof name, "libnvrtc.so.%d", major);
-    const char *here = own_folder(folder), *wheels = "lib/python3*/site-packages/nvidia/*/lib";
+    const char *here = folder_of(&process, folder), *wheels = "lib/python3*/site-packages/nvidia/*/lib";
     const struct {
         const char *root, *folders;
     } places[] = {
@@ -94,7 +85,6 @@ static tilec_status find_library(int driver_version, void **library) {
         if (!(*library = dlopen(path, RTLD_NOW)))
             return FAIL(TILEC_ERROR_UNAVAILABLE, "NVRTC is missing (%s); correct TILEC_NVRTC or unset it",
                         dlerror());
-        open_builtins_beside(path);
         return TILEC_OK;
     }
     // A driver cannot load what a later major version compiled.
@@ -117,8 +107,10 @@ static tilec_status load_nvrtc(int driver_version, Nvrtc *nvrtc) {
     const EntryPoint entries[] = {NVRTC_ENTRY_POINTS(X)};
 #undef X
     if (!find_entry_points(library, entries, COUNT_OF(entries)) &&
-        nvrtc->nvrtcVersion(&nvrtc->major, &nvrtc->minor) == NVRTC_SUCCESS && nvrtc->major >= OLDEST_MAJOR)
+        nvrtc->nvrtcVersion(&nvrtc->major, &nvrtc->minor) == NVRTC_SUCCESS && nvrtc->major >= OLDEST_MAJOR) {
+        open_builtins(nvrtc);
         return TILEC_OK;
+    }
     nvrtc->major = 0;
     return FAIL(TILEC_ERROR_UNAVAILABLE, "%s is not NVRTC 12 or later; set TILEC_NVRTC to one that is",
                 *chosen_path() ? chosen_path() : "libnvrtc.so");
