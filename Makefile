@@ -142,7 +142,7 @@ C_TEST_HELPERS := $(filter-out tests/c/test_%,$(wildcard tests/c/*.c))
 TEST_TOOLS := $(call programs,$(wildcard tests/tools/*.c))
 FUZZERS := $(call programs,$(wildcard tests/fuzz/*.c))
 
-$(BUILD)/internals.a: $(LIBRARY_OBJECTS) $(filter-out %/main.o,$(CLI_OBJECTS))
+$(BUILD)/internals.a: $(LIBRARY_OBJECTS)
 
 $(C_TESTS): %: %.o $(call objects,$(C_TEST_HELPERS)) $(BUILD)/internals.a
 	$(LINK) -lcmocka
@@ -153,7 +153,11 @@ $(BUILD)/tests/runtime/test_allocations: LDLIBS += \
 $(TEST_TOOLS): %: %.o $(BUILD)/internals.a
 	$(LINK)
 
-$(FUZZERS): %: %.o $(BUILD)/internals.a
+# The command's names may be the same as the library's hidden ones, so the two never meet in one archive.
+$(BUILD)/tests/fuzz/npy: $(filter-out %/main.o,$(CLI_OBJECTS)) $(BUILD)/libtilec.a
+$(filter-out %/npy,$(FUZZERS)): $(BUILD)/internals.a
+
+$(FUZZERS): %: %.o
 	$(LINK) -fsanitize=fuzzer
 
 # All that the tests and the benchmarks run or load.
