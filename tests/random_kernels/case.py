@@ -1,5 +1,6 @@
 """A finished random kernel with its arguments, and the comparison of two devices on it."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -113,4 +114,4 @@ def find_fault(case, device):
 
 def is_too_large(error):
     """Whether the compiler refused a kernel for want of registers or shared memory, as it may."""
-    return "does not fit" in str(error).splitlines()[0] and "internal" not in str(error)
+    return bool(re.search("does not fit the GPU|bytes of shared memory, but the limit", str(error)))
