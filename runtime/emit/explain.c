@@ -23,9 +23,9 @@ void write_assumptions(Text *text, const Array *array) {
 void write_explanation(Text *text, const Generated *generated) {
     const Program *program = generated->program;
     const Kernel *kernel = generated->kernel;
-    text_printf(text, "%s for %s: %d warps, %d bytes of shared memory, %d bytes in flight on each SM\n",
+    text_printf(text, "%s for %s: %d warp%s, %d bytes of shared memory, %d bytes in flight on each SM\n",
                 kernel->name, arch_name(generated->options.arch).text, program->threads / WARP_THREADS,
-                program->shared_bytes, program->bytes_in_flight);
+                program->threads == WARP_THREADS ? "" : "s", program->shared_bytes, program->bytes_in_flight);
     text_append(text, kernel->arrays.count ? "\nassumptions\n" : "");
     for (int i = 0; i < kernel->arrays.count; i++) {
         text_printf(text, "  %s: ", kernel->arrays.items[i]->name);

@@ -70,6 +70,16 @@ static inline tilec_stream stream_from_arguments(int argc, char **argv) {
     return stream;
 }
 
+// So that a test that fails during a capture does not take the later ones with it.
+static inline int end_capture(void **stream) {
+    tilec_graph *graph;
+    if (tilec_capture_end(*(tilec_stream *)*stream, &graph) == TILEC_OK)
+        tilec_graph_destroy(graph);
+    return 0;
+}
+
+#define CAPTURING_TEST(name, stream) cmocka_unit_test_prestate_setup_teardown(name, NULL, end_capture, stream)
+
 // A vector on the stream's device whose element i is `first + i * step`.
 static inline tilec_value new_ramp(tilec_stream stream, int count, int first, int step) {
     int32_t *host = calloc((size_t)count, sizeof *host);

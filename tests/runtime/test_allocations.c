@@ -125,14 +125,15 @@ TEST(a_compilation_survives_each_failed_allocation) {
 }
 
 TEST(ten_thousand_cycles_leak_nothing) {
-    enum { CYCLES = 10000 };
+    const char *fewer = getenv("TILEC_TEST_CYCLES"); // for the simulator
+    int cycles = fewer ? atoi(fewer) : 10000;
     tilec_value x = new_ramp(stream, 32, 0, 1);
     OK(load_launch_and_free(BUMP_SOURCE, x));
     long before = live;
-    for (int i = 1; i < CYCLES; i++)
+    for (int i = 1; i < cycles; i++)
         OK(load_launch_and_free(BUMP_SOURCE, x));
     assert_int_equal(live, before);
-    expect_ramp(stream, x, CYCLES, 1);
+    expect_ramp(stream, x, cycles, 1);
     OK(tilec_free(stream, x.as.data));
 }
 

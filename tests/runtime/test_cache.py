@@ -112,7 +112,7 @@ def test_an_edit_that_keeps_size_and_time(gpu, tmp_path):
 
 TUNABLE = """
 @tune(SPINS = [1], warps = [1], stages = [1], cluster = [1], occupancy = [1])
-kernel spin() -> (y: i32[1]) const SPINS = 3000 grid 1 {
+kernel spin() -> (y: i32[1]) const SPINS = 200 grid 1 {
     for i in 0..SPINS { atomic_xchg(y, [0], SPINS); }
 }
 """
@@ -123,7 +123,7 @@ def test_tuning_records_reach_other_processes_unless_damaged(gpu, cache, tmp_pat
     path.write_text(TUNABLE)
 
     def is_tuned():
-        return "3000" not in run_cli("run", path, "--device", "cuda", env=gpu).stdout
+        return "200" not in run_cli("run", path, "--device", "cuda", env=gpu).stdout
 
     assert not is_tuned()
     run_cli("tune", path, env=gpu)

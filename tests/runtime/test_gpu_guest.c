@@ -101,9 +101,9 @@ TEST(describes_the_gpu_and_refuses_what_it_cannot_run) {
 // The default repeats its work, so it is slow on any machine. The tile of 48 cannot be built. Each launch
 // leaves its REPEAT in `used`.
 #define TUNED_SOURCE                                                                                         \
-    "@tune(REPEAT = [1, 3000], TILE = [32, 48], warps = [1], stages = [1], cluster = [1], occupancy = "      \
+    "@tune(REPEAT = [1, 200], TILE = [32, 48], warps = [1], stages = [1], cluster = [1], occupancy = "       \
     "[1])\n"                                                                                                 \
-    "kernel twice(x: mut i32[N], used: mut i32[2]) const REPEAT = 3000, TILE = 32 grid 1 {\n"                \
+    "kernel twice(x: mut i32[N], used: mut i32[2]) const REPEAT = 200, TILE = 32 grid 1 {\n"                 \
     "    assert(used[1] == 0, \"the tuner did not restore the arguments\");\n"                               \
     "    for i in 0..REPEAT { atomic_xchg(used, [0], REPEAT); }\n"                                           \
     "    store(x, [0], load(x, [0], [TILE]) * 2);\n"                                                         \
@@ -137,7 +137,7 @@ TEST(tunes_in_place_and_later_launches_follow) {
                 other = new_ramp(stream, 32, 0, 0);
     Heard heard = {.stop_after = 1};
     FAILS(tilec_tune(kernel, ARGS(x, used), stream, NULL, hear, &heard), TILEC_ERROR_CANCELLED, "cancelled");
-    assert_int_equal(repeat_used(earlier, other, NULL), 3000);
+    assert_int_equal(repeat_used(earlier, other, NULL), 200);
 
     heard = (Heard){0};
     OK(tilec_tune(kernel, ARGS(x, used), stream, NULL, hear, &heard));
@@ -151,11 +151,11 @@ TEST(tunes_in_place_and_later_launches_follow) {
     assert_int_equal(repeat_used(earlier, other, NULL), 1);
     assert_int_equal(
         repeat_used(earlier, other, &(tilec_options){.size = sizeof(tilec_options), .ignore_tuning = true}),
-        3000);
-    OK(tilec_kernel_set(kernel, "REPEAT", tilec_int(3000)));
-    assert_int_equal(repeat_used(kernel, other, NULL), 3000);
+        200);
+    OK(tilec_kernel_set(kernel, "REPEAT", tilec_int(200)));
+    assert_int_equal(repeat_used(kernel, other, NULL), 200);
     other.shape[0] = 16;
-    assert_int_equal(repeat_used(earlier, other, NULL), 3000);
+    assert_int_equal(repeat_used(earlier, other, NULL), 200);
     tilec_kernel_destroy(kernel);
     tilec_kernel_destroy(earlier);
 }
@@ -183,7 +183,7 @@ TEST(names_the_kernel_that_faulted) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(launches_from_new_threads_and_other_contexts),
-        cmocka_unit_test(compiles_during_the_callers_strictest_capture),
+        CAPTURING_TEST(compiles_during_the_callers_strictest_capture, &stream),
         cmocka_unit_test(describes_the_gpu_and_refuses_what_it_cannot_run),
         cmocka_unit_test(tunes_in_place_and_later_launches_follow),
         cmocka_unit_test(times_a_launch),

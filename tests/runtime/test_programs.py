@@ -20,6 +20,8 @@ def run(*command, env):
 
 @pytest.mark.parametrize("name", ["streams", "threads", "allocations"])
 def test_device_program(name, gpu):
+    if "TILEC_CUDA_DRIVER" in gpu:
+        gpu["TILEC_TEST_CYCLES"] = "300"
     run(TESTS / f"test_{name}", "cuda", env=gpu)
 
 

@@ -226,7 +226,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(reports_a_failed_assertion_once_and_carries_on),
         cmocka_unit_test(orders_streams_through_events),
         cmocka_unit_test(copies_a_batch_in_each_access_order),
-        cmocka_unit_test(captures_first_launches_and_replays_them_after_the_kernels_are_gone),
+        CAPTURING_TEST(captures_first_launches_and_replays_them_after_the_kernels_are_gone, &stream),
         cmocka_unit_test(prepares_in_parallel_and_reports_the_first_failure),
         cmocka_unit_test(reports_memory_that_cannot_be_had),
     };
