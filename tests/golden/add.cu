@@ -1,0 +1,137 @@
+// Kernel `add`, compiled by tilec for sm_90a.
+//
+// Launch the kernel's grid, with 128 threads and 0 bytes of dynamic shared memory.
+// It assumes that what it writes overlaps no other array unless said here, and:
+//   a: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
+//   b: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
+//   c: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
+
+// Integers and floats, by width.
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned u32;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+
+// Fills N registers with one value.
+template <int N, class T> __device__ __forceinline__ void fill(T *regs, T value) {
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        regs[i] = value;
+}
+
+// The type that moves BYTES bytes in one instruction.
+template <int BYTES> struct Chunk;
+template <> struct Chunk<1> { using Type = u8; };
+template <> struct Chunk<2> { using Type = u16; };
+template <> struct Chunk<4> { using Type = u32; };
+template <> struct Chunk<8> { using Type = uint2; };
+template <> struct Chunk<16> { using Type = uint4; };
+
+// Gathers neighbouring registers into one wider value.
+template <class Packed, class T> __device__ __forceinline__ Packed pack_registers(const T *regs) {
+    Packed packed;
+    memcpy(&packed, regs, sizeof packed);
+    return packed;
+}
+
+// Spreads one wide value over neighbouring registers.
+template <class Packed, class T> __device__ __forceinline__ void unpack_registers(T *regs, Packed packed) {
+    memcpy(regs, &packed, sizeof packed);
+}
+
+// Loads N elements in one instruction.
+template <int N, class T> __device__ __forceinline__ void load_global(T *regs, const T *from) {
+    unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)from);
+}
+
+// Loads N elements if `inside`, else gives `pad`. They stay packed meanwhile, so that nothing waits for the
+// load before the next one is issued.
+template <int N, class T> __device__ __forceinline__ void load_if(T *regs, const T *from, bool inside, T pad) {
+    using Packed = typename Chunk<N * sizeof(T)>::Type;
+    fill<N>(regs, pad);
+    Packed packed = pack_registers<Packed>(regs);
+    if (inside)
+        load_global<1>(&packed, (const Packed *)from);
+    unpack_registers(regs, packed);
+}
+
+// Loads the first `count` of N elements, and gives `pad` for the others.
+template <int N, class T> __device__ __forceinline__ void load_first(T *regs, const T *from, int count, T pad) {
+    using Packed = typename Chunk<N * sizeof(T)>::Type;
+    Packed packed;
+    if (count == N) {
+        load_global<1>(&packed, (const Packed *)from);
+    } else {
+#pragma unroll
+        for (int i = 0; i < N; ++i)
+            load_if<1>(regs + i, from + i, i < count, pad);
+        packed = pack_registers<Packed>(regs);
+    }
+    unpack_registers(regs, packed);
+}
+
+// How many of the N elements from `index` lie below `end`, or 0 unless `inside`.
+template <int N, class I, class E> __device__ __forceinline__ int count_inside(bool inside, I index, E end) {
+    return !inside || index >= end ? 0 : end - index >= N ? N : (int)(end - index);
+}
+
+// Stores N elements in one instruction.
+template <int N, class T> __device__ __forceinline__ void store_global(T *to, const T *regs) {
+    using Packed = typename Chunk<N * sizeof(T)>::Type;
+    *(Packed *)to = pack_registers<Packed>(regs);
+}
+
+// Stores those of N elements that `keep` names.
+template <int N, class T> __device__ __forceinline__ void store_where(T *to, const T *regs, const bool *keep) {
+    bool keep_all = true;
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        keep_all &= keep[i];
+    if (keep_all)
+        return store_global<N>(to, regs);
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        if (keep[i])
+            store_global<1>(to + i, regs + i);
+}
+
+extern "C" __global__ void __launch_bounds__(128) add_kernel(
+    const f32 *__restrict__ a,
+    const f32 *__restrict__ b,
+    f32 *c,
+    i32 N) {
+    const int thread = threadIdx.x;
+    // 6: let i = bid(0);
+    const i32 i = i32(blockIdx.x);
+    // 7: store(c, [i], load(a, [i], [TILE]) + load(b, [i], [TILE]));
+    const i32 t = i * 1024;
+    f32 a_values[8];
+    #pragma unroll
+    for (int r = 0; r < 8; r += 4) {
+        const i32 at0 = t + (thread & 31) * 4 + (thread >> 5) * 256 + r * 32;
+        load_first<4>(&a_values[r], a + at0, count_inside<4>(true, at0, N), 0.0f);
+    }
+    f32 b_values[8];
+    #pragma unroll
+    for (int r = 0; r < 8; r += 4) {
+        const i32 at0 = t + (thread & 31) * 4 + (thread >> 5) * 256 + r * 32;
+        load_first<4>(&b_values[r], b + at0, count_inside<4>(true, at0, N), 0.0f);
+    }
+    #pragma unroll
+    for (int r = 0; r < 8; r += 4) {
+        const i32 at0 = t + (thread & 31) * 4 + (thread >> 5) * 256 + r * 32;
+        f32 part[4];
+        #pragma unroll
+        for (int e = 0; e < 4; ++e) part[e] = a_values[(r + e)] + b_values[(r + e)];
+        bool keep[4];
+        #pragma unroll
+        for (int e = 0; e < 4; ++e) keep[e] = at0 + e < N;
+        store_where<4>(c + at0, part, keep);
+    }
+}

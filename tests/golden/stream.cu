@@ -1,0 +1,322 @@
+// Kernel `stream`, compiled by tilec for sm_90a.
+//
+// Launch the kernel's grid, with 256 threads and 98328 bytes of dynamic shared memory.
+// It assumes that what it writes overlaps no other array unless said here, and:
+//   a: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
+//   b: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
+//   c: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
+
+// Integers and floats, by width.
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned u32;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+
+// Fills N registers with one value.
+template <int N, class T> __device__ __forceinline__ void fill(T *regs, T value) {
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        regs[i] = value;
+}
+
+// The type that moves BYTES bytes in one instruction.
+template <int BYTES> struct Chunk;
+template <> struct Chunk<1> { using Type = u8; };
+template <> struct Chunk<2> { using Type = u16; };
+template <> struct Chunk<4> { using Type = u32; };
+template <> struct Chunk<8> { using Type = uint2; };
+template <> struct Chunk<16> { using Type = uint4; };
+
+// Gathers neighbouring registers into one wider value.
+template <class Packed, class T> __device__ __forceinline__ Packed pack_registers(const T *regs) {
+    Packed packed;
+    memcpy(&packed, regs, sizeof packed);
+    return packed;
+}
+
+// Stores N elements in one instruction.
+template <int N, class T> __device__ __forceinline__ void store_global(T *to, const T *regs) {
+    using Packed = typename Chunk<N * sizeof(T)>::Type;
+    *(Packed *)to = pack_registers<Packed>(regs);
+}
+
+// Stores those of N elements that `keep` names.
+template <int N, class T> __device__ __forceinline__ void store_where(T *to, const T *regs, const bool *keep) {
+    bool keep_all = true;
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        keep_all &= keep[i];
+    if (keep_all)
+        return store_global<N>(to, regs);
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        if (keep[i])
+            store_global<1>(to + i, regs + i);
+}
+
+// The smaller of two integers.
+template <class T> __device__ __forceinline__ T smaller_of(T a, T b) {
+    return a < b ? a : b;
+}
+
+// Publishes the mbarriers that this thread has set up to TMA and to the cluster.
+__device__ __forceinline__ void mbarrier_fence_init() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+#endif
+}
+
+// The block's shared memory. Kernels name places in it by their byte offset.
+extern __shared__ __align__(1024) unsigned char shared_memory[];
+
+// An offset in shared memory as the address that PTX takes.
+__device__ __forceinline__ u32 shared_address(u32 offset) {
+    return (u32)__cvta_generic_to_shared(shared_memory) + offset;
+}
+
+// Arrives on an mbarrier, and makes its phase wait for `bytes` more bytes to land.
+__device__ __forceinline__ void mbarrier_expect(u32 barrier, int bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
+                 :: "r"(shared_address(barrier)), "r"(bytes) : "memory");
+}
+
+// Spreads one wide value over neighbouring registers.
+template <class Packed, class T> __device__ __forceinline__ void unpack_registers(T *regs, Packed packed) {
+    memcpy(regs, &packed, sizeof packed);
+}
+
+// Loads N elements from shared memory in one instruction.
+template <int N, class T> __device__ __forceinline__ void load_shared(T *regs, u32 from) {
+    unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)(shared_memory + from));
+}
+
+// A place in a ring. The parity tells one lap from the next.
+template <int STAGES> struct RingCursor {
+    u32 slot = 0, parity = 0;
+    __device__ __forceinline__ u32 next() {
+        u32 current = slot;
+        if (++slot == STAGES) {
+            slot = 0;
+            parity ^= 1;
+        }
+        return current;
+    }
+};
+
+// STAGES slots that are filled, drained and freed in the same order. Their mbarriers start at BARRIERS.
+template <int STAGES, u32 BARRIERS = 0> struct Ring {
+    static constexpr int stages = STAGES;
+    static constexpr u32 barriers = BARRIERS;
+    RingCursor<STAGES> fill, drain, free;
+};
+
+// The mbarrier that completes when a slot's tiles have landed.
+template <class R> __device__ __forceinline__ u32 full_barrier(const R &, u32 slot) {
+    return R::barriers + 8 * slot;
+}
+
+// Sets up an mbarrier, each phase of which takes `count` arrivals.
+__device__ __forceinline__ void mbarrier_init(u32 barrier, int count) {
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" :: "r"(shared_address(barrier)), "r"(count) : "memory");
+}
+
+// The mbarrier that completes when every warp has finished with a slot.
+template <class R> __device__ __forceinline__ u32 empty_barrier(const R &, u32 slot) {
+    return R::barriers + 8 * (R::stages + slot);
+}
+
+// Sets up a ring's mbarriers. One that no producer waits on has no empty ones.
+template <class R> __device__ __forceinline__ void init_ring(const R &ring, int fillers, int drainers) {
+#pragma unroll
+    for (u32 slot = 0; slot < R::stages; ++slot) {
+        mbarrier_init(full_barrier(ring, slot), fillers);
+        if (drainers)
+            mbarrier_init(empty_barrier(ring, slot), drainers);
+    }
+}
+
+// Waits until an mbarrier's phase of this parity is complete.
+__device__ __forceinline__ void mbarrier_wait(u32 barrier, u32 parity) {
+    asm volatile("{ .reg .pred done; retry:"
+#if __CUDA_ARCH__ >= 900
+                 "  mbarrier.try_wait.parity.shared.b64 done, [%0], %1;"
+#else
+                 "  mbarrier.test_wait.parity.shared.b64 done, [%0], %1;"
+#endif
+                 "  @!done bra retry; }"
+                 :: "r"(shared_address(barrier)), "r"(parity) : "memory");
+}
+
+// Waits until the next slot is full.
+template <class R> __device__ __forceinline__ u32 await_slot(R &ring) {
+    mbarrier_wait(full_barrier(ring, ring.drain.slot), ring.drain.parity);
+    return ring.drain.next();
+}
+
+// This warp's number. The shuffle shows the compiler that all lanes agree, so it can use uniform registers.
+__device__ __forceinline__ int warp_index() {
+    return __shfl_sync(0xffffffff, threadIdx.x / 32, 0);
+}
+
+// True in one lane of the warp, always the same one.
+__device__ __forceinline__ bool elect_one() {
+    u32 elected;
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
+    return elected;
+}
+
+// Waits for the block, and orders its memory accesses.
+__device__ __forceinline__ void sync_block() {
+    __syncthreads();
+}
+
+// An array and a box within it, as the host's cuTensorMapEncodeTiled describes them.
+struct __align__(64) TensorMap {
+    u64 opaque[16];
+};
+
+// How a load names its own block's shared memory. On sm_120 the older spelling becomes a slow call.
+#if __CUDA_ARCH__ >= 1200
+#define OWN_SHARED_SPACE ".shared::cta"
+#else
+#define OWN_SHARED_SPACE ".shared::cluster"
+#endif
+
+// Starts copying contiguous bytes to shared memory, and counts them on an mbarrier.
+__device__ __forceinline__ void tma_load_bulk(u32 to, const void *from, int bytes, u32 barrier) {
+    asm volatile("cp.async.bulk" OWN_SHARED_SPACE ".global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1], %2, [%3];"
+                 :: "r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(barrier)) : "memory");
+}
+
+// Starts copying a box to shared memory, with zeros outside the array, and counts its bytes on an mbarrier.
+__device__ __forceinline__ void tma_load_1d(u32 to, const TensorMap *map, u32 barrier, int c0) {
+    asm volatile("cp.async.bulk.tensor.1d" OWN_SHARED_SPACE ".global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1, {%3}], [%2];"
+                 :: "r"(shared_address(to)), "l"(map), "r"(shared_address(barrier)),
+                    "r"(c0) : "memory");
+}
+
+extern "C" __global__ void __launch_bounds__(256) stream_kernel(
+    const __grid_constant__ TensorMap a_map,
+    const __grid_constant__ TensorMap b_map,
+    const f32 *__restrict__ a,
+    const f32 *__restrict__ b,
+    f32 *c,
+    i32 N) {
+    const int thread = threadIdx.x;
+    const int warp = warp_index();
+    // Shared memory, by byte offset.
+    constexpr u32 a_tile = 0; // 3 slots of 16384 bytes
+    constexpr u32 b_tile = 49152; // 3 slots of 16384 bytes
+    Ring<3, 98304> a_ring;
+    if (threadIdx.x == 0) {
+        init_ring(a_ring, 1, 0);
+        mbarrier_fence_init();
+    }
+    sync_block();
+    // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
+    const i32 t = i32(blockIdx.x);
+    const i32 t2 = (N + 4095) >> 12;
+    const u32 t3 = u32(i32(gridDim.x));
+    const u32 t4 = u32(t);
+    const u32 trips = (t < t2) ? ((((u32(t2) - t4) - 1u) / t3) + 1u) : 0u;
+    #pragma unroll 1
+    for (u32 ahead = 0u; ahead < u32(a_ring.stages - 1); ++ahead) {
+        if (ahead < trips) {
+            const i32 i = i32((t4 + (ahead * t3)));
+            // 7: let x = load(a, [i], [TILE]);
+            const i32 t5 = i * 4096;
+            // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
+            const u32 free_slot = a_ring.fill.next();
+            if (warp == 0 && elect_one()) {
+                mbarrier_expect(full_barrier(a_ring, free_slot), 32768);
+                const bool t6 = (t5 + 4095) < N;
+                if (t6) {
+                    // 7: let x = load(a, [i], [TILE]);
+                    tma_load_bulk(a_tile + free_slot * 16384, a + t5, 16384, full_barrier(a_ring, free_slot));
+                } else {
+                    #pragma unroll
+                    for (int box = 0; box < 16; ++box) tma_load_1d(a_tile + free_slot * 16384 + box * 1024, &a_map, full_barrier(a_ring, free_slot), t5 + box * 256);
+                }
+                // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
+                if (t6) {
+                    // 8: let y = load(b, [i], [TILE]);
+                    tma_load_bulk(b_tile + free_slot * 16384, b + t5, 16384, full_barrier(a_ring, free_slot));
+                } else {
+                    #pragma unroll
+                    for (int box = 0; box < 16; ++box) tma_load_1d(b_tile + free_slot * 16384 + box * 1024, &b_map, full_barrier(a_ring, free_slot), t5 + box * 256);
+                }
+            }
+        }
+    }
+    // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
+    #pragma unroll 1
+    for (u32 trip = 0u; trip < trips; ++trip) {
+        sync_block();
+        const u32 t7 = (trips - trip) - 1u;
+        const bool has_more = u32(a_ring.stages - 1) <= t7;
+        const u32 ahead2 = trip + smaller_of<u32>(u32(a_ring.stages - 1), t7);
+        const i32 i2 = i32((t4 + (ahead2 * t3)));
+        // 7: let x = load(a, [i], [TILE]);
+        const i32 t8 = i2 * 4096;
+        // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
+        const u32 free_slot2 = a_ring.fill.slot;
+        if (has_more) {
+            if (warp == 0 && elect_one()) {
+                mbarrier_expect(full_barrier(a_ring, free_slot2), 32768);
+                const bool t9 = (t8 + 4095) < N;
+                if (t9) {
+                    // 7: let x = load(a, [i], [TILE]);
+                    tma_load_bulk(a_tile + free_slot2 * 16384, a + t8, 16384, full_barrier(a_ring, free_slot2));
+                } else {
+                    #pragma unroll
+                    for (int box = 0; box < 16; ++box) tma_load_1d(a_tile + free_slot2 * 16384 + box * 1024, &a_map, full_barrier(a_ring, free_slot2), t8 + box * 256);
+                }
+                // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
+                if (t9) {
+                    // 8: let y = load(b, [i], [TILE]);
+                    tma_load_bulk(b_tile + free_slot2 * 16384, b + t8, 16384, full_barrier(a_ring, free_slot2));
+                } else {
+                    #pragma unroll
+                    for (int box = 0; box < 16; ++box) tma_load_1d(b_tile + free_slot2 * 16384 + box * 1024, &b_map, full_barrier(a_ring, free_slot2), t8 + box * 256);
+                }
+            }
+            // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
+            a_ring.fill.next();
+        }
+        const i32 i3 = i32((t4 + (trip * t3)));
+        // 7: let x = load(a, [i], [TILE]);
+        const i32 t10 = i3 * 4096;
+        const u32 slot = await_slot(a_ring);
+        f32 x[16];
+        #pragma unroll
+        for (int r = 0; r < 16; r += 4) {
+            load_shared<4>(&x[r], a_tile + slot * 16384 + (thread & 31) * 16 + (thread >> 5) * 2048 + (r >> 2) * 512);
+        }
+        // 8: let y = load(b, [i], [TILE]);
+        f32 y[16];
+        #pragma unroll
+        for (int r = 0; r < 16; r += 4) {
+            load_shared<4>(&y[r], b_tile + slot * 16384 + (thread & 31) * 16 + (thread >> 5) * 2048 + (r >> 2) * 512);
+        }
+        // 9: store(c, [i], sqrt(sqrt(x) / sqrt(y)));
+        #pragma unroll
+        for (int r = 0; r < 16; r += 4) {
+            const i32 at0 = t10 + (thread & 31) * 4 + (thread >> 5) * 512 + r * 32;
+            f32 part[4];
+            #pragma unroll
+            for (int e = 0; e < 4; ++e) part[e] = sqrtf(__fdiv_rn(sqrtf(x[(r + e)]), sqrtf(y[(r + e)])));
+            bool keep[4];
+            #pragma unroll
+            for (int e = 0; e < 4; ++e) keep[e] = at0 + e < N;
+            store_where<4>(c + at0, part, keep);
+        }
+    }
+}
