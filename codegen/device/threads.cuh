@@ -87,3 +87,8 @@ __device__ __forceinline__ void wait_for_previous_kernel() {
 __device__ __forceinline__ void let_next_kernel_start() {
     asm volatile("griddepcontrol.launch_dependents;");
 }
+
+// Stops the compiler turning the branch that this is in into selections, which every pass would pay for.
+__device__ __forceinline__ void keep_branch() {
+    asm volatile("");
+}

@@ -57,8 +57,10 @@ static void print_barrier_setup(Printer *printer) {
     }
     if (backend->awaits_cluster_start)
         print_line(printer, "arrive_cluster();");
+    else if (has_barriers && backend->program->cluster > 1)
+        print_line(printer, "arrive_cluster(), wait_cluster();");
     else if (has_barriers)
-        print_line(printer, backend->program->cluster > 1 ? "sync_cluster();" : "sync_block();");
+        print_line(printer, "sync_block();");
 }
 
 static void print_prologue(Printer *printer, const char *body) {

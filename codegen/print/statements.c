@@ -64,6 +64,8 @@ static void print_if(Printer *printer, const Op *op) {
     print_region(printer, op->regions[0]);
     if (op->results.count || op->regions[1]->first != op->regions[1]->last) {
         print_else(printer);
+        if (op->results.count && register_count(layout_of(printer->backend, result(op, 0))) > 1)
+            print_line(printer, "keep_branch();");
         print_region(printer, op->regions[1]);
     }
     close_block(printer);
