@@ -72,7 +72,7 @@ static void check_requirement(Builder *builder, const Expr *condition) {
                         bound_value_text(builder, symbols.items[i]));
     point_at(builder, condition->whole);
     complain(builder, "%s requires %s%s", builder->binding->signature->name,
-             expr_text(builder->arena, builder->program->source, condition), text_string(&values));
+             expr_text(builder->arena, builder->module->source, condition), text_string(&values));
 }
 
 static void record_extent(Builder *builder, BoundSymbol *bound, const Symbol *array, int axis,
@@ -154,7 +154,7 @@ static void record_all(Builder *builder, Binding *binding, const BindRequest *re
 }
 
 Builder *try_binding(Compilation *compilation, const Signature *signature, const BindRequest *request) {
-    Builder *builder = new_builder(compilation, signature->program);
+    Builder *builder = new_builder(compilation, signature->module);
     int count = signature->symbols.count;
     Binding *binding = ARENA_NEW(builder->arena, Binding);
     *binding = (Binding){.signature = signature,

@@ -2,7 +2,7 @@
 #ifndef TILEC_IR_BUILD_BINDING_H
 #define TILEC_IR_BUILD_BINDING_H
 
-#include "ir/build/program.h"
+#include "ir/build/module.h"
 
 // A constant, type variable, extent or scalar, set by name. Of two with one name, the later wins.
 typedef struct Setting {

@@ -55,7 +55,7 @@ static void require_types(Builder *builder) {
 
 static Builder *run_builder(Compilation *compilation, const Binding *binding, Phase phase) {
     const Signature *signature = binding->signature;
-    Builder *builder = new_builder(compilation, signature->program);
+    Builder *builder = new_builder(compilation, signature->module);
     builder->binding = binding;
     builder->phase = phase;
     builder->frame->sees_signature = true;
@@ -98,8 +98,8 @@ static int check_signature(Compilation *compilation, const Signature *signature,
 }
 
 // Its arguments are unknown, which still shows up names, calls and statements that are wrong in themselves.
-static int check_helper(Compilation *compilation, const Module *program, const HelperSyntax *helper) {
-    Builder *builder = new_builder(compilation, program);
+static int check_helper(Compilation *compilation, const Module *module, const HelperSyntax *helper) {
+    Builder *builder = new_builder(compilation, module);
     builder->phase = PHASE_CHECKING;
     builder->in_body = true;
     Term *arguments = ARENA_ARRAY(builder->arena, Term, helper->parameters.count);
@@ -109,16 +109,16 @@ static int check_helper(Compilation *compilation, const Module *program, const H
     return builder->steps;
 }
 
-static bool any_kernel_declares(const Module *program, const char *name) {
-    for (int i = 0; i < program->kernels.count; i++)
-        if (find_symbol(program->kernels.items[i], name))
+static bool any_kernel_declares(const Module *module, const char *name) {
+    for (int i = 0; i < module->kernels.count; i++)
+        if (find_symbol(module->kernels.items[i], name))
             return true;
     return false;
 }
 
 // Those that no kernel declares are kept for the first, where they are reported.
 static BindRequest request_for(Arena *arena, const Signature *signature, const BindRequest *request) {
-    const Module *program = signature->program;
+    const Module *module = signature->module;
     Setting *settings = ARENA_ARRAY(arena, Setting, request->setting_count);
     BindRequest own = *request;
     own.settings = settings;
@@ -126,7 +126,7 @@ static BindRequest request_for(Arena *arena, const Signature *signature, const B
     for (int i = 0; i < request->setting_count; i++) {
         const char *name = request->settings[i].name;
         if (find_symbol(signature, name) ||
-            (signature == program->kernels.items[0] && !any_kernel_declares(program, name)))
+            (signature == module->kernels.items[0] && !any_kernel_declares(module, name)))
             settings[own.setting_count++] = request->settings[i];
     }
     return own;
@@ -139,26 +139,26 @@ static void limit_check(Compilation *compilation, int steps, SourcePos pos) {
                      MAX_CHECK_STEPS);
 }
 
-static void check_all(Compilation *compilation, const Module *program, const BindRequest *request) {
+static void check_all(Compilation *compilation, const Module *module, const BindRequest *request) {
     int steps = 0;
-    for (int i = 0; i < program->kernels.count; i++) {
-        const Signature *signature = program->kernels.items[i];
+    for (int i = 0; i < module->kernels.count; i++) {
+        const Signature *signature = module->kernels.items[i];
         BindRequest own = request_for(&compilation->arena, signature, request);
         limit_check(compilation, steps, signature->pos);
         steps += check_signature(compilation, signature, &own);
     }
-    for (int i = 0; i < program->syntax->helpers.count; i++) {
-        limit_check(compilation, steps, program->syntax->helpers.items[i]->pos);
-        steps += check_helper(compilation, program, program->syntax->helpers.items[i]);
+    for (int i = 0; i < module->syntax->helpers.count; i++) {
+        limit_check(compilation, steps, module->syntax->helpers.items[i]->pos);
+        steps += check_helper(compilation, module, module->syntax->helpers.items[i]);
     }
 }
 
-void check_program(Compilation *compilation, const Module *program, const Signature *only,
-                   const BindRequest *request) {
+void check_module(Compilation *compilation, const Module *module, const Signature *only,
+                  const BindRequest *request) {
     if (only)
         check_signature(compilation, only, request);
     else
-        check_all(compilation, program, request);
+        check_all(compilation, module, request);
     if (compilation->error_count)
         compilation_abandon(compilation);
 }

@@ -5,7 +5,7 @@
 #include "ir/build/binding.h"
 
 // Builds the variant for the constants and types of `binding`; one that is needed but unknown is an error.
-// The kernel points into the program but not into the binding. `Array.facts` is left to the caller.
+// The kernel points into the module but not into the binding. `Array.facts` is left to the caller.
 //
 // `Kernel.parameters` holds the named extents, then the scalars, then one without a name for each extent that
 // is an expression and not constant.
@@ -20,10 +20,10 @@
 // the error or the constants of another variant.
 Kernel *build_kernel(Compilation *compilation, const Binding *binding);
 
-// Binds and checks `only`, or if that is NULL every kernel and helper of the program. Each kernel takes those
+// Binds and checks `only`, or if that is NULL every kernel and helper of the module. Each kernel takes those
 // of the request's settings that it declares. The request passes no arrays. What depends
 // on a value that is missing is passed over, so every error reported is a real one.
-void check_program(Compilation *compilation, const Module *program, const Signature *only,
-                   const BindRequest *request);
+void check_module(Compilation *compilation, const Module *module, const Signature *only,
+                  const BindRequest *request);
 
 #endif

@@ -14,7 +14,7 @@ static void parse(Compilation *compilation, void *data) {
     Source *source = &module->source;
     source->name = arena_copy_string(&compilation->arena, source->name, strlen(source->name));
     source->text = arena_copy_string(&compilation->arena, source->text, source->length);
-    module->parsed = load_program(compilation);
+    module->parsed = load_module(compilation);
 }
 
 tilec_status tilec_module_parse(const char *name, const char *text, size_t length, tilec_module **module) {
@@ -67,7 +67,7 @@ typedef struct Check {
 
 static void check(Compilation *compilation, void *data) {
     const Check *job = data;
-    check_program(compilation, job->module->parsed, job->only, &job->request);
+    check_module(compilation, job->module->parsed, job->only, &job->request);
 }
 
 static tilec_status run_check(Check job) {

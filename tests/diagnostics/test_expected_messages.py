@@ -1,7 +1,8 @@
 """Each .tile file here says which errors `tilec check` must report, and on which lines.
 
 `//! error: TEXT` or `//! note: TEXT` ends the line that the message must point at; a note may also be one
-without a place. Any other error fails the test. A line `// ---- NAME` starts a case that is checked on its own.
+without a place. Any other error fails the test.
+A line `// ---- NAME` starts a case that is checked on its own.
 """
 
 import re

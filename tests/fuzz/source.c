@@ -9,7 +9,7 @@
 enum { EXTENT = 64, MOST_SETTINGS = 16, MOST_KERNELS = 4 };
 
 // Gives every extent and every type variable without a default a value, so that the kernel can be built.
-static void build_and_verify(Compilation *compilation, const Signature *signature) {
+static const Kernel *build(Compilation *compilation, const Signature *signature) {
     Setting settings[MOST_SETTINGS];
     BindRequest request = {.settings = settings, .sm_count = 132, .architecture = 90};
     for (int i = 0; i < signature->symbols.count && request.setting_count < MOST_SETTINGS; i++) {
@@ -20,24 +20,29 @@ static void build_and_verify(Compilation *compilation, const Signature *signatur
             settings[request.setting_count++] =
                 (Setting){symbol->name, symbol->kind == SYMBOL_EXTENT ? extent : type, NULL};
     }
-    verify_kernel(build_kernel(compilation, bind_signature(compilation, signature, &request)), "building");
+    return build_kernel(compilation, bind_signature(compilation, signature, &request));
 }
 
-static void compile(Compilation *compilation, void *unused) {
-    (void)unused;
-    const Module *module = load_program(compilation);
-    check_program(compilation, module, NULL, &(BindRequest){0});
-    for (int i = 0; i < module->kernels.count && i < MOST_KERNELS; i++)
-        build_and_verify(compilation, module->kernels.items[i]);
+static void compile(Compilation *compilation, void *data) {
+    bool *verifying = data;
+    const Module *module = load_module(compilation);
+    check_module(compilation, module, NULL, &(BindRequest){0});
+    for (int i = 0; i < module->kernels.count && i < MOST_KERNELS; i++) {
+        const Kernel *kernel = build(compilation, module->kernels.items[i]);
+        *verifying = true;
+        verify_kernel(kernel, "building");
+        *verifying = false;
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     Source source = {"fuzz.tile", (const char *)bytes, size};
     Compilation compilation = {.source = &source};
-    compilation_run(&compilation, compile, NULL);
+    bool verifying = false;
+    compilation_run(&compilation, compile, &verifying);
     const char *diagnostics = text_string(&compilation.diagnostics);
     bool located = !compilation.error_count || !strncmp(diagnostics, source.name, strlen(source.name));
-    if (!located || strstr(diagnostics, "error: internal")) {
+    if (!located || verifying) {
         fputs(diagnostics, stderr);
         abort();
     }

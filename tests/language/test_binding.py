@@ -1,4 +1,4 @@
-"""Constants, type variables, extents and scalars: how they are bound, and what a caller is told when they cannot be."""
+"""How constants, type variables, extents and scalars are bound, and what is said when they cannot be."""
 
 import numpy as np
 import pytest

@@ -1,7 +1,7 @@
 """Random nests of branches, loops, jumps and helpers, against the same program run as Python.
 
-The IR has no jumps, so the builder turns them into flags and nesting. Here every combination must keep its meaning,
-both at run time and where a constant is worked out.
+The IR has no jumps, so the builder turns them into flags and nesting. Here every combination must keep
+its meaning, both at run time and where a constant is worked out.
 """
 
 import random

@@ -120,7 +120,8 @@ def timed_check(tmp_path, source, status):
 def test_past_a_limit_comes_a_prompt_located_error(tmp_path, name):
     source, message = BEYOND_A_LIMIT[name]
     errors, seconds = timed_check(tmp_path, source(), status=1)
-    assert re.match(r"k\.tile:\d+:\d+: error: ", errors) and re.search(message, errors), errors[:2000]
+    assert re.match(r"k\.tile:\d+:\d+: error: ", errors), errors[:2000]
+    assert re.search(message, errors), errors[:2000]
     assert seconds < 2
 
 

@@ -172,7 +172,7 @@ static Term build_arg_extreme(Builder *builder, const Call *call) {
 
 static const HelperSyntax *helper_argument(Builder *builder, const Call *call) {
     const Expr *name = call->arguments[0].expr;
-    const NameTable *helpers = &builder->program->helpers_by_name;
+    const NameTable *helpers = &builder->module->helpers_by_name;
     const HelperSyntax *helper = name->kind == EXPR_NAME ? name_table_get(helpers, name->text) : NULL;
     if (helper)
         return helper;

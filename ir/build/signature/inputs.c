@@ -49,7 +49,7 @@ static const char *wanted_instead(const Symbol *symbol, Constant value) {
 }
 
 static void complain_of_name(Builder *builder, const Signature *signature, const char *name) {
-    const Resolution *constant = name_table_get(&builder->program->constants_by_name, name);
+    const Resolution *constant = name_table_get(&builder->module->constants_by_name, name);
     if (constant) {
         point_at(builder, constant->syntax->pos);
         complain(builder,

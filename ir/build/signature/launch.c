@@ -107,7 +107,7 @@ static void assert_requirements(Builder *builder, ExprList requirements) {
         point_at(builder, condition->whole);
         assert_at_launch(builder, build_in_signature(builder, condition, KIND_BOOL, "a requirement"),
                          arena_printf(builder->arena, "requires %s",
-                                      expr_text(builder->arena, builder->program->source, condition)));
+                                      expr_text(builder->arena, builder->module->source, condition)));
     }
 }
 

@@ -69,7 +69,7 @@ static void add_parameters(Compilation *compilation, Signature *signature, Decla
 }
 
 static bool is_new_name(const Signature *signature, const char *name) {
-    return !find_symbol(signature, name) && !name_table_get(&signature->program->constants_by_name, name) &&
+    return !find_symbol(signature, name) && !name_table_get(&signature->module->constants_by_name, name) &&
            find_dtype(name) == DTYPE_UNKNOWN;
 }
 
@@ -100,9 +100,9 @@ static void link_extents(Compilation *compilation, Signature *signature, Symbol 
     }
 }
 
-Signature *declare_signature(Compilation *compilation, const Module *program, const KernelSyntax *syntax) {
+Signature *declare_signature(Compilation *compilation, const Module *module, const KernelSyntax *syntax) {
     Signature *signature = ARENA_NEW(&compilation->arena, Signature);
-    *signature = (Signature){.program = program, .name = syntax->name, .pos = syntax->pos, .syntax = syntax};
+    *signature = (Signature){.module = module, .name = syntax->name, .pos = syntax->pos, .syntax = syntax};
     add_parameters(compilation, signature, syntax->inputs, ARRAY_INPUT);
     add_parameters(compilation, signature, syntax->outputs, ARRAY_OUTPUT);
     add_parameters(compilation, signature, syntax->scratch, ARRAY_SCRATCH);

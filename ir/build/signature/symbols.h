@@ -2,10 +2,10 @@
 #ifndef TILEC_IR_BUILD_SIGNATURE_SYMBOLS_H
 #define TILEC_IR_BUILD_SIGNATURE_SYMBOLS_H
 
-#include "ir/build/program.h"
+#include "ir/build/module.h"
 #include "parser/syntax.h"
 
-Signature *declare_signature(Compilation *compilation, const Module *program, const KernelSyntax *syntax);
+Signature *declare_signature(Compilation *compilation, const Module *module, const KernelSyntax *syntax);
 
 void report_redeclaration(Compilation *compilation, const char *name, SourcePos pos, SourcePos earlier);
 

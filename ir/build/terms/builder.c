@@ -3,12 +3,12 @@
 #include "ir/build/limits.h"
 #include "ir/build/terms/origins.h"
 
-Builder *new_builder(Compilation *compilation, const Module *program) {
+Builder *new_builder(Compilation *compilation, const Module *module) {
     Arena *arena = &compilation->arena;
     Kernel *kernel = ARENA_NEW(arena, Kernel);
     kernel->compilation = compilation;
     Builder *builder = ARENA_NEW(arena, Builder);
-    *builder = (Builder){.compilation = compilation, .arena = arena, .program = program};
+    *builder = (Builder){.compilation = compilation, .arena = arena, .module = module};
     builder->cursor = (Cursor){.kernel = kernel, .region = add_region(kernel, NULL)};
     builder->frame = ARENA_NEW(arena, Frame);
     return builder;

@@ -77,7 +77,7 @@ typedef enum Phase {
 typedef struct Builder {
     Compilation *compilation;
     Arena *arena;
-    const Module *program;
+    const Module *module;
     const Binding *binding; // NULL outside a kernel
     Resolution *symbols;    // by `Symbol.index`
     Phase phase;
@@ -102,7 +102,7 @@ typedef struct Builder {
 } Builder;
 
 // Operations go to a region that belongs to no kernel, until the caller moves the cursor.
-Builder *new_builder(Compilation *compilation, const Module *program);
+Builder *new_builder(Compilation *compilation, const Module *module);
 
 SourcePos position_in_frame(const Builder *builder, SourcePos pos);
 void point_at(Builder *builder, SourcePos pos);

@@ -2,7 +2,7 @@
 #ifndef TILEC_IR_BUILD_TERMS_TERM_H
 #define TILEC_IR_BUILD_TERMS_TERM_H
 
-#include "ir/build/program.h"
+#include "ir/build/module.h"
 
 // `check` goes on without the values that it lacks. It builds IR, later dropped, in which these may stand.
 #define DTYPE_UNKNOWN DTYPE_COUNT

@@ -136,7 +136,7 @@ static Term call_builtin(Builder *builder, Builtin builtin, const Expr *expr) {
 }
 
 static const char *advice_on_function(Builder *builder, const char *name) {
-    if (find_kernel(builder->program, name))
+    if (find_kernel(builder->module, name))
         return "; a kernel cannot be called, so move what it shares into a 'fn'";
     if (find_dtype(name) != DTYPE_UNKNOWN || value_habit(builder->arena, name))
         return "; a conversion is written as in 'x as f32'";
@@ -144,13 +144,13 @@ static const char *advice_on_function(Builder *builder, const char *name) {
     if (habit)
         return habit;
     Suggestion suggestion = {.wanted = name};
-    consider_table(&suggestion, &builder->program->helpers_by_name);
+    consider_table(&suggestion, &builder->module->helpers_by_name);
     consider_builtins(&suggestion);
     return suggestion_text(builder->arena, &suggestion);
 }
 
 Term build_call(Builder *builder, const Expr *call) {
-    const HelperSyntax *helper = name_table_get(&builder->program->helpers_by_name, call->text);
+    const HelperSyntax *helper = name_table_get(&builder->module->helpers_by_name, call->text);
     if (helper)
         return call_helper(builder, helper, call);
     Builtin builtin = find_builtin(call->text);

@@ -153,7 +153,7 @@ static _Noreturn void reject_missing(Builder *builder, const Symbol *constant) {
     }
     report_fatal(builder->compilation, constant->pos,
                  "'%s' is '%s', which is not known before a launch; give %s%s%s", constant->name,
-                 expr_text(builder->arena, builder->program->source, constant->syntax->value),
+                 expr_text(builder->arena, builder->module->source, constant->syntax->value),
                  text_string(&needs), needs.length ? "or " : "", how_to_set(builder, constant->name, "..."));
 }
 
@@ -178,7 +178,7 @@ static const char *advice_on_name(Builder *builder, const char *name) {
     const char *habit = value_habit(builder->arena, name);
     if (habit)
         return habit;
-    if (find_builtin(name).name || name_table_get(&builder->program->helpers_by_name, name))
+    if (find_builtin(name).name || name_table_get(&builder->module->helpers_by_name, name))
         return "; the function of that name can only be called";
     Suggestion suggestion = {.wanted = name};
     for (int i = builder->declared.count - 1; i >= 0 && builder->declared.items[i]->frame == builder->frame;
@@ -186,7 +186,7 @@ static const char *advice_on_name(Builder *builder, const char *name) {
         consider_name(&suggestion, builder->declared.items[i]->name);
     if (signature && builder->frame->sees_signature)
         consider_table(&suggestion, &signature->symbols_by_name);
-    consider_table(&suggestion, &builder->program->constants_by_name);
+    consider_table(&suggestion, &builder->module->constants_by_name);
     consider_dtypes(&suggestion);
     return suggestion_text(builder->arena, &suggestion);
 }
@@ -201,7 +201,7 @@ Term read_name(Builder *builder, const char *name) {
         builder->frame->sees_signature ? find_symbol(builder->binding->signature, name) : NULL;
     if (symbol)
         return read_symbol(builder, symbol);
-    Resolution *constant = name_table_get(&builder->program->constants_by_name, name);
+    Resolution *constant = name_table_get(&builder->module->constants_by_name, name);
     if (constant)
         return read_file_constant(builder, constant);
     DType dtype = find_dtype(name);

@@ -1,10 +1,10 @@
 // A parsed source file and the signatures of its kernels.
 //
-// The steps are `load_program`, `bind_signature` (binding.h) and `build_kernel` (build.h). Each runs inside
+// The steps are `load_module`, `bind_signature` (binding.h) and `build_kernel` (build.h). Each runs inside
 // `compilation_run`, allocates in that compilation, and abandons it after reporting errors. What a step
 // returns is never changed again, so threads may share it while its compilation lives.
-#ifndef TILEC_IR_BUILD_PROGRAM_H
-#define TILEC_IR_BUILD_PROGRAM_H
+#ifndef TILEC_IR_BUILD_MODULE_H
+#define TILEC_IR_BUILD_MODULE_H
 
 #include "ir/ir.h"
 #include "support/name_table.h"
@@ -68,7 +68,7 @@ typedef struct TuneAxis {
 } TuneAxis;
 
 typedef struct Signature {
-    const struct Module *program;
+    const struct Module *module;
     const char *name;
     SourcePos pos;
     SymbolList symbols;
@@ -87,10 +87,10 @@ typedef struct Module {
 } Module;
 
 // Parses the compilation's source and reports what is wrong whatever the caller binds, outside the bodies.
-const Module *load_program(Compilation *compilation);
+const Module *load_module(Compilation *compilation);
 
 // These allocate nothing, and give NULL for an unknown name.
-const Signature *find_kernel(const Module *program, const char *name);
+const Signature *find_kernel(const Module *module, const char *name);
 const Symbol *find_symbol(const Signature *signature, const char *name);
 
 #endif
