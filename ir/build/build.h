@@ -21,8 +21,8 @@
 Kernel *build_kernel(Compilation *compilation, const Binding *binding);
 
 // Binds and checks `only`, or if that is NULL every kernel and helper of the module. Each kernel takes those
-// of the request's settings that it declares. The request passes no arrays. What depends
-// on a value that is missing is passed over, so every error reported is a real one.
+// of the request's settings that it declares. The request passes no arrays. What is wrong only for some of
+// the values that are missing is passed over.
 void check_module(Compilation *compilation, const Module *module, const Signature *only,
                   const BindRequest *request);
 

@@ -285,7 +285,7 @@ static const Binding *bind_words(Compilation *compilation, const Trial *trial) {
                 (Setting){arena_copy_string(&compilation->arena, word, (size_t)(equals - word)),
                           constant_of(equals + 1), NULL};
     }
-    return bind_signature(compilation, load_program(compilation)->kernels.items[0], &request);
+    return bind_signature(compilation, load_module(compilation)->kernels.items[0], &request);
 }
 
 static void check(Compilation *compilation, void *data) {

@@ -117,13 +117,14 @@ static Value *constant_extent(Builder *builder, Term extent) {
     return value;
 }
 
+// NULL, while checking, for a constant that lacks its value.
 static Value *build_extent(Builder *builder, const Symbol *array, int axis, Op *yield) {
     if (array->extent_symbols[axis])
         return builder->symbols[array->extent_symbols[axis]->index].term.value;
     point_at(builder, array->syntax->extents.items[axis]->whole);
     Term extent = array_extent(builder, array, axis);
-    if (is_known(extent))
-        return constant_extent(builder, extent);
+    if (is_constant(extent))
+        return is_known(extent) ? constant_extent(builder, extent) : NULL;
     Term in_range = apply_binary(builder, OP_LT, cast_term(builder, extent, DTYPE_U64),
                                  integer_term((ExactInteger)1 << MAX_EXTENT_BITS));
     assert_at_launch(builder, in_range,

@@ -62,6 +62,8 @@ static Term build_count(Builder *builder, const Expr *expr, const char *what) {
 Term array_extent(Builder *builder, const Symbol *array, int axis) {
     if (builder->in_body) {
         Value *extent = builder->cursor.kernel->arrays.items[array->array_index]->extents[axis];
+        if (!extent)
+            return valueless_term(TERM_CONSTANT, DTYPE_I64);
         return extent->op ? typed_constant(DTYPE_I64, extent->op->bits) : value_term(extent);
     }
     return build_count(builder, array->syntax->extents.items[axis], "an extent");
