@@ -8,9 +8,6 @@
 #include "cli/output_file.h"
 #include "cli/report.h"
 
-// Stands for the header when it is pasted into the source.
-#define PASTED_HEADER "pasted.h"
-
 typedef struct Product {
     const char *path;
     char *bytes;
@@ -62,10 +59,10 @@ static char *header_path_for(const char *source_path) {
 
 // Standard output is one file, so the header takes the place of its #include.
 static void print_launcher(const char *source, const char *header) {
-    const char *directive = "#include \"" PASTED_HEADER "\"\n", *place = strstr(source, directive);
-    if (place)
-        printf("%.*s%s", (int)(place - source), source, header);
-    fputs(place ? place + strlen(directive) : source, stdout);
+    const char *directive = strstr(source, "#include \"");
+    if (directive)
+        printf("%.*s%s", (int)(directive - source), source, header);
+    fputs(directive ? directive + strcspn(directive, "\n") : source, stdout);
 }
 
 static bool write_launcher(const CommandLine *line, tilec_kernel *kernel) {
@@ -73,7 +70,7 @@ static bool write_launcher(const CommandLine *line, tilec_kernel *kernel) {
     if (line->output && !header_path)
         return false;
     const char *slash = header_path ? strrchr(header_path, '/') : NULL;
-    const char *header_name = slash ? slash + 1 : header_path ? header_path : PASTED_HEADER;
+    const char *header_name = slash ? slash + 1 : header_path;
     Product products[] = {{.path = line->output}, {.path = header_path}};
     bool ok = emit(line, kernel, TILEC_EMIT_C, header_name, &products[0]) &&
               emit(line, kernel, TILEC_EMIT_C_HEADER, header_name, &products[1]);

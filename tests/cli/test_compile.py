@@ -72,9 +72,9 @@ def test_a_full_device_is_an_error(folder):
 @pytest.mark.no_asan
 def test_a_launcher_comes_with_its_header(folder):
     (folder / "out").mkdir()
-    folder.tilec("compile copy.tile --emit c -o out/launch.c")
-    header = (folder / "out/launch.h").read_text()
-    assert '#include "launch.h"' in (folder / "out/launch.c").read_text()
+    folder.tilec("compile copy.tile --emit c -o out/copy.c")
+    header = (folder / "out/copy.h").read_text()
+    assert '#include "copy.h"' in (folder / "out/copy.c").read_text()
     assert header in folder.tilec("compile copy.tile --emit c").stdout
 
 

@@ -10,15 +10,15 @@ from harness import real_environment, simulator_environment
 
 # sm_count() is one of the few things in which the interpreter may differ from a GPU.
 DIFFERENT = """
-kernel different() -> (y: T[2, 2]) const T = f32, STEP = 1 grid 1 {
-    store(y, [1, 0], (1000 + STEP * sm_count()) as T);
+kernel different() -> (y: f32[2, 2]) grid 1 {
+    store(y, [1, 0], 1000 + sm_count());
 }
 """
 
 
 @pytest.fixture
 def env(compiled):
-    return real_environment() if compiled.kind == "cuda" else simulator_environment()
+    return real_environment() if compiled.kind == "cuda" else simulator_environment(TILEC_SIM_SMS=7)
 
 
 def test_run_in_fortran_order_with_a_check(folder, compiled, env):
