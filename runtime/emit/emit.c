@@ -17,10 +17,6 @@ typedef struct Emission {
     Bytes compiled, output;
 } Emission;
 
-static bool is_launcher(tilec_format format) {
-    return format == TILEC_EMIT_C || format == TILEC_EMIT_C_HEADER;
-}
-
 static tilec_status bind_without_arguments(Emission *job, tilec_kernel *kernel) {
     TRY(instance_bind(kernel->current, &job->target, NULL, 0, &job->assumed));
     TRY(instance_build(job->assumed));
@@ -78,9 +74,6 @@ static void write_text(Compilation *compilation, void *data) {
 
 static tilec_status produce(Emission *job) {
     bool only_built = job->format == TILEC_EMIT_IR && !job->target.options.dump_after;
-    // A launcher serves every grid, so its code may assume nothing about one.
-    if (is_launcher(job->format))
-        memset(job->call.grid, 0, sizeof job->call.grid);
     TRY((only_built ? generate_ir : generate_program)(&job->call, &job->generated));
     if (job->format == TILEC_EMIT_C || job->format == TILEC_EMIT_CUBIN)
         TRY(compile(job, PRODUCT_CUBIN));

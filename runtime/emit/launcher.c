@@ -284,6 +284,12 @@ static void write_checks(Launcher *launcher) {
             "    if (runs && (grid[1] > %d || grid[2] > %d))\n"
             "        return \"the code assumes at most %d blocks along the second and third axes\";\n",
             MAX_GRID_YZ, MAX_GRID_YZ, MAX_GRID_YZ);
+    for (int axis = 0; axis < 3; axis++)
+        if (launcher->options->even_blocks[axis] && launcher->program->cluster > 1)
+            PUT(launcher,
+                "    if (runs && grid[%d] %% 2)\n"
+                "        return \"the code pairs blocks, so it needs an even number along axis %d\";\n",
+                axis, axis);
     if (kernel->arrays.count == 0)
         return;
     PUT(launcher, "    Array arrays[] = {\n");

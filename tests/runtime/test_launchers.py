@@ -49,9 +49,10 @@ def library_folders(env):
     return [f"-L{folder}" for folder in env.get("LD_LIBRARY_PATH", "").split(":") if folder]
 
 
-def test_the_example(gpu, tmp_path):
+@pytest.mark.parametrize("flags", ["", "-D M=192 -D K=128 -D N=320 --hint cluster=2"], ids=["any", "paired"])
+def test_the_example(flags, gpu, tmp_path):
     output = build_and_run(
-        ROOT / "examples/matmul.tile", ROOT / "examples/c/ahead_of_time/main.c", gpu, tmp_path
+        ROOT / "examples/matmul.tile", ROOT / "examples/c/ahead_of_time/main.c", gpu, tmp_path, *flags.split()
     )
     assert "0 wrong elements" in output
     assert "with an odd pitch: a: bf16[M, K] needs stride 1 on axis 1, 16-byte aligned" in output
