@@ -256,10 +256,12 @@ static void write_array(Launcher *launcher, const Array *array) {
     PUT(launcher,
         ",\n         .rank = %d, .element_bytes = %d, .unit_axis = %d, .alignment = %d, .extent_alignment = "
         "%d,\n"
-        "         .small = %d, .mappable = %d, .writable = %d, .filled = %d, .may_overlap = %#llx,\n         "
+        "         .short_axes = %d, .small = %d, .mappable = %d, .writable = %d, .filled = %d, .may_overlap "
+        "= %#llx,\n         "
         ".complaint = ",
         array->rank, dtype_bytes(array->dtype), facts->unit_axis, facts->alignment, facts->extent_alignment,
-        facts->small, is_mapped(launcher, array), array->role != ARRAY_INPUT, is_filled(launcher, array),
+        facts->small || facts->mappable, facts->small, is_mapped(launcher, array), array->role != ARRAY_INPUT,
+        is_filled(launcher, array),
         array->role == ARRAY_SCRATCH ? ~0ULL : (unsigned long long)facts->overlaps);
     write_quoted(launcher->text, assumptions(launcher, array), false);
     PUT(launcher, "},\n");
