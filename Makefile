@@ -22,7 +22,7 @@ LANGUAGE_FLAGS = -std=c11 -Wall -Wextra -D_POSIX_C_SOURCE=200809L -ffp-contract=
 	-I. -Iruntime -I$(BUILD) $(patsubst %,-isystem %/include,$(filter-out /usr,$(CUDA_ROOT)))
 COMPILE = $(CCACHE) $(CC) $(LANGUAGE_FLAGS) -fPIC -fno-semantic-interposition -fdebug-prefix-map=$(CURDIR)=. \
 	-MMD -MP $(CPPFLAGS) $(CFLAGS) $(FILE_FLAGS) -c $< -o $@
-LINK = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(LDLIBS) $(NVRTC_RPATH) -lm -ldl -pthread
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(LDLIBS) $(NVRTC_RPATH) -Wl,--build-id -lm -ldl -pthread
 
 find = $(sort $(if $(wildcard $1),$(shell find $(wildcard $1) -name '$2')))
 objects = $(1:%.c=$(BUILD)/%.o)

@@ -43,7 +43,7 @@ static uint64_t size_limit(void) {
 }
 
 static bool entry_path(char path[PATH_MAX], Hash key) {
-    return size_limit() > 0 && cache_path(path, "binaries", key);
+    return size_limit() > 0 && cache_path(path, "compiled", key);
 }
 
 static bool take_checksum(Hash key, Bytes *contents) {
@@ -127,16 +127,23 @@ static void trim(const char *path, uint64_t limit) {
     closedir(folder);
 }
 
-void cache_write(Hash key, Bytes contents) {
+void cache_write(Hash key, const Bytes *pieces, int count) {
+    Bytes all[MAX_ENTRY_PIECES + 1];
+    Hash checksum = key;
+    size_t size = 0;
+    for (int i = 0; i < count; i++) {
+        all[i] = pieces[i];
+        checksum = hash_bytes(checksum, pieces[i].data, pieces[i].size);
+        size += pieces[i].size;
+    }
+    all[count] = (Bytes){(char *)&checksum, sizeof checksum};
     char path[PATH_MAX];
-    Hash checksum = hash_bytes(key, contents.data, contents.size);
-    if (!entry_path(path, key) ||
-        !replace_file(path, (Bytes[]){contents, {(char *)&checksum, sizeof checksum}}, 2))
+    if (!entry_path(path, key) || !replace_file(path, all, count + 1))
         return;
     // Listing a large cache takes as long as compiling a small kernel, so a write does it with a probability
     // that lets the cache run over by about a sixty-fourth.
     uint64_t limit = size_limit();
-    if (limit > SMALL_CACHE_BYTES && (checksum.high ^ checksum.low) % (limit / 64) >= contents.size)
+    if (limit > SMALL_CACHE_BYTES && (checksum.high ^ checksum.low) % (limit / 64) >= size)
         return;
     *strrchr(path, '/') = '\0';
     trim(path, limit);

@@ -21,7 +21,7 @@ tilec_status compile_cached(const NvrtcJob *job, Bytes *image) {
     if (cache_read(key, image))
         return TILEC_OK;
     TRY(nvrtc_compile(job, image));
-    cache_write(key, *image);
+    cache_write(key, image, 1);
     return TILEC_OK;
 }
 

@@ -148,12 +148,9 @@ void instance_free(Instance *instance) {
 
 bool same_constants(const Binding *a, const Binding *b) {
     const SymbolList *symbols = &a->signature->symbols;
-    for (int i = 0; i < symbols->count; i++) {
-        SymbolKind kind = symbols->items[i]->kind;
-        if ((kind == SYMBOL_CONSTANT || kind == SYMBOL_TYPE_VARIABLE) &&
-            !same_constant(a->symbols[i].value, b->symbols[i].value))
+    for (int i = 0; i < symbols->count; i++)
+        if (is_compile_time(symbols->items[i]) && !same_constant(a->symbols[i].value, b->symbols[i].value))
             return false;
-    }
     return true;
 }
 

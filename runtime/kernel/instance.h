@@ -50,6 +50,10 @@ tilec_status check_argument_count(const tilec_kernel *kernel, const tilec_value 
 // binder.
 bool scalar_from_constant(DType dtype, Constant constant, uint64_t *bits);
 
+static inline bool is_compile_time(const Symbol *symbol) {
+    return symbol->kind == SYMBOL_CONSTANT || symbol->kind == SYMBOL_TYPE_VARIABLE;
+}
+
 // Whether two bindings of one signature agree on all constants and types.
 bool same_constants(const Binding *a, const Binding *b);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "ir/build/hints.h"
+#include "runtime/kernel/program_cache.h"
 #include "support/bits.h"
 
 enum {
@@ -31,7 +32,8 @@ static CodegenOptions codegen_options(const Call *call) {
     return options;
 }
 
-// Returns the number of words. The key holds all that `generate_program` reads beyond the instance.
+// Returns the number of words. The key holds the context, then all that `generate_program` reads beyond the
+// instance.
 static size_t make_key(const Call *call, uint64_t *key) {
     CodegenOptions options = codegen_options(call);
     size_t words = 0;
@@ -123,13 +125,7 @@ tilec_status variant_create(const Call *call, const Program *program, const Func
     memcpy(fresh->key, key, key_bytes);
     fresh->function = function;
     Program *kept = &fresh->program;
-    *kept = (Program){.threads = program->threads,
-                      .shared_bytes = program->shared_bytes,
-                      .cluster = max_int(program->cluster, 1),
-                      .grid_mode = program->grid_mode,
-                      .arguments.count = program->arguments.count,
-                      .tensor_maps.count = program->tensor_maps.count};
-    memcpy(kept->group, program->group, sizeof kept->group);
+    copy_launch_numbers(kept, program);
     kept->arguments.items = duplicate(program->arguments.items, program->arguments.count, sizeof(Argument));
     kept->tensor_maps.items =
         duplicate(program->tensor_maps.items, program->tensor_maps.count, sizeof(TensorMapPlan));
@@ -149,17 +145,36 @@ void variant_free(Variant *variant) {
     free(variant);
 }
 
-static tilec_status compile_variant(const Call *call, Generated *generated, const Variant **variant) {
+static tilec_status add_variant(const Call *call, const Program *program, const Variant **variant) {
     Gpu *gpu = call->target->gpu;
+    CodegenOptions options = codegen_options(call);
+    FunctionSource source = {call->instance->kernel, program, job_for_gpu(gpu, program, &options)};
     const Function *function;
     Variant *fresh;
-    TRY(generate_program(call, generated));
-    FunctionSource source = function_source(gpu, generated);
     TRY(shared_function(gpu, &source, &function));
-    TRY(variant_create(call, generated->program, function, &fresh));
+    TRY(variant_create(call, program, function, &fresh));
     PUBLISH(&call->instance->variants, fresh);
     *variant = fresh;
     return TILEC_OK;
+}
+
+static tilec_status compile_variant(const Call *call, const uint64_t *key, size_t key_bytes,
+                                    const Variant **variant) {
+    Hash disk_key;
+    bool cacheable = instance_key(call->instance, &disk_key);
+    disk_key = hash_bytes(disk_key, key + 1, key_bytes - sizeof *key);
+    Bytes storage = {0};
+    Program recalled;
+    Generated generated = {0};
+    bool hit = cacheable && recall_program(disk_key, &storage, &recalled);
+    tilec_status status = hit ? TILEC_OK : generate_program(call, &generated);
+    if (!status && !hit && cacheable)
+        remember_program(disk_key, generated.program);
+    if (!status)
+        status = add_variant(call, hit ? &recalled : generated.program, variant);
+    free(storage.data);
+    compilation_free(&generated.compilation);
+    return status;
 }
 
 tilec_status find_variant(const Call *call, const Variant **variant) {
@@ -168,8 +183,5 @@ tilec_status find_variant(const Call *call, const Variant **variant) {
     for (*variant = call->instance->variants; *variant; *variant = (*variant)->next)
         if (memcmp((*variant)->key, key, key_bytes) == 0)
             return TILEC_OK;
-    Generated generated = {0};
-    tilec_status status = compile_variant(call, &generated, variant);
-    compilation_free(&generated.compilation);
-    return status;
+    return compile_variant(call, key, key_bytes, variant);
 }

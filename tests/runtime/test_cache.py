@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import subprocess
 
@@ -12,8 +13,9 @@ from harness.paths import SIMULATOR
 
 pytestmark = pytest.mark.no_asan
 
-# It checks its own results, and needs three variants.
+# It checks its own results, and needs three variants, each with its program and its binary.
 EXAMPLE = BUILD / "examples" / "c" / "cache"
+ENTRIES = 6
 
 
 def run_example(env, **options):
@@ -21,7 +23,7 @@ def run_example(env, **options):
 
 
 def entries(cache):
-    return sorted((cache / "binaries").iterdir())
+    return sorted((cache / "compiled").iterdir())
 
 
 def test_a_hit_needs_no_nvrtc(simulated, cache, tmp_path):
@@ -31,7 +33,7 @@ def test_a_hit_needs_no_nvrtc(simulated, cache, tmp_path):
     run_example(env)
     link.unlink()
     run_example(env)
-    entries(cache)[0].unlink()
+    shutil.rmtree(cache)
     assert "NVRTC is missing" in run_example(env, status=1).stderr
 
 
@@ -41,7 +43,7 @@ def test_sixteen_processes_fill_one_cache(simulated, cache):
     options = {"env": simulated, "cwd": ROOT, "stdout": subprocess.DEVNULL}
     processes = [subprocess.Popen([EXAMPLE], **options) for _ in range(16)]
     assert [process.wait() for process in processes] == [0] * 16
-    assert len(entries(cache)) == 3
+    assert len(entries(cache)) == ENTRIES
 
 
 def flip_a_bit(data):
@@ -63,7 +65,7 @@ def test_damaged_entries_are_compiled_again(damage, gpu, cache):
 
 def test_an_entry_under_another_name_is_not_used(simulated, cache):
     run_example(simulated)
-    first, second, _ = entries(cache)
+    first, second, *_ = entries(cache)
     second.write_bytes(first.read_bytes())
     run_example(simulated)
     assert second.read_bytes() != first.read_bytes()
@@ -85,19 +87,24 @@ def test_a_full_disk_leaves_nothing_behind(simulated, cache):
 
 
 def test_the_oldest_entries_go_when_the_cache_is_full(simulated, cache):
-    (cache / "binaries").mkdir(parents=True)
-    old, recent, foreign = (cache / "binaries" / name for name in ("0" * 32, "1" * 32, "notes.txt"))
+    (cache / "compiled").mkdir(parents=True)
+    old, recent, foreign = (cache / "compiled" / name for name in ("0" * 32, "1" * 32, "notes.txt"))
     for age, path in enumerate([recent, old, foreign], 1):
         path.write_bytes(bytes(700_000))
         os.utime(path, (1e9 - age, 1e9 - age))
     run_example(simulated | {"TILEC_CACHE_MIB": "1"})
-    assert (old.exists(), recent.exists(), foreign.exists(), len(entries(cache))) == (False, True, True, 5)
+    assert (old.exists(), recent.exists(), foreign.exists(), len(entries(cache))) == (
+        False,
+        True,
+        True,
+        ENTRIES + 2,
+    )
 
 
 def test_the_default_folder(simulated, tmp_path):
     del simulated["TILEC_CACHE_DIR"]
     run_example(simulated | {"XDG_CACHE_HOME": str(tmp_path)})
-    assert len(entries(tmp_path / "tilec")) == 3
+    assert len(entries(tmp_path / "tilec")) == ENTRIES
 
 
 def test_an_edit_that_keeps_size_and_time(gpu, tmp_path):
