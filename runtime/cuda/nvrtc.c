@@ -156,9 +156,8 @@ static tilec_status fetch(const Nvrtc *nvrtc, nvrtcProgram program, NvrtcProduct
         free(data);
         return status;
     }
-    // The size of a text counts its terminator.
-    bool terminated = product != PRODUCT_CUBIN && size > 0 && data[size - 1] == '\0';
-    *bytes = (Bytes){data, size - terminated};
+    // The size of a text counts its terminator, and that of a log may count two.
+    *bytes = (Bytes){data, product == PRODUCT_CUBIN ? size : strlen(data)};
     return TILEC_OK;
 }
 
