@@ -117,11 +117,12 @@ def test_shared_memory_reused_by_an_epilogue(device, hints):
     assert np.array_equal(device.run(source, a, hints=hints), expected)
 
 
+# With both operands computed, swapping them cannot keep the second out of shared memory.
 COMPUTED_OPERAND = """
 kernel computed(a: f16[128, 64], b: f16[K, 64]) -> (c: f16[K / 64, 128, 64])
     grid 1
 {
-    let left = load(a, [0, 0], [128, 64]);
+    let left = -load(a, [0, 0], [128, 64]);
     for k in 0..K / 64 { store(c[k], [0, 0], (left @ (load(b, [k, 0], [64, 64]) + 1)) as f16); }
 }"""
 
@@ -130,7 +131,7 @@ kernel computed(a: f16[128, 64], b: f16[K, 64]) -> (c: f16[K / 64, 128, 64])
 def test_computed_operand(device, hints):
     a, b = aligned(small_integers("f16", 128, 64)), aligned(small_integers("f16", 256, 64))
     hints = hints | {"warps": max(hints.get("warps", 4), 4)}
-    expected = a.astype(np.float32) @ (b.astype(np.float32) + 1).reshape(4, 64, 64)
+    expected = -a.astype(np.float32) @ (b.astype(np.float32) + 1).reshape(4, 64, 64)
     assert_equal(device.run(COMPUTED_OPERAND, a, b, hints=hints), expected)
 
 
