@@ -1,6 +1,8 @@
 """`--emit c`: the launcher builds cleanly, needs only the driver, and agrees with the library."""
 
+import ctypes
 import itertools
+import re
 import shutil
 from pathlib import Path
 
@@ -24,12 +26,8 @@ def cuda_headers():
 
 def build_and_run(kernel, main, env, folder, *flags):
     run_cli("compile", kernel, "--emit", "c", "-o", folder / f"{kernel.stem}.c", *flags, env=env)
-    driver = env.get("TILEC_CUDA_DRIVER")
-    link = (
-        [driver, f"-Wl,-rpath,{Path(driver).parent}"]
-        if driver
-        else ["-l:libcuda.so.1", *library_folders(env)]
-    )
+    driver = env.get("TILEC_CUDA_DRIVER") or real_driver()
+    link = [driver, f"-Wl,-rpath,{Path(driver).parent}"]
     strict = [
         "-std=c11",
         "-Wall",
@@ -45,8 +43,10 @@ def build_and_run(kernel, main, env, folder, *flags):
     return run_program(folder / "main", env=env | {"TILEC_NVRTC": "/nowhere"}, timeout=60).stdout
 
 
-def library_folders(env):
-    return [f"-L{folder}" for folder in env.get("LD_LIBRARY_PATH", "").split(":") if folder]
+def real_driver():
+    """The loader knows where it is; the linker may not."""
+    ctypes.CDLL("libcuda.so.1")
+    return re.search(r"/\S*/libcuda\.so\S*", Path("/proc/self/maps").read_text())[0]
 
 
 @pytest.mark.parametrize("flags", ["", "-D M=192 -D K=128 -D N=320 --hint cluster=2"], ids=["any", "paired"])
