@@ -192,7 +192,7 @@ fuzz-%: ## run tests/fuzz/%.c under libFuzzer for FUZZ_SECONDS
 
 TOOLS ?= .tools/venv/bin
 JOBS := $(shell nproc)
-PYTEST = $(TOOLS)/python -m pytest -n $(JOBS) $(PYTEST_FLAGS)
+PYTEST = $(TOOLS)/python -m pytest -n $(JOBS) --maxschedchunk=20 $(PYTEST_FLAGS)
 SUBMAKE_JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 .PHONY: demo test test-asan golden lint format
@@ -238,7 +238,7 @@ SOURCE_SUM = find Makefile $(SOURCE_FOLDERS) -type f \( -name Makefile -o -name 
 GPU_PYTHON ?= $(if $(shell $(PYTHON) -c 'import xdist' 2>&1),$(TOOLS)/python,$(PYTHON))
 WITH_PORTABLE = TILEC_BUILD=$(PORTABLE) PYTHONPATH=$(CURDIR)/$(PORTABLE)/python$${PYTHONPATH:+:$$PYTHONPATH} \
 	LD_LIBRARY_PATH=$(CURDIR)/$(PORTABLE)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}
-GPU_PYTEST = $(GPU_PYTHON) -m pytest --gpu -n $(JOBS) --dist loadgroup --max-worker-restart=100 $(PYTEST_FLAGS)
+GPU_PYTEST = $(GPU_PYTHON) -m pytest --gpu -n $(JOBS) --maxschedchunk=4 --max-worker-restart=100 $(PYTEST_FLAGS)
 
 .PHONY: portable copy-portable test-gpu test-gpu-sanitize bench
 portable: ## build/portable: a small folder with all that the GPU targets need, to copy to another machine

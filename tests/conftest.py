@@ -98,6 +98,9 @@ def _is_wanted(item, option):
 
 def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if _is_wanted(item, config.option)]
+    if config.option.gpu:
+        # These import PyTorch or run whole programs, so they must not be left for last.
+        items.sort(key=lambda item: not item.get_closest_marker("gpu"))
     for item in items:
         if _needs_gpu(item) and not config.option.gpu:
             item.add_marker(pytest.mark.skip(reason="needs a GPU: run `make test-gpu`"))

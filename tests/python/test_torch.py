@@ -17,9 +17,6 @@ kernel positive(x: f32[N]) grid N { assert(x[bid(0)] > 0, "not positive"); }
 """
 PLACES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
-# Importing PyTorch takes seconds, so one worker runs all of these.
-pytestmark = pytest.mark.xdist_group("torch")
-
 
 @pytest.fixture(scope="module")
 def torch():
