@@ -89,7 +89,7 @@ def _kernel(path: Path, settings: str, arch: int) -> tilec.Kernel:
     named = _split(settings)
     package = _import_from(named.pop("package")) if "package" in named else tilec
     module = package.load(named.pop("source", path))
-    kernel: tilec.Kernel = module[next(iter(module))]
+    kernel: tilec.Kernel = module[named.pop("kernel", next(iter(module)))]
     hints = {name: named.pop(name) for name in HINTS if name in named}
     constants = {name: _value(text) for name, text in named.items() if not name.startswith("TILEC_")}
     return (

@@ -9,12 +9,14 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from torch.nn.functional import rms_norm, silu
 
 from bench import BUILD, timing
-from bench.data import DEVICE
+from bench.data import DEVICE, empty, normal, size_in_bytes
+from bench.kernels import Call
 from bench.peers import torch_llama
 from bench.peers.torch_llama import Model, Sequence, Shapes
-from bench.race import copy_peer
+from bench.race import Race, against, copy_peer
 from bench.results import COPY, OURS, Goal, Score
 from bench.rows import Options, Row
 from bench.workers import describe
@@ -127,5 +129,21 @@ class Decoding:
         return Score(seconds, shortfall, failure)
 
 
+def gate_and_up(shapes: Shapes) -> Race:
+    """The kernel that reads half of a layer's weights, on its own."""
+    x, gain = normal(1, shapes.width, dtype=torch.float32), normal(shapes.width)
+    weight, y = normal(2, shapes.mlp_width, shapes.width) * shapes.width**-0.5, empty(1, shapes.mlp_width)
+
+    def reference() -> torch.Tensor:
+        gate, up = rms_norm(x, gain.shape, gain.float(), torch_llama.EPSILON) @ weight.float().mT
+        return silu(gate) * up
+
+    ours = Call("llama/llama", (x, gain, torch_llama.EPSILON, weight), {"y": y}, "kernel=project_gated")
+    return Race(ours, [copy_peer(size_in_bytes(weight))], against(reference), size_in_bytes(weight))
+
+
 _GOALS = [Goal(COPY, 0.6), Goal("PyTorch", 1), Goal("torch.compile", 1)]
-ROWS = [Row("llama/decode-1b", "tokens/s", _GOALS, partial(Decoding, LLAMA_1B), "llama")]
+ROWS = [
+    Row("llama/decode-1b", "tokens/s", _GOALS, partial(Decoding, LLAMA_1B), "llama"),
+    Row("llama/gate-and-up", "TB/s", [Goal(COPY)], partial(gate_and_up, LLAMA_1B), "llama"),
+]
