@@ -8,7 +8,7 @@ import re
 import numpy as np
 import pytest
 
-from harness import handwritten
+from harness import direct_kernels
 from harness.devices import COMPILED
 from harness.raw_cuda import TensorMap, launch, ptxas_log, with_primitives
 
@@ -21,30 +21,30 @@ on_hopper = pytest.mark.parametrize(
 
 @on_hopper
 def test_warp_specialized_matmul(hopper):
-    handwritten.hopper_matmul()
-    handwritten.hopper_matmul(m=512, n=256, k=64, blocks=4)
+    direct_kernels.hopper_matmul()
+    direct_kernels.hopper_matmul(m=512, n=256, k=64, blocks=4)
 
 
 def test_pipelined_mma_sync(compiled):
-    handwritten.ampere_matmul(arch=compiled.arch)
+    direct_kernels.ampere_matmul(arch=compiled.arch)
 
 
 @on_hopper
 def test_distributed_shared_memory(hopper):
-    handwritten.cluster_sum()
+    direct_kernels.cluster_sum()
 
 
 @on_hopper
 @pytest.mark.parametrize("mn_major", [False, True])
 @pytest.mark.parametrize("swizzle", [0, 32, 64, 128])
 def test_wgmma_reads_what_tma_writes(hopper, swizzle, mn_major):
-    handwritten.wgmma_layouts(swizzle=swizzle, mn_major=mn_major)
+    direct_kernels.wgmma_layouts(swizzle=swizzle, mn_major=mn_major)
 
 
 @on_hopper
-@pytest.mark.parametrize("element", handwritten.ELEMENTS)
+@pytest.mark.parametrize("element", direct_kernels.ELEMENTS)
 def test_wgmma_takes_each_type_from_registers(hopper, element):
-    handwritten.wgmma_layouts(element=element, a_in_registers=True)
+    direct_kernels.wgmma_layouts(element=element, a_in_registers=True)
 
 
 @on_hopper
@@ -79,7 +79,7 @@ def test_vector_reductions_add_each_element_once(compiled, element):
         reduce_add<scope_device, 2>(y + 8, regs);
         reduce_add<scope_system, 2>(y + 10, regs);
     }"""
-    x = np.arange(1, 9).astype(handwritten.ELEMENTS.get(element, np.float32))
+    x = np.arange(1, 9).astype(direct_kernels.ELEMENTS.get(element, np.float32))
     y = np.zeros(12, x.dtype)
     launch(f"using T = {element};" + code, "add", x, y, blocks=2, threads=8, arch=compiled.arch)
     assert y.tolist() == [16 * value for value in (1, 2, 3, 4, 5, 6, 7, 8, 1, 2, 1, 2)]
@@ -101,7 +101,7 @@ def test_float_extremes_prefer_nan_and_order_the_zeros(compiled):
 @pytest.mark.no_asan
 @pytest.mark.parametrize("arch", [80, 89, 90, 100, 120])
 def test_every_primitive_compiles_to_registers_only(arch):
-    log = ptxas_log((handwritten.FOLDER / "every_primitive.cu").read_text(), arch)
+    log = ptxas_log((direct_kernels.FOLDER / "every_primitive.cu").read_text(), arch)
     frames = re.findall(r"(\d+) bytes stack frame", log)
     assert len(frames) >= 3, log
     assert set(frames) == {"0"}, log
@@ -109,7 +109,7 @@ def test_every_primitive_compiles_to_registers_only(arch):
 
 @pytest.mark.no_asan
 def test_wgmma_is_not_serialized():
-    log = ptxas_log((handwritten.FOLDER / "hopper_matmul.cu").read_text(), 90)
+    log = ptxas_log((direct_kernels.FOLDER / "hopper_matmul.cu").read_text(), 90)
     assert " 0 bytes spill stores" in log
     assert "C75" not in log
 

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pytest
 
-from harness import handwritten
-from harness.handwritten import ampere_matmul, cluster_sum, wgmma_layouts
+from harness import direct_kernels
+from harness.direct_kernels import ampere_matmul, cluster_sum, wgmma_layouts
 from harness.raw_cuda import CudaError, launch
 
 pytestmark = pytest.mark.no_asan
@@ -16,7 +16,7 @@ SEEDS = range(6)
 
 
 def hopper_matmul(edit):
-    handwritten.hopper_matmul(edit, k=136)
+    direct_kernels.hopper_matmul(edit, k=136)
 
 
 def replacing(old, new=""):

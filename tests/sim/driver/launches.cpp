@@ -102,8 +102,6 @@ static void run_and_report(const CUlaunchConfig &config, const CUfunc_st &functi
              shape.cluster, shape.overlaps_previous, &allocations(), cluster_count(1, shape.cluster),
              setting("TILEC_SIM_SECONDS", 100), seed_of(config, function.kernel)});
     fflush(stdout);
-    if (!report.empty())
-        fprintf(stderr, "%s\n", report.c_str());
     function.context->fault = report;
 }
 

@@ -69,8 +69,19 @@ static bool build(const std::string &folder, const std::string &cuda, const std:
     return true;
 }
 
+// TILEC_SIM_EDIT is "OLD=>NEW". Returns false if it finds nothing to replace.
+static bool apply_edit(std::string &cuda) {
+    const char *edit = getenv("TILEC_SIM_EDIT"), *arrow = edit ? strstr(edit, "=>") : nullptr;
+    if (!arrow || arrow == edit)
+        return true;
+    std::string old_text(edit, arrow), new_text = arrow + 2;
+    size_t first = cuda.find(old_text);
+    for (size_t at = first; at != std::string::npos; at = cuda.find(old_text, at + new_text.size()))
+        cuda.replace(at, old_text.size(), new_text);
+    return first != std::string::npos;
+}
+
 static CUresult refuse_image(const std::string &reason) {
-    fprintf(stderr, "simulator: %s\n", reason.c_str());
     return refuse(CUDA_ERROR_INVALID_IMAGE, "simulator: " + reason);
 }
 
@@ -90,6 +101,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
         return refuse(CUDA_ERROR_NO_BINARY_FOR_GPU,
                       "no kernel image is available for execution on the device");
     std::string cuda = heading_end + 1, log;
+    if (!apply_edit(cuda))
+        return refuse_image("TILEC_SIM_EDIT matches nothing");
     Translation translation = translate(cuda, arch);
     size_t hash = std::hash<std::string>()(translation.text + cuda + COMPILE + LINK);
     std::string folder = cache_folder() + format("/%016zx", hash), library_path = folder + "/kernel.so";
