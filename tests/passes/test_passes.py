@@ -58,7 +58,7 @@ def facts_of(name, ir):
 @pytest.mark.parametrize("batch", range(BATCHES))
 def test_random_kernels(optimized, batch):
     for seed in range(batch * BATCH, (batch + 1) * BATCH):
-        case = generate(seed, big_products=False)
+        case = generate(seed, light=True)
         words = [f"{name}={value}" for name, value in case.settings().items()]
         words += [f"{array.name}@{array.alias}" for array in case.arrays if array.alias]
         optimized(case.source, " ".join(words), seed)

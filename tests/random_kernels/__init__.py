@@ -3,15 +3,20 @@ interpreter. `python -m random_kernels --help`, run in tests/, shows, runs and s
 
 import random
 
-from random_kernels.case import Case
+from random_kernels import products, statements
 from random_kernels.draft import Draft
-from random_kernels.products import write_attention, write_matmul
-from random_kernels.statements import write_general, write_masked_loop
+
+_LIGHT_FAMILIES = {statements.write_general: 10, statements.write_masked_loop: 1.5}
+_HEAVY_FAMILIES = {
+    statements.write_tangled_products: 3,
+    statements.write_large_tiles: 1,
+    products.write_matmul: 3,
+    products.write_attention: 1.5,
+}
 
 
-def generate(seed, big_products=True) -> Case:
-    families = {write_general: 12, write_masked_loop: 2}
-    families |= {write_matmul: 4, write_attention: 2} if big_products else {}
-    draft = Draft(random.Random(seed))
-    draft.pick(families)(draft)
+def generate(seed, light=False):
+    """The `Case` for a seed. A light one has small tiles and small arrays."""
+    draft = Draft(random.Random(seed), allows_huge_axes=not light)
+    draft.pick(_LIGHT_FAMILIES if light else _LIGHT_FAMILIES | _HEAVY_FAMILIES)(draft)
     return draft.finish(seed)

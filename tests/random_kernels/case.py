@@ -23,6 +23,7 @@ class Array:
     pitch_multiple: int = 1  # in elements, like the next two
     offset: int = 0
     step: int = 1  # of the innermost axis
+    repeats: int | None = None  # an axis with a stride of 0
     alias: str | None = None  # the array whose memory this one is
 
     def declaration(self):
@@ -30,7 +31,7 @@ class Array:
 
     def allocate(self, rng):
         """The array, as a view of a larger one that has data in the gaps too."""
-        *outer, inner = (self.shape[axis] for axis in self.order)
+        *outer, inner = (1 if axis == self.repeats else self.shape[axis] for axis in self.order)
         span = inner * abs(self.step)
         padded = (*outer, -(-span // self.pitch_multiple) * self.pitch_multiple)
         dtype = DTYPES["f32" if self.dtype == "tf32" else self.dtype]
@@ -42,7 +43,8 @@ class Array:
             data = rng.integers(low, 1 if self.dtype == "bool" else SMALL, padded, np.int8, endpoint=True)
             data = data.astype(np.float32).astype(dtype)
         whole = aligned(data, self.offset * data.itemsize)
-        return whole[..., :span][..., :: self.step].transpose(np.argsort(self.order)), whole
+        view = whole[..., :span][..., :: self.step].transpose(np.argsort(self.order))
+        return view if self.repeats is None else np.broadcast_to(view, self.shape), whole
 
 
 @dataclass(frozen=True)

@@ -27,14 +27,16 @@ class Loop:
 
 
 class Draft:
-    def __init__(self, rng):
-        self.rng = rng
+    def __init__(self, rng, allows_huge_axes):
+        self.rng, self.allows_huge_axes = rng, allows_huge_axes
         self.fast_math = self.chance(0.2)
         self.arrays, self.scalars, self.lines, self.hints = [], {}, [], {}
         self.values, self.variables, self.loops = [], [], []
         self.private_arrays = []  # their first axis has a slice for each block
         self.grid, self.block_count = "1", 1
         self.block = "0"  # numbers the blocks
+        self.favoured_shapes = []  # if any, most tiles have one of these
+        self.product_weight = 2.5  # among the kinds of expression
         self.depth = 0
         self._name_count = 0
 
@@ -58,10 +60,11 @@ class Draft:
         """Mostly `near`, so that data often moves without a conversion."""
         return near if self.chance(0.7) else self.pick(["bool", *INTEGERS, *FLOATS, *STORAGE])
 
-    def pick_shape(self, rank=None, most_bits=12):
-        rank = self.pick({0: 1, 1: 4, 2: 9, 3: 2, 4: 0.5}) if rank is None else rank
-        total = min(self.pick([0, 2, 3, 4, 5, 6, 7, 8, 8, 9, 9, 10, 10, 11, 12]), most_bits)
-        return self.split(2**total, rank)
+    def pick_shape(self):
+        if self.favoured_shapes and self.chance(0.85):
+            return self.pick(self.favoured_shapes)
+        size = 2 ** self.pick([0, 2, 3, 4, 5, 6, 7, 8, 8, 9, 9, 10, 10, 11, 12])
+        return self.split(size, self.pick({0: 1, 1: 4, 2: 9, 3: 2, 4: 0.5}))
 
     def split(self, size, rank):
         """A shape of that size."""

@@ -185,6 +185,11 @@ def _where(draft, dtype, shape, depth):
     return Expr(f"where({mask}, {a}, {b})", dtype, shape, max(a.bound, b.bound))
 
 
+def _random_bits(draft, dtype, shape, depth):
+    counter = _positions(draft, "i64", shape, depth)
+    return Expr(f"bitcast(random_bits({index(draft, 0)}, {counter}), i32)", "i32", shape)
+
+
 def _other_type(draft, dtype, shape, depth):
     return expression(draft, draft.pick_dtype(), shape, depth - 1)
 
@@ -260,8 +265,9 @@ def _product(draft, dtype, shape, depth):
 def expression(draft, dtype, shape, depth):
     has_room = len(draft.arrays) < MOST_ARRAYS
     kinds = {_known_value: 5 * bool(draft.values), _read: 4 * has_room, _positions: 1, _constant: 0.6}
+    kinds |= {_random_bits: 0.2}
     if depth > 0:
         kinds |= {_arithmetic: 12, _where: 2.5, _other_type: 1.5, _reduction: 3 * (len(shape) < 4)}
         kinds |= {_rearranged: 4, _scan: 1.2} if shape else {}
-        kinds |= {_product: 2.5} if len(shape) in (2, 3) else {}
+        kinds |= {_product: draft.product_weight} if len(shape) in (2, 3) else {}
     return cast(draft.pick(kinds)(draft, dtype, shape, depth), dtype)

@@ -51,7 +51,11 @@ def _input_view(draft, dtype, tile):
     shape, fixed = _covering_shape(draft, tile), draft.rng.randrange(len(tile)) if draft.chance(0.2) else None
     if fixed is not None:
         shape.insert(fixed, 3)
-    array = draft.add_array(dtype, shape, wild=draft.chance(0.15))
+    # With a stride of 0, an axis can be long enough for 64-bit indices at no cost.
+    repeats = draft.rng.randrange(len(shape)) if draft.chance(0.08) else None
+    if repeats is not None and draft.allows_huge_axes and draft.chance(0.7):
+        shape[repeats] += 2**32
+    array = draft.add_array(dtype, shape, wild=draft.chance(0.15), repeats=repeats)
     view = array.name if fixed is None else array.name + listed([":"] * fixed + [index(draft, 0)])
     return view, UNKNOWN if array.wild else SMALL
 

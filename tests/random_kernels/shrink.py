@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from random_kernels.case import Array, Line
+from random_kernels.case import Line
 
 
 def _end_of_statement(lines, start):
@@ -44,8 +44,7 @@ def _with_simpler_launch(case):
     if case.attributes:
         yield replace(case, attributes=[])
     for at, array in enumerate(case.arrays):
-        plain = Array(*(array.name, array.dtype, array.shape, array.extents, array.writable, array.wild))
-        plain = replace(plain, order=tuple(range(len(array.shape))), alias=array.alias, pitch_multiple=16)
+        plain = replace(array, order=tuple(range(len(array.shape))), pitch_multiple=16, offset=0, step=1)
         if plain != array:
             yield replace(case, arrays=[*case.arrays[:at], plain, *case.arrays[at + 1 :]])
 

@@ -159,11 +159,33 @@ def _start(draft):
     draft.block_count = math.prod(counts)
     draft.block = "bid(0)" if len(counts) == 1 else f"bid({len(counts) - 1}) * num_blocks(0) + bid(0)"
     draft.pick_hints(warps=[1, 2, 4, 8, 16], stages=[1, 2, 3, 4], copy=["direct", "shared", "ldgsts", "tma"])
+    if draft.chance(0.1):
+        draft.hints["cluster"] = draft.pick([2, 4, 8])
 
 
 def write_general(draft):
     _start(draft)
     _block(draft, draft.pick([1, 2, 3, 4, 4, 5, 6]))
+
+
+def write_tangled_products(draft):
+    """Products that are large enough for producer warps, amid any control flow and any other work."""
+    _start(draft)
+    draft.favoured_shapes = [(draft.pick([32, 64, 64, 128]), draft.pick([8, 16, 32, 64])) for _ in range(2)]
+    draft.product_weight = 60
+    _declare(draft, constant(0, "f32", draft.favoured_shapes[0]))
+    draft.pick([_loop, _loop, _block])(draft, draft.pick([2, 4, 6]))
+    for variable in list(draft.variables):
+        memory.store_whole(draft, variable.value)
+
+
+def write_large_tiles(draft):
+    """Tiles that fill a block's registers, or must be spread over a cluster."""
+    _start(draft)
+    draft.hints.pop("warps", None)
+    draft.favoured_shapes = [draft.split(2 ** draft.rng.randint(13, 16), draft.pick([1, 2]))]
+    draft.product_weight = 0
+    _block(draft, draft.pick([1, 2]))
 
 
 def write_masked_loop(draft):
