@@ -64,6 +64,7 @@ static const struct {
     {0x2026, 0x2026, "ellipsis", "'..'"},
     {0x2192, 0x2192, "arrow", "'->'"},
     {0x2264, 0x2265, "comparison sign", "'<=' or '>='"},
+    {0x001b, 0x001b, "terminal colour code", "plain text"},
     {0x00a0, 0x00a0, "no-break space", "a plain space"},
     {0x2000, 0x200f, "special space", "a plain space"},
     {BYTE_ORDER_MARK, BYTE_ORDER_MARK, "byte-order mark inside the file", "a plain space"},

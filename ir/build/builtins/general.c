@@ -24,8 +24,9 @@ static Term build_grid_query(Builder *builder, const Call *call) {
 }
 
 static Term build_sm_count(Builder *builder, const Call *call) {
-    if (!builder->binding)
-        require_body(builder, call);
+    if (!builder->binding && builder->phase == PHASE_BINDING)
+        reject(builder, "'%s' is known only at launch; use it in a kernel's clauses or body",
+               call->builtin.name);
     builder->reads |= (Reads)1 << SM_COUNT_READ_BIT;
     if (builder->phase != PHASE_BINDING)
         return value_term(insert_value(&builder->cursor, OP_SM_COUNT, scalar_type(DTYPE_I64), 0, NULL));

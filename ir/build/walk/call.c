@@ -17,7 +17,7 @@ static void check_helper_call(Builder *builder, const HelperSyntax *helper, int 
         add_note(builder, helper->pos, "it is declared here");
         give_up(builder);
     }
-    for (const Frame *frame = builder->frame; frame && frame->helper; frame = frame->outer)
+    for (const Frame *frame = builder->frame; frame->helper; frame = frame->outer)
         if (frame->helper == helper)
             reject(builder, "'%s' calls itself, but helpers are inlined and cannot recurse; use a loop",
                    helper->name);
