@@ -55,7 +55,8 @@ def fp8(shape: Shape) -> Race:
     return Race(ours, [Peer("cuBLAS", cublas)], against(lambda: a.float() @ b.float()), _operations(shape))
 
 
-def tf32(shape: Shape) -> Race:
+def tf32(shape: Shape, stored_as: str) -> Race:
+    """Only arrays declared as f32 are rounded on their way to the tensor cores; Triton's never are."""
     m, n, k = shape
     a, b, c = (normal(*extents, dtype=torch.float32) for extents in ((m, k), (n, k), (m, n)))
 
@@ -65,7 +66,7 @@ def tf32(shape: Shape) -> Race:
         torch.set_float32_matmul_precision("highest")
         return c
 
-    ours = Call("tf32_matmul", (a, b.T), {"c": c}, tuned=True)
+    ours = Call("tf32_matmul", (a, b.T), {"c": c}, f"T={stored_as}", tuned=True)
     peers = [Peer("cuBLAS", cublas), triton_peer(triton_matmul.with_tma(a, b, c))]
     return Race(ours, peers, against(lambda: a @ b.T), _operations(shape), TF32_TOLERANCE)
 
@@ -165,7 +166,8 @@ ROWS = [
     _row("sm80-4096", "untuned", partial(matmul, cube(4096), arch=80), Goal("cuBLAS")),
     _row("odd-4095", "odd", partial(matmul, cube(4095), tuned=True), _LEVEL),
     _row("fp8-8192", "types", partial(fp8, cube(8192)), Goal("cuBLAS", 0.9)),
-    _row("tf32-4096", "types", partial(tf32, cube(4096)), _LEVEL),
+    _row("tf32-4096", "types", partial(tf32, cube(4096), "tf32"), _LEVEL),
+    _row("tf32-rounded-4096", "types", partial(tf32, cube(4096), "f32"), Goal("Triton")),
     _row("linear-gelu", "untuned", partial(linear, _WIDE), Goal("matmul.tile", 0.93), Goal("PyTorch", 1)),
     _row("batched-16x2048", "moe", partial(batched, 16, cube(2048)), _CLOSE),
     _row("split-k-512x512x65536", "moe", partial(split_k, (512, 512, 65536)), Goal(BEST)),

@@ -82,7 +82,9 @@ def test_fp8_matmul(device, normal, order):
 def test_tf32_matmul(device, normal, order):
     a, b = normal(130, 76, dtype=np.float32), normal(76, 44, dtype=np.float32).copy(order)
     rounded = [((x.view(np.uint32) + 0x1000) & 0xFFFFE000).view(np.float32) for x in (a, b)]
-    assert_close(device.run(example("tf32_matmul"), a, b), np.matmul(*exact(*rounded)))
+    expected = np.matmul(*exact(*rounded))
+    assert_close(device.run(example("tf32_matmul"), a, b, T="f32"), expected)
+    assert_close(device.run(example("tf32_matmul"), *rounded, T="tf32"), expected)
 
 
 # ---- Attention
