@@ -1,5 +1,7 @@
 #include "codegen/backend.h"
 
+#include "ir/passes/patterns.h"
+
 _Noreturn void refuse(Backend *backend, SourcePos pos, const char *format, ...) {
     Text text = {.arena = backend->arena};
     va_list arguments;
@@ -65,9 +67,13 @@ Op *insert_sync(Backend *backend, const Cursor *cursor) {
                        team_threads(team_of(backend, cursor->region)));
 }
 
+bool is_block_loop(const Backend *backend, const Op *loop) {
+    return backend->block_loop && region_contains(loop->regions[0], backend->block_loop->regions[0]);
+}
+
 Op *enclosing_loop(const Backend *backend, const Op *op) {
     for (Op *owner = op->parent->owner; owner; owner = owner->parent->owner)
-        if ((owner->code == OP_FOR || owner->code == OP_LOOP) && owner != backend->block_loop)
+        if (is_loop(owner) && !is_block_loop(backend, owner))
             return owner;
     return NULL;
 }

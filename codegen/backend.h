@@ -56,9 +56,11 @@ typedef struct Backend {
     uint64_t written_arrays; // those that the kernel may change, directly or through an overlap
     bool acquires;           // has an atomic that can make others' writes visible
 
-    Team team;          // that computes; producer warps come on top
-    int tile_registers; // for each thread: an estimate of what its tiles take
-    int occupancy;      // the blocks that a multiprocessor is expected to hold
+    Team team;             // that computes; producer warps come on top
+    int tile_registers;    // for each thread: an estimate of what its tiles take
+    int held_registers;    // for each thread: of those, what must be held all at once
+    int guaranteed_blocks; // that ptxas must leave registers for; 0: as it likes
+    int occupancy;         // the blocks that a multiprocessor is expected to hold
     int vector_bits[MAX_TILE_BITS +
                     1]; // by tile size: the widest vector that suits every access of that size
 
@@ -66,7 +68,8 @@ typedef struct Backend {
     Region *producer;
     bool producer_is_one_thread;
     int producer_registers, consumer_registers; // 0: no redistribution
-    Op *block_loop;                             // of a persistent kernel
+    Op *block_loop;                             // the innermost loop over blocks, in a persistent kernel
+    int pair_axis;                              // along which blocks form clusters of two, or -1
     bool takes_turns;
     bool awaits_cluster_start;
 
@@ -94,6 +97,8 @@ Team team_of(const Backend *backend, const Region *region);
 int team_threads(Team team); // in one block
 Op *insert_sync(Backend *backend, const Cursor *cursor);
 
+// Whether the iterations of `loop` are different blocks of the grid.
+bool is_block_loop(const Backend *backend, const Op *loop);
 // The innermost loop of the user's around `op`, or NULL.
 Op *enclosing_loop(const Backend *backend, const Op *op);
 

@@ -75,6 +75,8 @@ typedef enum MachineKind {
     MACHINE_SCAN,    // (n prefixes, n totals) extends a scan over `fold.bits`, and gives both again
     MACHINE_PRINT,   // (scalars, or NULL for the next tile of `reads`): `print`
 
+    MACHINE_ASSERT, // (condition, the block's three indices): `message`
+
     MACHINE_PACK,     // (tile) to the words of `mma`'s left operand
     MACHINE_MMA,      // operands as in `MmaOperand`: `mma`
     MACHINE_MMA_WAIT, // (accumulators that are then ready) waits for all but the last `pending` wgmma groups
@@ -113,6 +115,7 @@ typedef struct Machine {
             const char **texts;
             const Type *types;
         } print;
+        const char *message;
         MmaPlan *mma;
         int pending;
         bool spans_cluster; // of a MACHINE_SYNC

@@ -7,15 +7,28 @@ template <int N, class T> __device__ __forceinline__ void fill(T *regs, T value)
         regs[i] = value;
 }
 
-// Loads N elements if `inside`, else gives `pad`. They stay packed meanwhile, so that nothing waits for the
-// load before the next one is issued.
+// Spreads loaded words over registers. Left to itself, the compiler would split them into narrow elements right
+// after the load, which waits for it and takes a register for each.
+template <class Packed, class T> __device__ __forceinline__ void unpack_late(T *regs, Packed packed) {
+    if constexpr (sizeof(T) < 4 && sizeof packed >= 4) {
+        u32 words[sizeof packed / 4];
+        memcpy(words, &packed, sizeof packed);
+#pragma unroll
+        for (u32 &word : words)
+            asm("mov.b32 %0, %1;" : "=r"(word) : "r"(word));
+        memcpy(&packed, words, sizeof packed);
+    }
+    unpack_registers(regs, packed);
+}
+
+// Loads N elements if `inside`, else gives `pad`.
 template <int N, class T> __device__ __forceinline__ void load_if(T *regs, const T *from, bool inside, T pad) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
     fill<N>(regs, pad);
     Packed packed = pack_registers<Packed>(regs);
     if (inside)
         load_global<1>(&packed, (const Packed *)from);
-    unpack_registers(regs, packed);
+    unpack_late(regs, packed);
 }
 
 // Loads the first `count` of N elements, and gives `pad` for the others.
@@ -30,7 +43,7 @@ template <int N, class T> __device__ __forceinline__ void load_first(T *regs, co
             load_if<1>(regs + i, from + i, i < count, pad);
         packed = pack_registers<Packed>(regs);
     }
-    unpack_registers(regs, packed);
+    unpack_late(regs, packed);
 }
 
 // How many of the N elements from `index` lie below `end`, or 0 unless `inside`.

@@ -150,7 +150,7 @@ static void walk_region(const Walker *walker, Region *region, Accesses *pending,
             walk_region(walker, op->regions[0], inside, is_second_walk);
             merge(pending, inside);
             // The iterations of a persistent loop are different blocks, which need no order in global memory.
-            if (op == walker->backend->block_loop)
+            if (is_block_loop(walker->backend, op))
                 forget_global(inside);
             if (!is_second_walk)
                 walk_region(walker, op->regions[0], inside, true);

@@ -7,6 +7,7 @@
 
 enum {
     MBARRIER_BYTES = 8,
+    MOST_STAGES = 16,
     AMPLE_STAGES = 4,      // more help less than a second slot for a tile that is loaded once
     MIN_SHARED_STAGES = 3, // with fewer, a multiprocessor is better left to fewer blocks
 };
@@ -125,18 +126,16 @@ static int64_t lay_out(const Planner *planner) {
 
 // Gives a stage to one ring after another, while they fit.
 static void grow_rings(const Planner *planner, int budget, bool in_loop, int most) {
-    for (bool grew = true; grew;) {
-        grew = false;
+    for (int stages = 2; stages <= most; stages++) {
         for (int i = 0; i < planner->backend->rings.count; i++) {
             Ring *ring = planner->backend->rings.items[i];
-            if (ring->in_loop != in_loop || ring->stages >= min_int(ring->max_stages, most))
+            if (ring->in_loop != in_loop || ring->stages != stages - 1 || stages > ring->max_stages)
                 continue;
             ring->stages++;
             if (lay_out(planner) > budget) {
                 ring->stages--;
                 return;
             }
-            grew = true;
         }
     }
 }
@@ -189,8 +188,8 @@ void plan_shared_memory(Backend *backend) {
     if (lay_out(&planner) > budget)
         refuse_size(backend, lay_out(&planner));
     grow_rings(&planner, budget, true, AMPLE_STAGES);
-    grow_rings(&planner, budget, false, INT32_MAX);
-    grow_rings(&planner, budget, true, INT32_MAX);
+    grow_rings(&planner, budget, false, MOST_STAGES);
+    grow_rings(&planner, budget, true, MOST_STAGES);
     backend->program->shared_bytes = (int)lay_out(&planner);
     report_stages(backend);
 }

@@ -218,7 +218,7 @@ void rotate_mma_loops(Backend *backend) {
         Rotation rotation = {.backend = backend, .loop = op};
         bool is_nested = rotations.count &&
                          region_contains(rotations.items[rotations.count - 1].loop->regions[0], op->parent);
-        if (op->code == OP_FOR && op != backend->block_loop && !is_nested && find_rotation(&rotation, uses))
+        if (op->code == OP_FOR && !is_block_loop(backend, op) && !is_nested && find_rotation(&rotation, uses))
             VEC_PUSH(backend->arena, &rotations, rotation);
     }
     for (int i = 0; i < rotations.count; i++)

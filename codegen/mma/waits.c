@@ -127,7 +127,7 @@ static int carried_position(const Flight *flight, const Op *product, const Regio
 }
 
 static bool can_run_on(const Flight *flight, const Region *body) {
-    if (!body->owner || body->owner->code != OP_FOR || body->owner == flight->backend->block_loop)
+    if (!body->owner || body->owner->code != OP_FOR || is_block_loop(flight->backend, body->owner))
         return false;
     for (int i = 0; i < flight->issued.count; i++) {
         const Op *product = flight->issued.items[i];

@@ -59,5 +59,5 @@ void print_assert(Printer *printer, const Op *op) {
                spell_scalar(printer, operand(op, 0)), program->assertions.count,
                spell_scalar(printer, operand(op, 1)), spell_scalar(printer, operand(op, 2)),
                spell_scalar(printer, operand(op, 3)));
-    VEC_PUSH(printer->arena, &program->assertions, (Assertion){op->pos, op->message});
+    VEC_PUSH(printer->arena, &program->assertions, (Assertion){op->pos, machine_of(op)->message});
 }

@@ -166,9 +166,8 @@ static void describe_launch(Text *out, const Backend *backend) {
                 GRIDS[program->grid_mode], program->threads, program->shared_bytes);
     if (backend->team.block_bits)
         text_printf(out, "// Each block of that grid is a cluster of %d along x.\n", program->cluster);
-    for (int axis = 0; axis < 3; axis++)
-        if (program->group[axis] > 1)
-            text_printf(out, "// The block count along axis %d must be even.\n", axis);
+    if (backend->pair_axis >= 0)
+        text_printf(out, "// The block count along axis %d must be even.\n", backend->pair_axis);
     text_append(out, "// It assumes that what it writes overlaps no other array unless said here, and:\n");
     for (int i = 0; i < kernel->arrays.count; i++)
         describe_array(out, kernel, kernel->arrays.items[i]);
@@ -196,10 +195,10 @@ void print_cuda(Backend *backend) {
 
     printer->out = (Text){.arena = backend->arena};
     printer->pos = (SourcePos){0};
-    bool limits_registers = program->mmas.count || backend->kernel->hints.occupancy;
     text_printf(&printer->out, "extern \"C\" __global__ void %s__launch_bounds__(%d%s) %s(%s) {\n",
                 program->cluster > 1 ? spell(printer, "__cluster_dims__(%d, 1, 1) ", program->cluster) : "",
-                program->threads, limits_registers ? spell(printer, ", %d", backend->occupancy) : "",
+                program->threads,
+                backend->guaranteed_blocks ? spell(printer, ", %d", backend->guaranteed_blocks) : "",
                 program->entry, spell_arguments(printer));
     print_prologue(printer, body);
     text_printf(&printer->out, "%s}\n", body);

@@ -132,13 +132,13 @@ static void print_roles(Printer *printer, const Op *op) {
 
 static void print_machine(Printer *printer, const Op *op) {
     static void (*const PRINTERS[])(Printer *, const Op *) = {
-        [MACHINE_ROLES] = print_roles,       [MACHINE_WRITE] = print_shared_write,
-        [MACHINE_READ] = print_shared_read,  [MACHINE_SEND] = print_send,
-        [MACHINE_LDGSTS] = print_ldgsts,     [MACHINE_TMA] = print_tma,
-        [MACHINE_SHUFFLE] = print_shuffle,   [MACHINE_FOLD] = print_fold,
-        [MACHINE_SCAN] = print_scan,         [MACHINE_PRINT] = print_print,
-        [MACHINE_PACK] = print_pack,         [MACHINE_MMA] = print_mma,
-        [MACHINE_MMA_WAIT] = print_mma_wait,
+        [MACHINE_ROLES] = print_roles,      [MACHINE_WRITE] = print_shared_write,
+        [MACHINE_READ] = print_shared_read, [MACHINE_SEND] = print_send,
+        [MACHINE_LDGSTS] = print_ldgsts,    [MACHINE_TMA] = print_tma,
+        [MACHINE_SHUFFLE] = print_shuffle,  [MACHINE_FOLD] = print_fold,
+        [MACHINE_SCAN] = print_scan,        [MACHINE_PRINT] = print_print,
+        [MACHINE_ASSERT] = print_assert,    [MACHINE_PACK] = print_pack,
+        [MACHINE_MMA] = print_mma,          [MACHINE_MMA_WAIT] = print_mma_wait,
     };
     const Machine *machine = machine_of(op);
     if (!machine->text)
@@ -156,7 +156,6 @@ static void print_op(Printer *printer, const Op *op) {
     case OP_STORE:
     case OP_SCATTER: print_store(printer, op); break;
     case OP_ATOMIC: print_atomic(printer, op); break;
-    case OP_ASSERT: print_assert(printer, op); break;
     case OP_IF: print_if(printer, op); break;
     case OP_FOR:
     case OP_LOOP: print_loop(printer, op); break;

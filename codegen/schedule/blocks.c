@@ -22,7 +22,8 @@ typedef struct Usage {
     int bytes;
     int bytes_sharing[AXES];     // of those that do not depend on an axis
     int tma_bytes_sharing[AXES]; // of those, the ones that could be multicast
-    unsigned control_axes;       // that decide whether and how often they run
+    bool control_reads_data;
+    unsigned control_axes; // that decide whether and how often they run
 } Usage;
 
 // Blocks go in bands across `fast`, each band along all of `slow`, and then along `outer`.
@@ -32,6 +33,7 @@ typedef struct Order {
     bool slow_descends;
     int pair_axis; // or -1
     bool is_persistent;
+    bool is_folded; // each turn takes two blocks, from opposite ends of `fast`
 } Order;
 
 static bool is_single(const Backend *backend, int axis) {
@@ -66,6 +68,7 @@ static Usage measure_usage(Backend *backend) {
         }
     }
     usage.control_axes = control.is_blocked ? ~0u : control.block_axes;
+    usage.control_reads_data = control.is_blocked || control.has_loads;
     return usage;
 }
 
@@ -106,18 +109,32 @@ static int best_axis(const int *score, int except) {
     return best;
 }
 
-static void choose_order(Backend *backend, const Usage *usage, Order *order) {
+// The axis along which blocks get steadily longer or shorter, or -1. An axis of fixed length splits work up,
+// into nearly equal parts.
+static int uneven_axis(Backend *backend, const Usage *usage) {
+    for (int axis = 0; axis < AXES && usage->bytes; axis++) {
+        unsigned trend = work_trend(backend, axis);
+        if ((trend == RISES || trend == FALLS) &&
+            !is_defined_by(operand(backend->kernel->launch->last, axis), OP_CONSTANT))
+            return axis;
+    }
+    return -1;
+}
+
+static void choose_order(Backend *backend, const Usage *usage, bool is_persistent, Order *order) {
     const char *reason = NULL;
     int first = best_axis(usage->bytes_sharing, -1), second = best_axis(usage->bytes_sharing, first);
-    int rising = -1;
-    for (int axis = AXES - 1; axis >= 0; axis--)
-        if (usage->bytes && work_trend(backend, axis) == RISES)
-            rising = axis;
-    if (rising >= 0) {
-        *order = (Order){best_axis(usage->bytes_sharing, rising), rising, .band = UNEVEN_BAND_BLOCKS,
-                         .slow_descends = true};
+    int uneven = uneven_axis(backend, usage);
+    if (uneven >= 0 && is_persistent && backend->options->blocks_per_sm != 1) {
+        *order = (Order){uneven, best_axis(usage->bytes_sharing, uneven), .is_folded = true};
+        reason = arena_printf(
+            backend->arena,
+            "work varies along axis %d, so the longest block is followed by the shortest, and so on", uneven);
+    } else if (uneven >= 0) {
+        *order = (Order){best_axis(usage->bytes_sharing, uneven), uneven, .band = UNEVEN_BAND_BLOCKS,
+                         .slow_descends = work_trend(backend, uneven) == RISES};
         reason =
-            arena_printf(backend->arena, "work grows along axis %d, so the longest blocks go first", rising);
+            arena_printf(backend->arena, "work varies along axis %d, so the longest blocks go first", uneven);
     } else if (usage->bytes_sharing[first] && usage->bytes_sharing[first] < usage->bytes) {
         // With one operand known to be shared, the other is often shared through an index that is loaded.
         *order = (Order){first, second, .band = BAND_BLOCKS};
@@ -131,6 +148,7 @@ static void choose_order(Backend *backend, const Usage *usage, Order *order) {
     } else {
         *order = (Order){0, 1, .band = 0};
     }
+    order->is_persistent = is_persistent;
     order->outer = AXES - order->fast - order->slow;
     report_schedule(backend, "block_order", reason, reason ? reason : "the natural order already suits L2");
 }
@@ -182,9 +200,8 @@ static bool choose_persistence(Backend *backend, const Usage *usage) {
     const char *obstacle = NULL;
     if (!backend->has_roles)
         obstacle = "without producer warps, nothing would overlap the next block";
-    for (int axis = 0; axis < AXES && !obstacle; axis++)
-        if (usage->control_axes >> axis & 1 && work_trend(backend, axis) != (RISES | FALLS))
-            obstacle = "blocks differ in length, and the hardware balances them better";
+    else if (usage->control_reads_data)
+        obstacle = "the data decide how long a block takes, and the hardware balances that better";
     report_schedule(backend, "persistent", !obstacle,
                     obstacle ? obstacle
                              : "the producer loads the next block's tiles during this one's epilogue");
@@ -240,17 +257,35 @@ static Value *insert_in_clusters(const Backend *backend, const Cursor *cursor, c
     return insert_exact_number(cursor, OP_DIV, value, backend->program->cluster);
 }
 
-// Moves the kernel's body into a loop over blocks, and leaves `cursor` at that loop's start.
-static Value *make_persistent(Backend *backend, Cursor *cursor, Value *const *counts) {
-    Value *total =
-        insert_exact(cursor, OP_MUL, insert_exact(cursor, OP_MUL, counts[0], counts[1]), counts[2]);
-    Cursor inside = insert_for(cursor, insert_in_clusters(backend, cursor, "blockIdx.x"),
-                               named(total, "work_count"), insert_in_clusters(backend, cursor, "gridDim.x"));
+// Moves all that follows `cursor` into a new loop over blocks, and leaves `cursor` at that loop's start.
+static Value *loop_over_rest(Backend *backend, Cursor *cursor, Value *lo, Value *hi, Value *step) {
+    Cursor inside = insert_for(cursor, lo, hi, step);
     backend->block_loop = inside.region->owner;
     while (backend->block_loop->next != cursor->region->last)
         place_op(&inside, backend->block_loop->next);
     *cursor = cursor_at_start(backend->kernel, inside.region);
-    return named(inside.region->arguments.items[0], "work");
+    return inside.region->arguments.items[0];
+}
+
+static Value *make_persistent(Backend *backend, Cursor *cursor, Value *const *counts) {
+    Value *total =
+        insert_exact(cursor, OP_MUL, insert_exact(cursor, OP_MUL, counts[0], counts[1]), counts[2]);
+    Value *first = insert_in_clusters(backend, cursor, "blockIdx.x"),
+          *step = insert_in_clusters(backend, cursor, "gridDim.x");
+    return named(loop_over_rest(backend, cursor, first, named(total, "work_count"), step), "work");
+}
+
+// Visits the block `distance` from the end of an axis and then the one as far from its start, unless they are
+// one.
+static Value *unfold(Backend *backend, Cursor *cursor, Value *count, Value *distance) {
+    named(distance, "near");
+    Value *far =
+        named(insert_exact(cursor, OP_SUB, insert_exact_number(cursor, OP_SUB, count, 1), distance), "far");
+    Value *zero = insert_number(cursor, DTYPE_U32, 0), *one = insert_number(cursor, DTYPE_U32, 1);
+    Value *ends = insert_where(cursor, insert_binary(cursor, OP_EQ, far, distance), one,
+                               insert_number(cursor, DTYPE_U32, 2));
+    Value *end = named(loop_over_rest(backend, cursor, zero, ends, one), "end");
+    return insert_where(cursor, insert_binary(cursor, OP_EQ, end, zero), far, distance);
 }
 
 static void find_place(Backend *backend, const Order *order, Value **place) {
@@ -263,12 +298,17 @@ static void find_place(Backend *backend, const Order *order, Value **place) {
         return;
     }
     Value *counts[AXES];
-    for (int axis = 0; axis < AXES; axis++)
-        counts[axis] = insert_exact_number(&cursor, OP_DIV, insert_block_count(backend, &cursor, axis),
-                                           program->group[axis]);
+    for (int axis = 0; axis < AXES; axis++) {
+        Value *padded = insert_exact_number(&cursor, OP_ADD, insert_block_count(backend, &cursor, axis),
+                                            program->group[axis] - 1);
+        counts[axis] = named(insert_exact_number(&cursor, OP_DIV, padded, program->group[axis]), "count");
+    }
     Value *work = order->is_persistent ? make_persistent(backend, &cursor, counts)
                                        : insert_in_clusters(backend, &cursor, "blockIdx.x");
     locate(&cursor, order, counts, work, place);
+    if (order->is_folded)
+        place[order->fast] =
+            unfold(backend, &cursor, insert_block_count(backend, &cursor, order->fast), place[order->fast]);
     if (order->pair_axis >= 0)
         place[order->pair_axis] =
             insert_exact(&cursor, OP_ADD, insert_exact_number(&cursor, OP_MUL, place[order->pair_axis], 2),
@@ -278,9 +318,12 @@ static void find_place(Backend *backend, const Order *order, Value **place) {
 static void replace_block_ids(Backend *backend, Value *const *place) {
     Kernel *kernel = backend->kernel;
     FOR_EACH_NESTED_OP (op, kernel->body) {
-        for (int axis = 0; axis < AXES && op->code == OP_ASSERT; axis++)
-            add_operand(kernel, op, place[axis]);
-        if (op->code == OP_BID) {
+        if (op->code == OP_ASSERT) {
+            const char *message = op->message;
+            make_machine(kernel, op, MACHINE_ASSERT)->message = message;
+            for (int axis = 0; axis < AXES; axis++)
+                add_operand(kernel, op, place[axis]);
+        } else if (op->code == OP_BID) {
             add_operand(kernel, op, place[op->axis]);
             op->code = OP_CAST;
         }
@@ -292,12 +335,12 @@ void schedule_blocks(Backend *backend) {
     Order order = {0, 1, 2, .pair_axis = -1};
     if (program->mmas.count) {
         Usage usage = measure_usage(backend);
-        choose_order(backend, &usage, &order);
-        order.is_persistent = choose_persistence(backend, &usage);
+        choose_order(backend, &usage, choose_persistence(backend, &usage), &order);
         order.pair_axis = choose_pairs(backend, &usage);
     }
     for (int axis = 0; axis < AXES; axis++)
-        program->group[axis] = axis == order.pair_axis ? 2 : 1;
+        program->group[axis] = axis == order.pair_axis || (order.is_folded && axis == order.fast) ? 2 : 1;
+    backend->pair_axis = order.pair_axis;
     program->cluster = order.pair_axis >= 0 ? 2 : 1 << backend->team.block_bits;
     bool is_natural = order.fast == 0 && !order.band && order.pair_axis < 0 && !backend->options->wide_grid;
     program->grid_mode = order.is_persistent ? GRID_PERSISTENT : is_natural ? GRID_NATIVE : GRID_FLAT;

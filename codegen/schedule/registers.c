@@ -1,4 +1,5 @@
 // Needs: roles and the shared-memory plan. Leaves: the block's size, and how its warps share the registers.
+#include "codegen/mma/plan.h"
 #include "codegen/passes.h"
 
 enum {
@@ -6,6 +7,8 @@ enum {
     ONE_THREAD_PRODUCER_REGISTERS = 24,
     WARPGROUP_PRODUCER_REGISTERS = 56,
     MOST_CONSUMER_REGISTERS = 240,
+    MIN_HELD_REGISTERS = 16,
+    LEAN_REGISTERS = 64,  // half a multiprocessor's threads are enough to hide memory
     SPARE_REGISTERS = 32, // besides the tiles
 };
 
@@ -24,6 +27,14 @@ static int registers_for_computing(const Backend *backend, int producer_register
                       team_threads(backend->team));
 }
 
+static int widest_instruction(const Kernel *kernel) {
+    int registers = 0;
+    FOR_EACH_NESTED_OP (op, kernel->body)
+        if (is_machine(op, MACHINE_MMA))
+            registers = max_int(registers, 1 << machine_of(op)->mma->fragment.count);
+    return registers;
+}
+
 void plan_registers(Backend *backend) {
     Program *program = backend->program;
     program->threads = team_threads(backend->team) + (backend->has_roles ? WARPGROUP_THREADS : 0);
@@ -31,10 +42,23 @@ void plan_registers(Backend *backend) {
         backend->producer_is_one_thread ? ONE_THREAD_PRODUCER_REGISTERS : WARPGROUP_PRODUCER_REGISTERS;
     backend->occupancy =
         max_int(1, min_int(backend->occupancy, backend->target.threads_per_sm / program->threads));
+    // ptxas refuses an instruction that does not fit the registers at launch, whatever is handed over later.
+    int at_launch =
+        max_int(backend->has_roles ? producer + 1 : 0, widest_instruction(backend->kernel) + SPARE_REGISTERS);
     while (backend->occupancy > 1 &&
            (registers_for_computing(backend, producer) < backend->tile_registers + SPARE_REGISTERS ||
-            (backend->has_roles && registers_at_launch(backend) <= producer)))
+            registers_at_launch(backend) < at_launch))
         backend->occupancy--;
+    // Left alone, ptxas spends registers on loading early, where more blocks would hide the same latency
+    // better.
+    bool holds_tiles = backend->held_registers >= MIN_HELD_REGISTERS;
+    backend->guaranteed_blocks =
+        program->mmas.count || backend->kernel->hints.occupancy ? backend->occupancy
+        : holds_tiles
+            ? min_int(backend->occupancy,
+                      REGISTERS_PER_SM / (program->threads *
+                                          max_int(LEAN_REGISTERS, backend->held_registers + SPARE_REGISTERS)))
+            : 0;
     int consumer = min_int(MOST_CONSUMER_REGISTERS, registers_for_computing(backend, producer));
     if (backend->has_roles && consumer > registers_at_launch(backend)) {
         backend->producer_registers = producer;

@@ -13,7 +13,7 @@ typedef struct Slice {
     VEC(const Op *) controls; // the ifs and loops that it enters
     ValueList unvisited;
     bool is_blocked; // it needs something that cannot be done twice or early, or a value that `scope` carries
-    bool has_tiles;
+    bool has_tiles, has_loads;
     unsigned block_axes; // those whose `bid` it uses
 } Slice;
 

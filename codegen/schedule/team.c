@@ -1,6 +1,7 @@
 // Needs: mma instructions. Leaves: the warps and blocks that share a tile, and the occupancy to plan for.
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
+#include "codegen/schedule/pressure.h"
 #include "ir/scalar.h"
 
 enum {
@@ -15,12 +16,14 @@ enum {
     MOST_ELEMENTS = 256,
     // A block with a larger tile has a multiprocessor to itself, so nothing hides its loads and reductions.
     LARGEST_UNSPREAD_TILE = 16384,
+    SPREAD_SHARE = 8192,
 };
 
 typedef struct Sizes {
     int largest;     // of any tile
     int accumulated; // words, over all products
     int largest_accumulator;
+    bool has_folds, has_loops;
 } Sizes;
 
 static Sizes measure(Backend *backend) {
@@ -28,6 +31,8 @@ static Sizes measure(Backend *backend) {
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
         for (int i = 0; i < op->results.count; i++)
             sizes.largest = max_int(sizes.largest, type_size(result(op, i)->type));
+        sizes.has_folds |= op->code == OP_REDUCE || op->code == OP_SCAN;
+        sizes.has_loops |= op->code == OP_FOR;
         if (!is_machine(op, MACHINE_MMA))
             continue;
         int words = type_bytes(result(op, 0)->type) / 4;
@@ -54,39 +59,6 @@ static bool has_rows_for_two_warpgroups(const Kernel *kernel) {
     return false;
 }
 
-static int default_warps(const Backend *backend, Sizes sizes, int instruction) {
-    if (instruction < 0) {
-        int warps = max_int(min_int(warps_for(sizes.largest, 4), 4),
-                            min_int(warps_for(sizes.largest, FEWEST_ELEMENTS), 8));
-        return max_int(warps, warps_for(sizes.largest, USUAL_ELEMENTS));
-    }
-    int warps = warps_for(sizes.accumulated, instruction == MMA_FMA ? FMA_ACCUMULATORS : TENSOR_ACCUMULATORS);
-    if (instruction == MMA_WGMMA)
-        warps = max_int(warps, (has_rows_for_two_warpgroups(backend->kernel) ? 2 : 1) * WARPGROUP_WARPS);
-    return min_int(8, max_int(warps, min_int(warps_for(sizes.largest, 4), 4)));
-}
-
-static const char *spreading_obstacle(const Backend *backend) {
-    if (!backend->target.has_tma)
-        return "clusters need sm_90 or later";
-    if (!(backend->allowed & ALLOW_SPREADING))
-        return "too much data would have to move between the blocks";
-    return NULL;
-}
-
-static int choose_spread(Backend *backend, Sizes sizes) {
-    int hint = backend->kernel->hints.cluster;
-    int blocks = min_int(MAX_CLUSTER, hint ? hint : sizes.largest / LARGEST_UNSPREAD_TILE);
-    if (blocks < 2)
-        return 0;
-    const char *obstacle = spreading_obstacle(backend);
-    report_schedule(
-        backend, "spread_tiles", !obstacle,
-        obstacle ? obstacle
-                 : arena_printf(backend->arena, "each tile is spread over a cluster of %d blocks", blocks));
-    return obstacle ? 0 : log2_of((uint64_t)blocks);
-}
-
 // An upper bound on a block count that does not depend on the arguments, or a huge number.
 static double most_blocks(const Value *count, int depth) {
     const Op *op = count->op;
@@ -109,6 +81,52 @@ static int blocks_per_sm_in_grid(const Backend *backend) {
     double each = blocks / TYPICAL_SM_COUNT;
     int most = each > 1 && each < MAX_BLOCKS_PER_SM ? (int)(each + 0.999) : each > 1 ? MAX_BLOCKS_PER_SM : 1;
     return backend->options->blocks_per_sm ? min_int(most, backend->options->blocks_per_sm) : most;
+}
+
+static int warps_without_products(const Backend *backend, Sizes sizes) {
+    // Each further warp makes a reduction longer.
+    int warps = sizes.has_folds ? min_int(warps_for(sizes.largest, FEWEST_ELEMENTS), 4)
+                                : max_int(min_int(warps_for(sizes.largest, 4), 4),
+                                          min_int(warps_for(sizes.largest, FEWEST_ELEMENTS), 8));
+    // Where the grid is too small to fill the multiprocessors with blocks, warps have to.
+    if (sizes.has_loops && !sizes.has_folds)
+        warps =
+            max_int(warps, min_int(warps_for(sizes.largest, 4), MAX_WARPS / blocks_per_sm_in_grid(backend)));
+    else if (sizes.has_loops && blocks_per_sm_in_grid(backend) <= 4)
+        warps = max_int(warps, min_int(warps_for(sizes.largest, FEWEST_ELEMENTS), 16));
+    return max_int(warps, warps_for(sizes.largest, USUAL_ELEMENTS));
+}
+
+static int default_warps(const Backend *backend, Sizes sizes, int instruction) {
+    if (instruction < 0)
+        return warps_without_products(backend, sizes);
+    int warps = warps_for(sizes.accumulated, instruction == MMA_FMA ? FMA_ACCUMULATORS : TENSOR_ACCUMULATORS);
+    if (instruction == MMA_WGMMA)
+        warps = max_int(warps, (has_rows_for_two_warpgroups(backend->kernel) ? 2 : 1) * WARPGROUP_WARPS);
+    return min_int(8, max_int(warps, min_int(warps_for(sizes.largest, 4), 4)));
+}
+
+static const char *spreading_obstacle(const Backend *backend) {
+    if (!backend->target.has_tma)
+        return "clusters need sm_90 or later";
+    if (!(backend->allowed & ALLOW_SPREADING))
+        return "too much data would have to move between the blocks";
+    return NULL;
+}
+
+static int choose_spread(Backend *backend, Sizes sizes) {
+    int hint = backend->kernel->hints.cluster;
+    int blocks = min_int(MAX_CLUSTER, hint                                    ? hint
+                                      : sizes.largest > LARGEST_UNSPREAD_TILE ? sizes.largest / SPREAD_SHARE
+                                                                              : 1);
+    if (blocks < 2)
+        return 0;
+    const char *obstacle = spreading_obstacle(backend);
+    report_schedule(
+        backend, "spread_tiles", !obstacle,
+        obstacle ? obstacle
+                 : arena_printf(backend->arena, "each tile is spread over a cluster of %d blocks", blocks));
+    return obstacle ? 0 : log2_of((uint64_t)blocks);
 }
 
 static int expected_occupancy(const Backend *backend, int instruction) {
@@ -137,5 +155,10 @@ void choose_team(Backend *backend) {
     backend->team.warp_bits = log2_of((uint64_t)min_int(warps, MAX_WARPS));
     backend->tile_registers =
         (instruction < 0 ? sizes.largest : sizes.accumulated) / team_threads(backend->team);
+    if (instruction < 0) {
+        backend->held_registers =
+            (held_words(backend) >> backend->team.block_bits) / team_threads(backend->team);
+        backend->tile_registers = max_int(backend->tile_registers, backend->held_registers);
+    }
     backend->occupancy = expected_occupancy(backend, instruction);
 }

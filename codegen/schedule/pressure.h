@@ -1,0 +1,11 @@
+// An estimate of the registers that a kernel cannot do without.
+#ifndef TILEC_CODEGEN_SCHEDULE_PRESSURE_H
+#define TILEC_CODEGEN_SCHEDULE_PRESSURE_H
+
+#include "codegen/backend.h"
+
+// The most words of tiles that a block holds while it reduces, scans or goes round a loop. Between such
+// points elements can stream through a few registers at a time.
+int held_words(Backend *backend);
+
+#endif
