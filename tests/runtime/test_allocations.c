@@ -138,6 +138,8 @@ TEST(ten_thousand_cycles_leak_nothing) {
 }
 
 TEST(gpu_launches_allocate_nothing_while_shapes_alternate) {
+    if (stream == TILEC_CPU)
+        skip(); // the interpreter allocates its tiles
     tilec_kernel *bump = parse_kernel(BUMP_SOURCE);
     tilec_value x = new_ramp(stream, 1024, 0, 1);
     long before = 0;
@@ -160,7 +162,5 @@ int main(int argc, char **argv) {
         cmocka_unit_test(gpu_launches_allocate_nothing_while_shapes_alternate),
     };
     stream = stream_from_arguments(argc, argv);
-    if (stream == TILEC_CPU)
-        cmocka_set_skip_filter("gpu_*");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

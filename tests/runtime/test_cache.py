@@ -1,6 +1,7 @@
 """The disk cache and the tuning records: whatever happens to them, results are right."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -142,6 +143,15 @@ def test_tuning_records_reach_other_processes_unless_damaged(gpu, cache, tmp_pat
     for bad in ("", text[:-3], text.replace("tuning 1", "tuning 2"), text.replace("SPINS=1", "SPINS=2")):
         record.write_text(bad)
         assert not is_tuned()
+
+
+def test_the_tuner_tries_the_hints_that_the_caller_leaves_open(gpu, cache):
+    command = ["tune", ROOT / "examples/add.tile", "-D", "N=2048"]
+    result = run_cli(*command, env=gpu)
+    assert len(set(re.findall(r"warps=\d+", result.stdout + result.stderr))) >= 3
+    result = run_cli(*command, "--hint", "warps=2", env=gpu)
+    assert "warps=" not in result.stdout + result.stderr
+    assert len(list((cache / "tuning").iterdir())) == 2
 
 
 @pytest.mark.parametrize(
