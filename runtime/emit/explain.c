@@ -1,8 +1,6 @@
 // Says what the compiler chose and why, for people and as JSON.
 #include "runtime/emit/emit.h"
 
-enum { WARP_THREADS = 32 };
-
 static const char *or_empty(const char *string) {
     return string ? string : "";
 }

@@ -6,6 +6,7 @@
 #include "runtime/kernel/call.h"
 
 enum {
+    WARP_THREADS = 32,
     MAX_GRID_YZ = 65535, // CUDA's limit on the second and third block counts
     MAX_ARGUMENTS = 1024,
     MAX_TENSOR_MAPS = 32,

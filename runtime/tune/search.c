@@ -93,6 +93,12 @@ static int find_fastest(const Trials *trials, Trial **fastest, int wanted) {
     return count;
 }
 
+// Far fewer warps than the leader has would spill, and such code takes very long to compile.
+static bool is_near_in_warps(const Trial *leader, int warps) {
+    int own = leader->variant->program.threads / WARP_THREADS;
+    return 3 * warps >= own && warps <= 4 * own;
+}
+
 // A hint that the caller set, or that @tune lists, is left as the leader has it.
 static tilec_status add_neighbours(Trials *trials, const Trial *leader) {
     for (int i = 0; i < COUNT_OF(HINT_SPACE); i++) {
@@ -100,7 +106,8 @@ static tilec_status add_neighbours(Trials *trials, const Trial *leader) {
         int *field = hint_field(&hints, find_hint(HINT_SPACE[i].name));
         for (const int *value = *field ? NULL : HINT_SPACE[i].values; value && *value; value++) {
             *field = *value;
-            TRY(add_trial(trials, leader->configuration, NULL, 0, hints));
+            if (field != &hints.warps || is_near_in_warps(leader, *value))
+                TRY(add_trial(trials, leader->configuration, NULL, 0, hints));
         }
     }
     return TILEC_OK;
