@@ -49,8 +49,12 @@ static void fill_at_last_load(void *context, const Op *op, const Cursor *cursor,
         return;
     Cursor at = *cursor;
     at.pos = op->pos;
-    Value *slot = insert_expression(&at, MACHINE_CALL, DTYPE_U32,
-                                    arena_printf(backend->arena, "reserve_slot(%s)", ring->name));
+    // A warp with no part in a fill could fall two phases behind, and then wait for one that has gone by.
+    bool all_take_part = backend->producer_is_one_thread || uses_path(ring, COPY_LDGSTS);
+    const char *text = arena_printf(backend->arena, "reserve_slot(%s)", ring->name);
+    if (!all_take_part)
+        text = arena_printf(backend->arena, "warp == 0 ? %s : %s.fill.next()", text, ring->name);
+    Value *slot = insert_expression(&at, MACHINE_CALL, DTYPE_U32, text);
     slot->name = "free_slot";
     insert_async_copies(backend, &at, ring, map, slot);
     if (uses_path(ring, COPY_LDGSTS))

@@ -46,6 +46,8 @@ inline int warp_index() {
     return index;
 }
 
+inline void keep_branch() {}
+
 inline void sync_warp() {
     sim::sync_warp(__SITE);
 }

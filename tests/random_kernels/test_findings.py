@@ -1,0 +1,24 @@
+"""What the random kernels have found, each cut down to a few lines."""
+
+import pytest
+
+from oracle import assert_equal, small_integers
+
+
+@pytest.fixture
+def check(compiled, cpu):
+    def compare(source, *arguments, **named):
+        assert_equal(compiled.run(source, *arguments, **named), cpu.run(source, *arguments, **named))
+
+    return compare
+
+
+def test_producer_warps_that_sit_out_a_tma_fill_do_not_fall_behind(check):
+    source = """
+    kernel k(a: f16[64, 64], b: f16[K, 64]) -> (c: f32[64, 64]) grid 1 {
+        let rows = gather(a, [63 - arange(64)[:, none], arange(64)]);
+        var acc = zeros([64, 64], f32);
+        for k in 0..K / 64 { acc = mma(rows, load(b, [k, 0], [64, 64]), acc); }
+        store(c, [0, 0], acc);
+    }"""
+    check(source, small_integers("f16", 64, 64), small_integers("f16", 4096, 64), hints={"stages": 1})
