@@ -7,6 +7,12 @@ template <int N, class T> __device__ __forceinline__ void fill(T *regs, T value)
         regs[i] = value;
 }
 
+// `word`, from a source that the compiler cannot see into.
+__device__ __forceinline__ u32 opaque(u32 word) {
+    asm("" : "+r"(word));
+    return word;
+}
+
 // Spreads loaded words over registers. Left to itself, the compiler would split them into narrow elements right
 // after the load, which waits for it and takes a register for each.
 template <class Packed, class T> __device__ __forceinline__ void unpack_late(T *regs, Packed packed) {
@@ -15,7 +21,7 @@ template <class Packed, class T> __device__ __forceinline__ void unpack_late(T *
         memcpy(words, &packed, sizeof packed);
 #pragma unroll
         for (u32 &word : words)
-            asm("mov.b32 %0, %1;" : "=r"(word) : "r"(word));
+            word = opaque(word);
         memcpy(&packed, words, sizeof packed);
     }
     unpack_registers(regs, packed);
