@@ -9,7 +9,7 @@ from random_kernels.draft import Draft
 _LIGHT_FAMILIES = {statements.write_general: 10, statements.write_masked_loop: 1.5}
 _HEAVY_FAMILIES = {
     statements.write_tangled_products: 3,
-    statements.write_large_tiles: 1,
+    statements.write_large_tiles: 0.6,
     products.write_matmul: 3,
     products.write_attention: 1.5,
 }

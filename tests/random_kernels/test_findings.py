@@ -13,12 +13,14 @@ def check(compiled, cpu):
     return compare
 
 
-def test_producer_warps_that_sit_out_a_tma_fill_do_not_fall_behind(check):
+@pytest.mark.parametrize("schedule", ["1", "2"])
+def test_producer_warps_that_sit_out_a_tma_fill_do_not_fall_behind(check, monkeypatch, schedule):
+    monkeypatch.setenv("TILEC_SIM_SEED", schedule)
     source = """
-    kernel k(a: f16[64, 64], b: f16[K, 64]) -> (c: f32[64, 64]) grid 1 {
+    kernel k(a: f16[64, 64], b: f16[K, 64]) -> (c: f32[512, 64]) grid 8 {
         let rows = gather(a, [63 - arange(64)[:, none], arange(64)]);
         var acc = zeros([64, 64], f32);
         for k in 0..K / 64 { acc = mma(rows, load(b, [k, 0], [64, 64]), acc); }
-        store(c, [0, 0], acc);
+        store(c, [bid(0), 0], acc);
     }"""
-    check(source, small_integers("f16", 64, 64), small_integers("f16", 4096, 64), hints={"stages": 1})
+    check(source, small_integers("f16", 64, 64), small_integers("f16", 1024, 64), hints={"stages": 1})
