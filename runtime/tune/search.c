@@ -23,8 +23,8 @@ static const struct {
     int values[MAX_HINT_VALUES]; // end at the first 0
 } HINT_SPACE[] = {{"stages", {2, 3, 4, 5, 6, 8}},
                   {"warps", {1, 2, 4, 8, 16, 32}},
-                  {"cluster", {1, 2}},
-                  {"occupancy", {1, 2}}};
+                  {"cluster", {1, 2, 4, 8}},
+                  {"occupancy", {1, 2, 3, 4}}};
 
 static const Configuration *base_of(const Trials *trials) {
     return trials->original->instance->configuration;
