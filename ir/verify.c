@@ -255,8 +255,7 @@ static void check_types(const Verifier *verifier, const Op *op) {
     case OP_PRINT:
     case OP_YIELD: require_counts(verifier, op->operands.count, 0, 0); break;
     case OP_ASSERT:
-        // A back end may add the block's three coordinates.
-        require_counts(verifier, op->operands.count == 4 ? 4 : 1, 0, 0);
+        require_counts(verifier, 1, 0, 0);
         require(verifier, is_scalar_of(operand(op, 0), KIND_BOOL), "the condition is not a bool scalar");
         break;
     case OP_IF: check_if(verifier, op); break;

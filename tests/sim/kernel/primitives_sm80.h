@@ -47,6 +47,7 @@ inline int warp_index() {
 }
 
 inline void keep_branch() {}
+
 inline u32 opaque(u32 word) {
     return word;
 }
