@@ -16,12 +16,13 @@ static bool place_argument(Call *call, int position, PyObject *object) {
     return true;
 }
 
-// The type is part of the key because 1, 1.0 and True are equal to Python and differ in a kernel.
+// Python takes 1, 1.0 and True for one key, and so 0.0 and -0.0, so a third item tells them apart.
 static bool append_constant(PyObject **constants, PyObject *name, PyObject *value) {
     if (!*constants && !(*constants = PyList_New(0)))
         return false;
+    bool is_negative = PyFloat_Check(value) && signbit(PyFloat_AsDouble(value));
     return PyList_Append(*constants, name) == 0 && PyList_Append(*constants, value) == 0 &&
-           PyList_Append(*constants, (PyObject *)Py_TYPE(value)) == 0;
+           PyList_Append(*constants, is_negative ? Py_None : (PyObject *)Py_TYPE(value)) == 0;
 }
 
 static bool choose_variant(Call *call, PyObject *constants) {

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
@@ -182,7 +183,7 @@ class Kernel(_native.Kernel):
     # The extension module calls these two.
 
     def _add_variant(self, key: tuple[Any, ...]) -> "Kernel":
-        """`key` holds a name, a value and the value's type for each constant that a call named."""
+        """`key` holds a name, a value and a tag for each constant that a call named."""
         names, values = key[0::3], key[1::3]
         variant = self.with_constants(**dict(zip(names, values, strict=True)))
         if len(self._variants) == _MAX_VARIANTS:
@@ -196,10 +197,10 @@ class Kernel(_native.Kernel):
 
 
 def _identifies_itself(value: Any) -> bool:
-    """False for an array, which can change, and for a float zero, which equals its negative."""
-    if getattr(value, "ndim", None) == 0 and hasattr(value, "__len__"):
-        return False
-    return element_types.is_type(value) or isinstance(value, int) or value != 0
+    """False for an array, which can change, and for a library's float zero, which equals its negative."""
+    if isinstance(value, float | numbers.Integral) or element_types.is_type(value):
+        return True
+    return not hasattr(value, "__len__") and value != 0
 
 
 def _merge(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:

@@ -82,10 +82,11 @@ def test_spellings_of_a_type(kernels, dtype):
 
 
 def test_constants_that_python_calls_equal_stay_apart(kernels):
-    assert [np.signbit(kernels.constant(N=1, VALUE=zero)[0]) for zero in (0.0, -0.0)] == [False, True]
+    for zero in 0.0, -0.0, np.float32(0.0), np.float32(-0.0):
+        assert np.signbit(kernels.constant(N=1, VALUE=zero)) == np.signbit(zero)
     assert kernels.constant(N=1, T="u8", VALUE=256) == [0]
     assert kernels.constant(N=1, T="u8", VALUE=256.0) == [255]
-    changing = np.array(1)
+    changing = np.array([1])
     assert kernels.constant(N=1, VALUE=changing) == [1]
     changing += 1
     assert kernels.constant(N=1, VALUE=changing) == [2]
