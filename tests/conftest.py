@@ -101,12 +101,11 @@ def pytest_collection_modifyitems(config, items):
     if config.option.gpu:
         # These import PyTorch or run whole programs, so they must not be left for last.
         items.sort(key=lambda item: not item.get_closest_marker("gpu"))
-    for item in items:
-        if _needs_gpu(item) and not config.option.gpu:
-            item.add_marker(pytest.mark.skip(reason="needs a GPU: run `make test-gpu`"))
 
 
 def pytest_runtest_setup(item):
+    if _needs_gpu(item) and not item.config.option.gpu:
+        pytest.skip("needs a GPU: run `make test-gpu`")
     if _kind(item) == "sim":
         assert paths.SIMULATOR.exists(), f"{paths.SIMULATOR} is missing: run `make programs`"
 
