@@ -1,6 +1,6 @@
 // Float operations that the toolkit lacks, or has only with another meaning or behind a header.
 
-// a * b + c, rounded once. ptxas pairs neighbouring elements into one instruction.
+// a * b + c, rounded once.
 __device__ __forceinline__ f16 fma_f16(f16 a, f16 b, f16 c) {
     f16 sum;
     asm("fma.rn.f16 %0, %1, %2, %3;" : "=h"(sum.bits) : "h"(a.bits), "h"(b.bits), "h"(c.bits));
@@ -22,7 +22,7 @@ __device__ __forceinline__ f16 mul_f16(f16 a, f16 b) {
     return fma_f16(a, b, f16{0x8000});
 }
 
-// a * b + c, rounded once. ptxas pairs neighbouring elements into one instruction.
+// a * b + c, rounded once.
 __device__ __forceinline__ bf16 fma_bf16(bf16 a, bf16 b, bf16 c) {
     bf16 sum;
     asm("fma.rn.bf16 %0, %1, %2, %3;" : "=h"(sum.bits) : "h"(a.bits), "h"(b.bits), "h"(c.bits));

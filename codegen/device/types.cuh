@@ -158,15 +158,10 @@ __device__ __forceinline__ f8e5m2 f32_to_f8e5m2(f32 x) {
     return {u8(f8e5m2::pack(x, 0.0f))};
 }
 
-// Rounds to nearest, ties away from zero.
+// Rounds to nearest, ties away from zero. The product is too small to change anything unless it is NaN.
 __device__ __forceinline__ tf32 f32_to_tf32(f32 x) {
-    return {(x != x ? 0x7fffffff : __float_as_uint(x) + 0x1000) & 0xffffe000};
-}
-
-// Converts two neighbouring elements at once.
-template <class T> __device__ __forceinline__ void cast_pair(T *to, const f32 *from) {
-    auto pair = T::pack(from[0], from[1]);
-    memcpy(to, &pair, sizeof pair);
+    f32 rounded = __uint_as_float((__float_as_uint(x) + 0x1000) & 0xffffe000);
+    return {__float_as_uint(fmaf(x, 1e-20f, rounded))};
 }
 
 // Truncates to f32 and sets the last bit if that lost anything, so that rounding again to a narrower float

@@ -71,6 +71,7 @@ Place whole_place(Printer *printer, const Value *value);
 // The first element of each run of 2^`width_bits` along `order` as `r` steps, and its others as `e` does.
 Place run_start(BitMap order, int width_bits);
 Place run_element(BitMap order, int width_bits);
+Place relabel_place(Place place, BitMap elements);
 
 const char *spell_place(Printer *printer, Place place);                       // NULL for 0
 const char *spell_element(Printer *printer, const Value *value, Place place); // may need parentheses
@@ -93,6 +94,12 @@ const char *print_run_source(Printer *printer, const Value *value, BitMap order,
 const char *print_run_target(Printer *printer, const Value *value, BitMap order, int width_bits,
                              uint32_t constant);
 void finish_run(Printer *printer, const Value *value, BitMap order, int width_bits, uint32_t constant);
+
+// pairs.c
+bool can_print_in_pairs(Printer *printer, const Op *op, int bits);
+// Sets `array[index]` to the result of `op` at `place`, for 2^`bits` values of `index`.
+void print_in_pairs(Printer *printer, const Op *op, Place place, const char *array, const char *index,
+                    int bits);
 
 // statements.c
 void print_region(Printer *printer, const Region *region);

@@ -110,14 +110,14 @@ static const char *spell_where(Arena *arena, DType dtype, const char *const *ope
 }
 
 const char *spell_elementwise(Arena *arena, const Op *op, const char *const *operands, bool fast_math) {
-    Spelling spelling = {arena, op, operand(op, 0)->type.dtype, operands, fast_math};
+    Formula formula = {arena, op, operand(op, 0)->type.dtype, operands, fast_math};
     DType dtype = result(op, 0)->type.dtype;
     switch (op->code) {
     case OP_WHERE: return spell_where(arena, dtype, operands);
-    case OP_CAST: return spell_cast(&spelling);
+    case OP_CAST: return spell_cast(&formula);
     case OP_BITCAST: return arena_printf(arena, "bitcast<%s>(%s)", dtype_name(dtype), operands[0]);
     default:
-        return dtype_is(spelling.dtype, KIND_FLOAT) ? spell_float_arithmetic(&spelling)
-                                                    : spell_integer_arithmetic(&spelling);
+        return dtype_is(formula.dtype, KIND_FLOAT) ? spell_float_arithmetic(&formula)
+                                                   : spell_integer_arithmetic(&formula);
     }
 }

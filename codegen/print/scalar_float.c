@@ -30,26 +30,26 @@ static bool is_narrow_float(DType dtype) {
     return dtype_is(dtype, KIND_FLOAT | KIND_STORAGE) && dtype != DTYPE_F32 && dtype != DTYPE_F64;
 }
 
-static const char *call(const Spelling *spelling, const char *function, const char *const *arguments) {
-    Text text = {.arena = spelling->arena};
+static const char *call(const Formula *formula, const char *function, const char *const *arguments) {
+    Text text = {.arena = formula->arena};
     text_append(&text, function);
-    for (int i = 0; i < spelling->op->operands.count; i++)
+    for (int i = 0; i < formula->op->operands.count; i++)
         text_printf(&text, "%s%s", i ? ", " : "(", arguments[i]);
     text_append(&text, ")");
     return text_string(&text);
 }
 
 // An operand as an f32 or f64.
-static const char *widened(const Spelling *spelling, int index) {
-    Arena *arena = spelling->arena;
-    DType dtype = spelling->dtype;
+static const char *widened(const Formula *formula, int index) {
+    Arena *arena = formula->arena;
+    DType dtype = formula->dtype;
     if (!is_narrow_float(dtype))
-        return spelling->operands[index];
-    const Op *constant = constant_behind(operand(spelling->op, index));
+        return formula->operands[index];
+    const Op *constant = constant_behind(operand(formula->op, index));
     if (constant)
         return as_operand(arena,
                           spell_constant(arena, DTYPE_F32, scalar_cast(DTYPE_F32, dtype, constant->bits)));
-    return arena_printf(arena, "%s_to_f32(%s)", dtype_name(dtype), spelling->operands[index]);
+    return arena_printf(arena, "%s_to_f32(%s)", dtype_name(dtype), formula->operands[index]);
 }
 
 static const char *narrowed(Arena *arena, DType dtype, const char *expression) {
@@ -58,34 +58,34 @@ static const char *narrowed(Arena *arena, DType dtype, const char *expression) {
 }
 
 // The reciprocal of a constant divisor, if multiplying by it will do.
-static const char *constant_reciprocal(const Spelling *spelling, DType working) {
-    const Op *constant = constant_behind(operand(spelling->op, 1));
-    double divisor = constant ? scalar_to_double(spelling->dtype, constant->bits) : 0;
+static const char *constant_reciprocal(const Formula *formula, DType working) {
+    const Op *constant = constant_behind(operand(formula->op, 1));
+    double divisor = constant ? scalar_to_double(formula->dtype, constant->bits) : 0;
     int exponent = 0;
     bool is_exact = fabs(frexp(divisor, &exponent)) == 0.5;
-    if (!isnormal(divisor) || exponent < -120 || exponent > 120 || !(is_exact || spelling->fast_math))
+    if (!isnormal(divisor) || exponent < -120 || exponent > 120 || !(is_exact || formula->fast_math))
         return NULL;
-    return spell_constant(spelling->arena, working, scalar_from_double(working, 1 / divisor));
+    return spell_constant(formula->arena, working, scalar_from_double(working, 1 / divisor));
 }
 
-static const char *spell_product(const Spelling *spelling, DType working, const char *a, const char *b) {
-    if (spelling->fast_math)
-        return arena_printf(spelling->arena, "%s * %s", a, b);
+static const char *spell_product(const Formula *formula, DType working, const char *a, const char *b) {
+    if (formula->fast_math)
+        return arena_printf(formula->arena, "%s * %s", a, b);
     const char *function = working == DTYPE_F32 ? FUNCTIONS[OP_MUL].f32 : FUNCTIONS[OP_MUL].f64;
-    return call(spelling, function, (const char *[]){a, b});
+    return call(formula, function, (const char *[]){a, b});
 }
 
 // A separate reciprocal lets the elements that have one divisor share it.
-static const char *reciprocal_of_divisor(const Spelling *spelling, DType working, const char *divisor) {
-    const char *reciprocal = constant_reciprocal(spelling, working);
-    if (!reciprocal && spelling->fast_math && working == DTYPE_F32)
-        return arena_printf(spelling->arena, "fast_reciprocal(%s)", divisor);
+static const char *reciprocal_of_divisor(const Formula *formula, DType working, const char *divisor) {
+    const char *reciprocal = constant_reciprocal(formula, working);
+    if (!reciprocal && formula->fast_math && working == DTYPE_F32)
+        return arena_printf(formula->arena, "fast_reciprocal(%s)", divisor);
     return reciprocal;
 }
 
-static const char *spell_in(const Spelling *spelling, DType working, const char *const *operands) {
-    Arena *arena = spelling->arena;
-    Opcode code = spelling->op->code;
+static const char *spell_in(const Formula *formula, DType working, const char *const *operands) {
+    Arena *arena = formula->arena;
+    Opcode code = formula->op->code;
     const char *a = operands[0], *b = operands[1];
     bool is_single = working == DTYPE_F32;
     if (comparison_symbol(code))
@@ -93,7 +93,7 @@ static const char *spell_in(const Spelling *spelling, DType working, const char 
     switch (code) {
     case OP_ADD: return arena_printf(arena, "%s + %s", a, b);
     case OP_SUB: return arena_printf(arena, "%s - %s", a, b);
-    case OP_MUL: return spell_product(spelling, working, a, b);
+    case OP_MUL: return spell_product(formula, working, a, b);
     case OP_NEG: return arena_printf(arena, "-%s", a);
     case OP_ISNAN: return arena_printf(arena, "%s != %s", a, a);
     case OP_ISINF:
@@ -101,36 +101,39 @@ static const char *spell_in(const Spelling *spelling, DType working, const char 
                             dtype_name(working));
     default: break;
     }
-    const char *reciprocal = code == OP_DIV ? reciprocal_of_divisor(spelling, working, b) : NULL;
+    const char *reciprocal = code == OP_DIV ? reciprocal_of_divisor(formula, working, b) : NULL;
     if (reciprocal)
-        return spell_product(spelling, working, a, reciprocal);
+        return spell_product(formula, working, a, reciprocal);
     const FloatFunction *function = &FUNCTIONS[code];
-    const char *single = spelling->fast_math && function->fast_f32 ? function->fast_f32 : function->f32;
-    return call(spelling, is_single ? single : function->f64, operands);
+    const char *single = formula->fast_math && function->fast_f32 ? function->fast_f32 : function->f32;
+    return call(formula, is_single ? single : function->f64, operands);
 }
 
-const char *spell_float_arithmetic(const Spelling *spelling) {
-    Arena *arena = spelling->arena;
-    const Op *op = spelling->op;
-    DType dtype = spelling->dtype;
-    bool has_instruction =
-        op->code == OP_ADD || op->code == OP_SUB || op->code == OP_MUL || op->code == OP_FMA;
-    if (is_narrow_float(dtype) && has_instruction) {
+bool has_16_bit_instruction(const Op *op) {
+    bool is_basic = op->code == OP_ADD || op->code == OP_SUB || op->code == OP_MUL || op->code == OP_FMA;
+    return is_basic && is_narrow_float(result(op, 0)->type.dtype);
+}
+
+const char *spell_float_arithmetic(const Formula *formula) {
+    Arena *arena = formula->arena;
+    const Op *op = formula->op;
+    DType dtype = formula->dtype;
+    if (has_16_bit_instruction(op)) {
         const char *function = arena_printf(arena, "%s_%s", opcode_name(op->code), dtype_name(dtype));
-        return call(spelling, function, spelling->operands);
+        return call(formula, function, formula->operands);
     }
     const char *operands[MAX_ARITY] = {0};
     for (int i = 0; i < op->operands.count; i++)
-        operands[i] = widened(spelling, i);
-    const char *wide = spell_in(spelling, dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32, operands);
+        operands[i] = widened(formula, i);
+    const char *wide = spell_in(formula, dtype == DTYPE_F64 ? DTYPE_F64 : DTYPE_F32, operands);
     return narrowed(arena, result(op, 0)->type.dtype, wide);
 }
 
-static const char *spell_integer_as_float(const Spelling *spelling, DType to) {
-    Arena *arena = spelling->arena;
-    const char *x = spelling->operands[0];
-    DType from = spelling->dtype;
-    IntegerRange range = integer_range(operand(spelling->op, 0));
+static const char *spell_integer_as_float(const Formula *formula, DType to) {
+    Arena *arena = formula->arena;
+    const char *x = formula->operands[0];
+    DType from = formula->dtype;
+    IntegerRange range = integer_range(operand(formula->op, 0));
     // Only the instruction for 32-bit integers is fast.
     if (to != DTYPE_F64 && (dtype_bytes(from) == 1 || dtype_bytes(from) == 2) && from != DTYPE_BOOL)
         return narrowed(arena, to, arena_printf(arena, "small_to_f32(%s)", x));
@@ -143,19 +146,19 @@ static const char *spell_integer_as_float(const Spelling *spelling, DType to) {
     return narrowed(arena, to, arena_printf(arena, "%s(%s)", to == DTYPE_F64 ? "f64" : "f32", x));
 }
 
-const char *spell_cast(const Spelling *spelling) {
-    Arena *arena = spelling->arena;
-    DType from = spelling->dtype, to = result(spelling->op, 0)->type.dtype;
+const char *spell_cast(const Formula *formula) {
+    Arena *arena = formula->arena;
+    DType from = formula->dtype, to = result(formula->op, 0)->type.dtype;
     if (from == to)
-        return spelling->operands[0];
-    const char *x = widened(spelling, 0);
+        return formula->operands[0];
+    const char *x = widened(formula, 0);
     bool from_integer = dtype_is(from, KIND_INTEGER | KIND_BOOL);
     if (to == DTYPE_BOOL)
         return arena_printf(arena, "%s != 0", x);
     if (dtype_is(to, KIND_INTEGER))
         return arena_printf(arena, from_integer ? "%s(%s)" : "saturate_to<%s>(%s)", dtype_name(to), x);
     if (from_integer)
-        return spell_integer_as_float(spelling, to);
+        return spell_integer_as_float(formula, to);
     if (from == DTYPE_F64)
         return narrowed(arena, to, arena_printf(arena, to == DTYPE_F32 ? "f32(%s)" : "round_to_odd(%s)", x));
     return to == DTYPE_F64 ? arena_printf(arena, "f64(%s)", x) : narrowed(arena, to, x);

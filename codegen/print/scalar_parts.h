@@ -5,13 +5,13 @@
 #include "codegen/print/scalar.h"
 
 // One elementwise operation on its way to text.
-typedef struct Spelling {
+typedef struct Formula {
     Arena *arena;
     const Op *op;
     DType dtype; // of the first operand
     const char *const *operands;
     bool fast_math;
-} Spelling;
+} Formula;
 
 // `highest` stops at INT64_MAX, where for a u64 it says nothing.
 typedef struct IntegerRange {
@@ -26,10 +26,11 @@ const char *comparison_symbol(Opcode code);    // NULL unless it is a comparison
 // scalar_integer.c
 IntegerRange integer_range(const Value *value);
 bool lies_within(IntegerRange range, int64_t lowest, int64_t highest);
-const char *spell_integer_arithmetic(const Spelling *spelling);
+const char *spell_integer_arithmetic(const Formula *formula);
 
 // scalar_float.c
-const char *spell_float_arithmetic(const Spelling *spelling);
-const char *spell_cast(const Spelling *spelling);
+bool has_16_bit_instruction(const Op *op); // it is f16 or bf16 arithmetic that need not go through f32
+const char *spell_float_arithmetic(const Formula *formula);
+const char *spell_cast(const Formula *formula);
 
 #endif

@@ -120,7 +120,7 @@ Place run_element(BitMap order, int width_bits) {
     return (Place){!width_bits ? "r" : order.count > width_bits ? "(r + e)" : "e", order, .constant = 0};
 }
 
-static Place relabel_place(Place place, BitMap elements) {
+Place relabel_place(Place place, BitMap elements) {
     place.elements = bitmap_compose(elements, place.elements);
     place.constant = bitmap_apply(&elements, place.constant);
     return place;
@@ -267,6 +267,10 @@ void print_elementwise(Printer *printer, const Op *op) {
     if (op->code == OP_RANDOM_BITS && print_shared_random(printer, op))
         return;
     Place place = whole_place(printer, value);
+    if (can_print_in_pairs(printer, op, place.elements.count)) {
+        print_in_pairs(printer, op, place, declare(printer, value), "r", place.elements.count);
+        return;
+    }
     const char *expression =
         op->code == OP_MACHINE ? spell_template(printer, op) : spell_operation(printer, op, place);
     if (place.elements.count)
@@ -313,9 +317,15 @@ static const char *spell_run_element(Printer *printer, const Value *value, BitMa
 const char *print_run_source(Printer *printer, const Value *value, BitMap order, int width_bits,
                              uint32_t constant) {
     const char *run = print_run_target(printer, value, order, width_bits, constant);
-    if (run[0] != '&')
+    if (run[0] == '&')
+        return run;
+    Place place = run_element(order, width_bits);
+    place.constant = constant;
+    if (spelling_of(printer, value)->is_inline && can_print_in_pairs(printer, value->op, width_bits))
+        print_in_pairs(printer, value->op, place, "part", "e", width_bits);
+    else
         print_unrolled(printer, "e", width_bits, "part[%s] = %s;", width_bits ? "e" : "0",
-                       spell_run_element(printer, value, order, width_bits, constant));
+                       spell_element(printer, value, place));
     return run;
 }
 

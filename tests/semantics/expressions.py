@@ -41,9 +41,11 @@ def assert_all_match(actual, expected, compare, **inputs):
     assert not problems, "\n".join(problems)
 
 
-def check_elementwise(device, expected, **inputs):
+def check_elementwise(device, expected, tile=256, **inputs):
     """Each key of `expected` must give exactly the bits of its value."""
-    assert_all_match(evaluate_elementwise(device, expected, **inputs), expected, differing_bits, **inputs)
+    assert_all_match(
+        evaluate_elementwise(device, expected, tile=tile, **inputs), expected, differing_bits, **inputs
+    )
 
 
 def check_tiles(device, expected, prelude="", hints=None, compare=differing_values, **inputs):

@@ -153,9 +153,10 @@ def fma_ties(name):
     return np.array(triples).astype(DTYPES[name]).T
 
 
-@pytest.mark.parametrize("name", FLOATS)
+@pytest.mark.parametrize(("name", "tile"), [*((name, 1024) for name in FLOATS), ("f16", 1), ("bf16", 1)])
 @np.errstate(all="ignore")
-def test_floats(device, name):
+def test_floats(device, name, tile):
+    """Threads work on pairs of 16-bit floats, unless a tile has only one."""
     near_one = np.random.default_rng(2).normal(size=(3, 1024)).astype(DTYPES[name])
     a, b, c = np.concatenate([operands(name, name, name), near_one, fma_ties(name)], axis=1)
     x, y, z = (array.astype(np.float64) for array in (a, b, c))
@@ -191,7 +192,7 @@ def test_floats(device, name):
         "isnan(a)": np.isnan(x),
         "isinf(a)": np.isinf(x),
     }
-    check_elementwise(device, expected, a=a, b=b, c=c)
+    check_elementwise(device, expected, tile, a=a, b=b, c=c)
 
 
 def test_float_constants_keep_every_bit(device):

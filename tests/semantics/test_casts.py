@@ -10,14 +10,13 @@ from oracle import (
     INTEGERS,
     bits_of,
     cast,
-    differing_bits,
     edge_values,
     exact,
     last_place,
     random_codes,
     round_to,
 )
-from semantics.expressions import assert_all_match, check_elementwise, evaluate_elementwise
+from semantics.expressions import check_elementwise
 
 
 def every_code(name):
@@ -62,10 +61,16 @@ def test_casts(device, name):
 
 
 def test_casts_of_neighbouring_elements(device):
-    """In a larger tile, a thread converts two elements at a time."""
+    """In a larger tile, a thread converts two elements at a time, and small integers by a shortcut."""
     x = inputs_for("f32")
+    n = np.arange(x.size, dtype=np.int32) * 5 % 4099
     expected = {f"x as {target}": cast(x, target) for target in ["f16", "bf16", *FLOAT8S]}
-    assert_all_match(evaluate_elementwise(device, expected, tile=2048, x=x), expected, differing_bits, x=x)
+    for name, span in ("f16", 1024), ("bf16", 128):
+        for count, lowest in (16, 0), (16, -8), (span, 0), (span, 1), (span, 1 - span), (span, -span):
+            expected[f"(n % {count} + {lowest}) as {name}"] = cast(n % count + lowest, name)
+        expected[f"n as i8 as {name}"] = cast(n.astype(np.int8), name)
+        expected[f"x as {name} * 1"] = cast(x, name)
+    check_elementwise(device, expected, tile=2048, x=x, n=n)
 
 
 def test_casts_from_tf32(device):

@@ -16,6 +16,10 @@ inline u16 fused(Element element, u16 a, u16 b, u16 c) {
     return encode(element, sum);
 }
 
+inline u32 fused_pair(Element element, u32 a, u32 b, u32 c) {
+    return u32(fused(element, u16(a), u16(b), u16(c))) | u32(fused(element, a >> 16, b >> 16, c >> 16)) << 16;
+}
+
 inline float larger(float a, float b) {
     return a != a || b != b ? __builtin_nanf("") : a == b && a == 0 ? a + b : fmaxf(a, b);
 }
@@ -68,6 +72,8 @@ __COMPUTES(cvt_rn_f16x2_f32, pack_pair(Element::f16, 16, a, b), float a, float b
 __COMPUTES(cvt_rn_bf16x2_f32, pack_pair(Element::bf16, 16, a, b), float a, float b)
 __COMPUTES(fma_rn_f16, fused(Element::f16, a, b, c), u16 a, u16 b, u16 c)
 __COMPUTES(fma_rn_bf16, fused(Element::bf16, a, b, c), u16 a, u16 b, u16 c)
+__COMPUTES(fma_rn_f16x2, fused_pair(Element::f16, a, b, c), u32 a, u32 b, u32 c)
+__COMPUTES(fma_rn_bf16x2, fused_pair(Element::bf16, a, b, c), u32 a, u32 b, u32 c)
 __COMPUTES(max_NaN_f32, larger(a, b), float a, float b)
 __COMPUTES(min_NaN_f32, -larger(-a, -b), float a, float b)
 __COMPUTES(ex2_approx_ftz_f32, flushed(exp2f(flushed(a))), float a)

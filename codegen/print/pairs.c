@@ -1,0 +1,93 @@
+// Prints arithmetic on 16-bit floats for two neighbouring registers at once, as the instructions work. Left
+// to itself, ptxas finds only some of the pairs, and spends permutes on the others.
+#include <string.h>
+
+#include "codegen/print/printer.h"
+#include "codegen/print/scalar_parts.h"
+#include "ir/scalar.h"
+
+// An element of a tile, and the one in the next register.
+typedef struct Pair {
+    Place low, high;
+} Pair;
+
+// The float whose last place is 1, raised so that adding any element of `integers` to its bits stays within
+// the mantissa; or 0 if there is none.
+static uint64_t integer_anchor(DType dtype, const Value *integers) {
+    if (!dtype_is(integers->type.dtype, KIND_INTEGER))
+        return 0;
+    int64_t span = dtype == DTYPE_F16 ? 1024 : 128;
+    IntegerRange range = integer_range(integers);
+    int64_t lowest = range.lowest < 0 ? range.lowest : 0;
+    bool fits = lowest > -span && range.highest < lowest + span;
+    return fits ? scalar_from_int(dtype, span - lowest) : 0;
+}
+
+static const Op *inline_definition(Printer *printer, const Value *value) {
+    return value->op && spelling_of(printer, value)->is_inline ? value->op : NULL;
+}
+
+static bool works_on_pairs(Printer *printer, const Op *op) {
+    while (op && is_view(op))
+        op = inline_definition(printer, operand(op, 0));
+    if (!op)
+        return false;
+    DType dtype = result(op, 0)->type.dtype;
+    if (op->code == OP_CAST && (dtype == DTYPE_F16 || dtype == DTYPE_BF16))
+        return integer_anchor(dtype, operand(op, 0)) != 0;
+    return has_16_bit_instruction(op);
+}
+
+static const char *spell_pair_operation(Printer *printer, const Op *op, Pair pair);
+
+static const char *spell_pair(Printer *printer, const Value *value, Pair pair) {
+    const Op *op = inline_definition(printer, value);
+    if (works_on_pairs(printer, op))
+        return spell_pair_operation(printer, op, pair);
+    if (op && op->code == OP_CAST && operand(op, 0)->type.dtype == DTYPE_F32)
+        return spell(printer, "%s::pack(%s, %s)", dtype_name(value->type.dtype),
+                     spell_element(printer, operand(op, 0), pair.low),
+                     spell_element(printer, operand(op, 0), pair.high));
+    const char *low = spell_element(printer, value, pair.low),
+               *high = spell_element(printer, value, pair.high);
+    return strcmp(low, high) ? spell(printer, "pair_of(%s, %s)", low, high)
+                             : spell(printer, "twice(%s)", low);
+}
+
+static const char *spell_pair_operation(Printer *printer, const Op *op, Pair pair) {
+    const Value *first = operand(op, 0);
+    DType dtype = result(op, 0)->type.dtype;
+    if (is_view(op)) {
+        BitMap source = view_source(op);
+        return spell_pair(printer, first,
+                          (Pair){relabel_place(pair.low, source), relabel_place(pair.high, source)});
+    }
+    if (op->code == OP_CAST)
+        return spell(printer, "integers_to_%sx2(%s, %s, %s)", dtype_name(dtype),
+                     spell_element(printer, first, pair.low), spell_element(printer, first, pair.high),
+                     spell_constant(printer->arena, dtype, integer_anchor(dtype, first)));
+    Text text = {.arena = printer->arena};
+    text_printf(&text, "%s_%sx2", opcode_name(op->code), dtype_name(dtype));
+    for (int i = 0; i < op->operands.count; i++)
+        text_printf(&text, "%s%s", i ? ", " : "(", spell_pair(printer, operand(op, i), pair));
+    text_append(&text, ")");
+    return text_string(&text);
+}
+
+bool can_print_in_pairs(Printer *printer, const Op *op, int bits) {
+    return bits > 0 && works_on_pairs(printer, op);
+}
+
+void print_in_pairs(Printer *printer, const Op *op, Place place, const char *array, const char *index,
+                    int bits) {
+    uint32_t neighbour = place.elements.columns[0];
+    place.elements.columns[0] = 0;
+    place.zero_bits = 1;
+    Pair pair = {place, place};
+    pair.high.constant ^= neighbour;
+    const char *expression = spell_pair_operation(printer, op, pair);
+    // The variable has to exist even for a single pair, since the place may mention it.
+    print_line(printer, "#pragma unroll");
+    print_line(printer, "for (int %s = 0; %s < %d; %s += 2) set_pair(&%s[%s], %s);", index, index, 1 << bits,
+               index, array, index, expression);
+}
