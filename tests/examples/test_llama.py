@@ -1,6 +1,7 @@
 """examples/llama against NumPy and `transformers`, and on files and arguments that it must refuse."""
 
 import json
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -22,6 +23,28 @@ PROMPT = [5, 99, 0, 42, 100, 17, 3]
 # Logits have a standard deviation of 1, and activations are rounded to the weights' type between kernels.
 TOLERANCES = {np.float32: 1e-4, np.float16: 0.01, ml_dtypes.bfloat16: 0.06}
 NORM = "model.norm.weight"
+
+
+@pytest.mark.gpu
+@pytest.mark.timeout(300)
+def test_logits_match_transformers(tmp_path, monkeypatch):
+    # Imports are most of this test's time, and transformers takes these whenever it finds them.
+    for optional in "accelerate", "kernels", "peft", "scipy", "sklearn", "timm", "torchaudio", "torchvision":
+        monkeypatch.setitem(sys.modules, optional, None)
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    sizes = {"hidden_size": 2048, "intermediate_size": 8192, "vocab_size": 20000, "num_attention_heads": 32}
+    config = CONFIG | sizes | {"num_key_value_heads": 8, "rope_scaling": LLAMA3_ROPE, "eos_token_id": None}
+    torch.manual_seed(0)
+    with torch.device("cuda"):
+        model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**config))
+    for parameter in model.parameters():
+        parameter.data = parameter.data.bfloat16()
+    model.save_pretrained(tmp_path, max_shard_size="200MB")
+    prompt = list(range(1000, 1150))
+    tokens, logits = generate(tmp_path, prompt, 8, "cuda")
+    with torch.no_grad():
+        expected = model.float()(torch.tensor([prompt + tokens[:-1]], device="cuda")).logits[0, -8:]
+    np.testing.assert_allclose(logits, expected.cpu().numpy(), rtol=0, atol=TOLERANCES[ml_dtypes.bfloat16])
 
 
 def check_against_numpy(folder, config, dtype, prompt, steps=4, **where):
@@ -67,25 +90,6 @@ def test_variants_of_the_model(tmp_path, changes):
 @pytest.mark.parametrize("length", [1, 64, 127])
 def test_prompts_that_end_at_the_edges_of_tiles(tmp_path, length):
     check_against_numpy(tmp_path, CONFIG, np.float32, [7 * i % 101 for i in range(length)])
-
-
-@pytest.mark.gpu
-@pytest.mark.timeout(300)
-def test_logits_match_transformers(tmp_path):
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
-    sizes = {"hidden_size": 2048, "intermediate_size": 8192, "vocab_size": 20000, "num_attention_heads": 32}
-    config = CONFIG | sizes | {"num_key_value_heads": 8, "rope_scaling": LLAMA3_ROPE, "eos_token_id": None}
-    torch.manual_seed(0)
-    with torch.device("cuda"):
-        model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**config))
-    for parameter in model.parameters():
-        parameter.data = parameter.data.bfloat16()
-    model.save_pretrained(tmp_path, max_shard_size="200MB")
-    prompt = list(range(1000, 1150))
-    tokens, logits = generate(tmp_path, prompt, 8, "cuda")
-    with torch.no_grad():
-        expected = model.float()(torch.tensor([prompt + tokens[:-1]], device="cuda")).logits[0, -8:]
-    np.testing.assert_allclose(logits, expected.cpu().numpy(), rtol=0, atol=TOLERANCES[ml_dtypes.bfloat16])
 
 
 @pytest.fixture
