@@ -7,10 +7,12 @@ template <int N, class T> __device__ __forceinline__ void fill(T *regs, T value)
         regs[i] = value;
 }
 
-// `word`, from a source that the compiler cannot see into.
+// `word`, from a source that the compiler cannot see into. With an empty statement on a "+r" operand,
+// CUDA 13.0 can lose the value when it duplicates the block that holds it.
 __device__ __forceinline__ u32 opaque(u32 word) {
-    asm("" : "+r"(word));
-    return word;
+    u32 copy;
+    asm("mov.b32 %0, %1;" : "=r"(copy) : "r"(word));
+    return copy;
 }
 
 // Spreads loaded words over registers. Left to itself, the compiler would split them into narrow elements right
