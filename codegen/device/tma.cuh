@@ -4,7 +4,7 @@
 
 // An array and a box within it, as the host's cuTensorMapEncodeTiled describes them.
 struct __align__(64) TensorMap {
-    u64 opaque[16];
+    u64 encoding[16];
 };
 
 // Fetches a tensor map ahead of its first use.

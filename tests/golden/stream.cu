@@ -178,7 +178,7 @@ __device__ __forceinline__ void sync_block() {
 
 // An array and a box within it, as the host's cuTensorMapEncodeTiled describes them.
 struct __align__(64) TensorMap {
-    u64 opaque[16];
+    u64 encoding[16];
 };
 
 // How a load names its own block's shared memory. On sm_120 the older spelling becomes a slow call.

@@ -150,6 +150,9 @@ static string call_of_asm(const string &statement) {
             operands.push_back(statement.substr(i, end - i + 1));
         i = end;
     }
+    string line_ends(count_lines(statement), '\n');
+    if (instruction.empty())
+        return "(void)0" + line_ends;
     size_t opcode_end = std::min(instruction.find_first_of(" ;"), instruction.size());
     string call = "::sim::ptx::";
     for (char c : instruction.substr(0, opcode_end))
@@ -166,7 +169,7 @@ static string call_of_asm(const string &statement) {
         }
     }
     std::replace(call.begin(), call.end(), '\n', ' ');
-    return call + ")" + string(count_lines(statement), '\n');
+    return call + ")" + line_ends;
 }
 
 // Statements start their lines, so what merely looks like one, in a string or a comment, stays as it is.

@@ -46,12 +46,6 @@ inline int warp_index() {
     return index;
 }
 
-inline void keep_branch() {}
-
-inline u32 opaque(u32 word) {
-    return word;
-}
-
 inline void sync_warp() {
     sim::sync_warp(__SITE);
 }
