@@ -65,6 +65,7 @@ template <class T> void store_relaxed(void *at, T value) {
         function(operands...);                                                                               \
     }
 
+__COMPUTES(mov_b32, a, u32 a)
 __COMPUTES(cvt_f32_f16, decode(Element::f16, a), u16 a)
 __COMPUTES(cvt_rn_f16_f32, encode(Element::f16, a), float a)
 __COMPUTES(cvt_rn_bf16_f32, encode(Element::bf16, a), float a)
