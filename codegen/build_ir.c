@@ -101,15 +101,6 @@ void supersede(Value *old, Value *replacement) {
         replacement->name = old->name;
 }
 
-int *count_uses(Kernel *kernel) {
-    int *uses = ARENA_ARRAY(kernel_arena(kernel), int, kernel->value_count);
-    FOR_EACH_NESTED_OP (op, kernel->body)
-        for (int i = 0; i < op->operands.count; i++)
-            if (operand(op, i))
-                uses[operand(op, i)->id]++;
-    return uses;
-}
-
 int leading_operands(const Op *loop) {
     return loop->code == OP_FOR ? 3 : 0;
 }

@@ -33,9 +33,6 @@ Cursor cursor_at_start(Kernel *kernel, Region *region);
 // Makes the users of `old` use `replacement` from the next `apply_replacements`, and passes its name on.
 void supersede(Value *old, Value *replacement);
 
-// How many operands are each value, by id.
-int *count_uses(Kernel *kernel);
-
 // The operands of a `for` or `loop` before the initial values, the arguments of its region before the carried
 // ones, and the operands of its yield before the next ones.
 int leading_operands(const Op *loop);

@@ -161,3 +161,12 @@ void apply_replacements(Region *region) {
         for (int i = 0; i < op->operands.count; i++)
             op->operands.items[i] = current_value(operand(op, i));
 }
+
+int *count_uses(Kernel *kernel) {
+    int *uses = ARENA_ARRAY(kernel_arena(kernel), int, kernel->value_count);
+    FOR_EACH_NESTED_OP (op, kernel->body)
+        for (int i = 0; i < op->operands.count; i++)
+            if (operand(op, i))
+                uses[operand(op, i)->id]++;
+    return uses;
+}

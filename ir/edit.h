@@ -53,4 +53,7 @@ Op *clone_op(const Cursor *cursor, const Op *op, ValueMap *map);
 Value *current_value(Value *value);
 void apply_replacements(Region *region);
 
+// How many operands of the body are each value, by id.
+int *count_uses(Kernel *kernel);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include "ir/ir.h"
 
+void fuse_accumulation(Kernel *kernel);
 void simplify(Kernel *kernel);
 void hoist_invariants(Kernel *kernel);
 void infer_integer_facts(Kernel *kernel);
@@ -23,8 +24,5 @@ typedef struct Pass {
 // The passes that take a kernel from the builder to a back end, in order, ended by a zeroed entry. They leave
 // valid facts.
 extern const Pass OPTIMIZATION_PASSES[];
-
-// Runs OPTIMIZATION_PASSES, verifying the kernel after each.
-void optimize_kernel(Kernel *kernel);
 
 #endif

@@ -1,11 +1,11 @@
 // The order of the target-independent passes.
 #include "ir/passes/passes.h"
-#include "ir/verify.h"
 
-#define PASS(function)                                                                                       \
-    { #function, function }
+// clang-format off
+#define PASS(function) {#function, function}
 
 const Pass OPTIMIZATION_PASSES[] = {
+    PASS(fuse_accumulation),
     PASS(simplify),
     PASS(infer_integer_facts),
     PASS(fold_by_range),
@@ -21,10 +21,4 @@ const Pass OPTIMIZATION_PASSES[] = {
     PASS(infer_integer_facts),
     {0},
 };
-
-void optimize_kernel(Kernel *kernel) {
-    for (const Pass *pass = OPTIMIZATION_PASSES; pass->name; pass++) {
-        pass->run(kernel);
-        verify_kernel(kernel, pass->name);
-    }
-}
+// clang-format on

@@ -140,6 +140,27 @@ def test_a_batch_that_shares_b_is_one_product(body, b_batch, result):
     assert result in body(f"store(y, [0, 0], reshape({a} @ {b}, [4, 8]));")
 
 
+@pytest.mark.parametrize(
+    ("dtype", "attributes", "fused"),
+    [
+        ("bf16", "", True),
+        ("tf32", "", True),
+        ("f32", "", False),
+        ("f32", "@fast_math", True),
+        ("f8e4m3", "", False),
+    ],
+)
+def test_a_sum_goes_into_the_product_before_it(body, dtype, attributes, fused):
+    product = f"(t as {dtype}) @ (t as {dtype})"
+    ir = body(f"let t = load(x, [0, 0], [4, 4]); store(y, [0, 0], t * 2 + {product});", attributes=attributes)
+    assert ("add" not in operations(ir)) == fused
+
+
+def test_a_product_with_another_use_is_not_repeated(body):
+    ir = body("let t = load(x, [0, 0], [4, 4]) as f16; let p = t @ t; store(y, [0, 0], (p + t) * p);")
+    assert operations(ir).count("mma") == 1
+
+
 def test_known_control_flow_and_dead_values_go(body):
     ir = body(
         """var (same, unused, t) = (n, 0, load(w, [0, 0], [4, 8]));

@@ -37,6 +37,7 @@ class Draft:
         self.block = "0"  # numbers the blocks
         self.favoured_shapes = []  # if any, most tiles have one of these
         self.product_weight = 2.5  # among the kinds of expression
+        self.has_products = False  # which may take in a sum that follows them
         self.depth = 0
         self._name_count = 0
 

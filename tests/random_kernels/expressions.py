@@ -144,7 +144,8 @@ def _partner(draft, dtype, shape, depth):
 def _float_arithmetic(draft, a, b):
     forms = {"({0} + {1})": 4, "({0} - {1})": 3, "({0} * {1})": 3, "fma({0}, {1}, 2)": 0.5}
     forms |= {"maximum({0}, {1})": 1, "minimum({0}, {1})": 1, "(abs({0}) + -{1})": 1}
-    if not draft.fast_math and draft.chance(0.15):
+    may_fuse = draft.fast_math or (draft.has_products and a.dtype == "f32")
+    if not may_fuse and draft.chance(0.15):
         rounded = [
             "({0} / (abs({1}) + 1))",
             "sqrt(abs({0}))",
@@ -156,7 +157,7 @@ def _float_arithmetic(draft, a, b):
     form = draft.pick(forms)
     combined = (lambda x, y: x * y + 2) if "*" in form or "fma" in form else (lambda x, y: x + y)
     # Fusing changes nothing only while nothing is rounded.
-    if combined(a.bound, b.bound) > EXACT[a.dtype] and (draft.fast_math or draft.chance(0.5)):
+    if combined(a.bound, b.bound) > EXACT[a.dtype] and (may_fuse or draft.chance(0.5)):
         a, b = within(a, SMALL), within(b, SMALL)
     bound = combined(a.bound, b.bound)
     return Expr(form.format(a, b), a.dtype, a.shape, bound if bound <= EXACT[a.dtype] else UNKNOWN)
@@ -251,7 +252,7 @@ def _product(draft, dtype, shape, depth):
         draft.pick([1, 2, 4, 8, 16, 16, 32, 32, 64]),
         max(1, MOST_ELEMENTS * min(rows, columns) // math.prod(shape)),
     )
-    dtype = draft.pick(MMA_DTYPES)
+    dtype, draft.has_products = draft.pick(MMA_DTYPES), True
     a = _mma_operand(draft, dtype, (*batch, rows, inner), depth)
     b = _mma_operand(draft, dtype, (*[draft.pick([1, extent]) for extent in batch], inner, columns), depth)
     bound = inner * SMALL**2

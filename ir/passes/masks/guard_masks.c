@@ -133,15 +133,10 @@ static void guard_region(Guarder *guarder, const Region *region, bool in_loop) {
 }
 
 void guard_masks(Kernel *kernel) {
-    Arena *arena = kernel_arena(kernel);
     Guarder guarder = {.kernel = kernel,
-                       .use_counts = ARENA_ARRAY(arena, int, kernel->value_count),
-                       .guards = ARENA_ARRAY(arena, Op *, kernel->value_count),
+                       .use_counts = count_uses(kernel),
+                       .guards = ARENA_ARRAY(kernel_arena(kernel), Op *, kernel->value_count),
                        .old_value_count = kernel->value_count};
-    FOR_EACH_NESTED_OP (op, kernel->body)
-        for (int i = 0; i < op->operands.count; i++)
-            if (operand(op, i))
-                guarder.use_counts[operand(op, i)->id]++;
     guard_region(&guarder, kernel->body, false);
     apply_replacements(kernel->body);
     // Otherwise the copies of the masks would be merged with their originals again.
