@@ -98,5 +98,14 @@ Ring *new_ring(Backend *backend, const char *name, SourcePos pos) {
 
 Layout coalesced_layout(const Backend *backend, const Access *access, Team team) {
     int bits = min_int(max_vector_bits(access), backend->vector_bits[element_bits(access->type)]);
-    return blocked_layout(memory_order(access), bits, team);
+    BitMap order = memory_order(access);
+    if (backend->repeats_rows && access->axis >= 0) {
+        // Warps share out a row, not the rows, so that each needs only its part of what is repeated.
+        int row_end = axis_bits(access->type, access->axis).count;
+        int first = min_int(row_end, max_int(bits + LANE_BITS, row_end - team.warp_bits - team.block_bits));
+        order =
+            bitmap_join(bitmap_join(bitmap_range(order, 0, first), bitmap_range(order, row_end, order.count)),
+                        bitmap_range(order, first, row_end));
+    }
+    return blocked_layout(order, bits, team);
 }

@@ -56,9 +56,13 @@ typedef struct Backend {
     uint64_t written_arrays; // those that the kernel may change, directly or through an overlap
     bool acquires;           // has an atomic that can make others' writes visible
 
+    bool repeats_rows; // a row of data is broadcast over the rows of a tile
+    bool data_steers;  // control flow may depend on memory that can change, or on a product
+
     Team team;             // that computes; producer warps come on top
     int tile_registers;    // for each thread: an estimate of what its tiles take
     int held_registers;    // for each thread: of those, what must be held all at once
+    bool streams_loads;    // there are no registers for whole tiles that are loaded only to be stored
     int guaranteed_blocks; // that ptxas must leave registers for; 0: as it likes
     int occupancy;         // the blocks that a multiprocessor is expected to hold
     int vector_bits[MAX_TILE_BITS +

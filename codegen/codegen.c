@@ -24,6 +24,7 @@ static const struct {
     PASS(choose_mma_instructions),
     PASS(choose_team),
     PASS(lay_out_mmas),
+    PASS(defer_folds),
     PASS(select_copies),
     PASS(choose_roles),
     // The schedule.
@@ -31,6 +32,7 @@ static const struct {
     PASS(pipeline_loads),
     PASS(place_mma_operands),
     PASS(tidy),
+    PASS(hoist_loads),
     PASS(release_slots),
     PASS(rotate_mma_loops),
     // From tiles to registers.
@@ -90,6 +92,9 @@ Program *generate_cuda(Kernel *kernel, const CodegenOptions *options) {
     const Region *optimized = kernel->body;
     Refusal *refusal = ARENA_NEW(arena, Refusal);
     for (int i = 0; i < COUNT_OF(ATTEMPTS); i++) {
+        // Stages that were asked for are not given up in silence.
+        if (kernel->hints.stages > 1 && !(ATTEMPTS[i] & ALLOW_PREFETCH))
+            break;
         kernel->body = copy_body(kernel, optimized);
         Backend backend = {.kernel = kernel,
                            .arena = arena,

@@ -28,8 +28,8 @@ static void lower_print(Backend *backend, Op *op) {
 }
 
 static bool may_differ(const Backend *backend, const Op *op) {
-    return op->code == OP_ATOMIC ||
-           (reads_tile(op) && (is_written(backend, op->memory.array) || backend->acquires));
+    return op->code == OP_ATOMIC || (reads_tile(op) && backend->data_steers &&
+                                     (is_written(backend, op->memory.array) || backend->acquires));
 }
 
 void lower_effects(Backend *backend) {

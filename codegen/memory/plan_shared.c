@@ -8,8 +8,8 @@
 enum {
     MBARRIER_BYTES = 8,
     MOST_STAGES = 16,
-    AMPLE_STAGES = 4,      // more help less than a second slot for a tile that is loaded once
-    MIN_SHARED_STAGES = 3, // with fewer, a multiprocessor is better left to fewer blocks
+    AMPLE_BYTES = 128 * KIB, // for loops: more help less than a second slot for a tile that is loaded once
+    MIN_SHARED_STAGES = 3,   // with fewer, a multiprocessor is better left to fewer blocks
 };
 
 // In the numbering of operations.
@@ -140,6 +140,15 @@ static void grow_rings(const Planner *planner, int budget, bool in_loop, int mos
     }
 }
 
+static int ample_stages(const Backend *backend) {
+    int64_t stage_bytes = 1;
+    for (int i = 0; i < backend->buffers.count; i++) {
+        const Buffer *buffer = backend->buffers.items[i];
+        stage_bytes += buffer->ring && buffer->ring->in_loop ? buffer->slot_bytes : 0;
+    }
+    return max_int(2, min_int(MIN_SHARED_STAGES, (int)(AMPLE_BYTES / stage_bytes)));
+}
+
 static int budget_for(const Backend *backend, int occupancy) {
     return backend->target.shared_bytes_per_sm / occupancy - SYSTEM_SHARED_BYTES;
 }
@@ -183,11 +192,14 @@ void plan_shared_memory(Backend *backend) {
     int64_t wanted = lay_out(&planner);
     while (backend->occupancy > 1 && wanted > budget_for(backend, backend->occupancy))
         backend->occupancy--;
-    int budget = budget_for(backend, backend->occupancy);
+    // The next kernel can only start early if there is room for it.
+    bool leaves_room =
+        backend->options->dependent_launch && backend->occupancy == 1 && wanted <= budget_for(backend, 2);
+    int budget = budget_for(backend, leaves_room ? 2 : backend->occupancy);
     set_stages(backend, 1);
     if (lay_out(&planner) > budget)
         refuse_size(backend, lay_out(&planner));
-    grow_rings(&planner, budget, true, AMPLE_STAGES);
+    grow_rings(&planner, budget, true, ample_stages(backend));
     grow_rings(&planner, budget, false, MOST_STAGES);
     grow_rings(&planner, budget, true, MOST_STAGES);
     backend->program->shared_bytes = (int)lay_out(&planner);

@@ -1,6 +1,7 @@
 // Needs: facts. Leaves: which arrays the kernel writes, which loads may be issued ahead of their place, and
-// a vector width for each tile size.
+// what the layouts of coalesced tiles have in common.
 #include "codegen/passes.h"
+#include "codegen/schedule/slice.h"
 
 typedef struct Effects {
     uint64_t written;
@@ -48,7 +49,31 @@ static void choose_vector_widths(Backend *backend) {
     }
 }
 
+static bool repeats_rows(Backend *backend) {
+    bool *is_data = ARENA_ARRAY(backend->arena, bool, backend->kernel->value_count);
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        bool from_data = reads_tile(op);
+        for (int i = 0; i < op->operands.count; i++)
+            from_data |= operand(op, i) && operand(op, i)->type.rank && is_data[operand(op, i)->id];
+        for (int i = 0; i < op->results.count; i++)
+            is_data[result(op, i)->id] = from_data;
+        if (op->code == OP_BROADCAST && from_data && bitmap_contiguous(view_source(op), 1) > LANE_BITS)
+            return true;
+    }
+    return false;
+}
+
+static bool data_steers(Backend *backend) {
+    Slice control = new_slice(backend, backend->kernel->body);
+    FOR_EACH_NESTED_OP (op, backend->kernel->body)
+        if (op->code == OP_YIELD)
+            slice_add_place(&control, op);
+    return control.is_blocked;
+}
+
 void survey_memory(Backend *backend) {
     mark_early_loads(backend);
     choose_vector_widths(backend);
+    backend->repeats_rows = repeats_rows(backend);
+    backend->data_steers = data_steers(backend);
 }

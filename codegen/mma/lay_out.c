@@ -108,14 +108,16 @@ static void lay_out_side(const MmaPlan *plan, MmaSide *side, bool is_left) {
     side->layout = (Layout){bitmap_join(bitmap_without(side->step.registers, 0), steps), side->step.threads};
 }
 
-// A computed left side stays where it is. A loaded one is held only to save reading it in every iteration.
+// A computed left side stays where it is. A loaded one is held only to save reading it in every iteration,
+// which wgmma cannot be trusted with (see varying.c).
 static void choose_left_home(Backend *backend, const Op *op, MmaPlan *plan) {
     MmaSide *left = &plan->sides[0];
     const Value *source = look_through_views(operand(op, MMA_LEFT), NULL);
     const Op *loop = enclosing_loop(backend, op);
     int registers = register_count(&left->layout) * dtype_bytes(plan->input) / 4;
     bool is_invariant = loop && !region_contains(loop->regions[0], defining_region(source));
-    if (plan->instruction == MMA_FMA || registers > MAX_SIDE_REGISTERS)
+    if (plan->instruction == MMA_FMA || registers > MAX_SIDE_REGISTERS ||
+        (is_invariant && plan->instruction == MMA_WGMMA))
         return;
     int budget = min_int(REGISTERS_FOR_TILES, REGISTERS_PER_SM * 3 / 4 / team_threads(backend->team));
     left->in_registers =

@@ -121,6 +121,8 @@ static void place_side(Backend *backend, Op *op, int index) {
     if (index == MMA_LEFT && !in_place && plan->instruction == MMA_WGMMA &&
         is_machine(look_through_views(operand(op, index), NULL)->op, MACHINE_READ))
         side->in_registers |= register_count(&side->layout) * dtype_bytes(plan->input) <= 256;
+    if (side->in_registers && plan->instruction == MMA_WGMMA)
+        side->in_registers = is_new_in_each_iteration(backend, op, operand(op, index));
     if (side->in_registers) {
         if (plan->instruction == MMA_WGMMA)
             pack_left(backend, op);

@@ -64,6 +64,10 @@ int strongest_mma(const Region *region);
 // Looks through reshapes and permutations. `elements` leads from those of `value` to those of the result.
 Value *look_through_views(Value *value, BitMap *elements);
 
+// Whether every register of `value` changes from one iteration to the next of the innermost loop around
+// `user`.
+bool is_new_in_each_iteration(Backend *backend, const Op *user, const Value *value);
+
 // The word tile that MACHINE_PACK makes of `side`, and the map from the side's elements to its words.
 Type packed_type(const MmaSide *side);
 BitMap packed_elements(const MmaSide *side);

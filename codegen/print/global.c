@@ -82,10 +82,9 @@ static void print_bounds(Printer *printer, Runs *runs, int axis, const char *tex
     }
 }
 
-// Opens the loop over runs, and works out where the current one is and whether it counts.
-static void open_runs(Printer *printer, Runs *runs) {
+// Works out where the run at `r` is, and whether it counts.
+static void locate_run(Printer *printer, Runs *runs) {
     const Array *array = runs->access.array;
-    open_unrolled(printer, "r", runs->order.count, runs->width_bits);
     const char *indices[MAX_RANK];
     for (int axis = 0; axis < array->rank; axis++) {
         indices[axis] = print_index(printer, runs, axis);
@@ -96,6 +95,11 @@ static void open_runs(Printer *printer, Runs *runs) {
         runs->inside = spell_and(printer, runs->inside,
                                  spell_operand(printer, mask, run_start(runs->order, runs->width_bits)));
     runs->pointer = spell_pointer(printer, array, indices);
+}
+
+static void open_runs(Printer *printer, Runs *runs) {
+    open_unrolled(printer, "r", runs->order.count, runs->width_bits);
+    locate_run(printer, runs);
 }
 
 static const char *or_true(const char *condition) {
@@ -125,42 +129,81 @@ static const char *spell_zero(Printer *printer, DType dtype) {
     return spell_constant(printer->arena, dtype, 0);
 }
 
-void print_load(Printer *printer, const Op *op) {
-    const Value *value = result(op, 0), *pad = operand(op, MEMORY_OTHER);
-    const Layout *layout = layout_of(printer->backend, value);
+static Runs vector_runs(Printer *printer, const Op *op) {
+    const Layout *layout =
+        layout_of(printer->backend, op->results.count ? result(op, 0) : operand(op, MEMORY_VALUE));
     Access access = describe_access(op);
-    Runs runs = describe_runs(op, access, layout, vector_bits(&access, layout));
-    const char *pad_text = pad ? spell_scalar(printer, pad) : spell_zero(printer, value->type.dtype);
-    int width = 1 << runs.width_bits;
-    declare(printer, value);
-    open_runs(printer, &runs);
-    const char *target = print_run_target(printer, value, runs.order, runs.width_bits, 0);
-    if (runs.is_ragged)
-        print_line(printer, "load_first<%d>(%s, %s, %s, %s);", width, target, runs.pointer,
-                   spell_count(printer, &runs), pad_text);
-    else if (runs.inside)
-        print_line(printer, "load_if<%d>(%s, %s, %s, %s);", width, target, runs.pointer, runs.inside,
-                   pad_text);
+    return describe_runs(op, access, layout, vector_bits(&access, layout));
+}
+
+static const char *spell_pad(Printer *printer, const Op *load) {
+    const Value *pad = operand(load, MEMORY_OTHER);
+    return pad ? spell_scalar(printer, pad) : spell_zero(printer, load->memory.array->dtype);
+}
+
+static void print_run_load(Printer *printer, Runs *runs) {
+    const Value *value = result(runs->op, 0);
+    const char *pad = spell_pad(printer, runs->op);
+    int width = 1 << runs->width_bits;
+    locate_run(printer, runs);
+    const char *target = print_run_target(printer, value, runs->order, runs->width_bits, 0);
+    if (runs->is_ragged)
+        print_line(printer, "load_first<%d>(%s, %s, %s, %s);", width, target, runs->pointer,
+                   spell_count(printer, runs), pad);
+    else if (runs->inside)
+        print_line(printer, "load_if<%d>(%s, %s, %s, %s);", width, target, runs->pointer, runs->inside, pad);
     else
-        print_line(printer, "load_global<%d>(%s, %s);", width, target, runs.pointer);
-    finish_run(printer, value, runs.order, runs.width_bits, 0);
+        print_line(printer, "load_global<%d>(%s, %s);", width, target, runs->pointer);
+    finish_run(printer, value, runs->order, runs->width_bits, 0);
+}
+
+// Whether a load that the plan has no registers for can be made a run at a time, inside the store that uses
+// it.
+static bool streams_into_store(Printer *printer, const Runs *runs) {
+    const Op *store = spelling_of(printer, result(runs->op, 0))->only_user;
+    if (!printer->backend->streams_loads || !store || store->code != OP_STORE || runs->mask ||
+        is_written(printer->backend, runs->access.array) || printer->backend->acquires)
+        return false;
+    for (const Op *between = runs->op->next; between != store; between = between->next)
+        if (between->regions[0] || opcode_has(between->code, OP_WRITES))
+            return false;
+    Runs stored = vector_runs(printer, store);
+    return stored.width_bits == runs->width_bits && bitmap_equal(stored.order, runs->order);
+}
+
+void print_load(Printer *printer, const Op *op) {
+    const Value *value = result(op, 0);
+    Runs runs = vector_runs(printer, op);
+    declare(printer, value);
+    if (streams_into_store(printer, &runs)) {
+        VEC_PUSH(printer->arena, &printer->streamed, op);
+        return;
+    }
+    open_unrolled(printer, "r", runs.order.count, runs.width_bits);
+    print_run_load(printer, &runs);
     close_block(printer);
     // Reading an element that is masked off does no harm, and keeps the vectors whole.
     Place place = whole_place(printer, value);
     if (runs.mask)
         print_unrolled(printer, "r", place.elements.count, "if (!%s) %s = %s;",
                        spell_operand(printer, runs.mask, place), spell_element(printer, value, place),
-                       pad_text);
+                       spell_pad(printer, op));
 }
 
 void print_store(Printer *printer, const Op *op) {
     const Value *value = operand(op, MEMORY_VALUE);
-    const Layout *layout = layout_of(printer->backend, value);
-    Access access = describe_access(op);
-    Runs runs = describe_runs(op, access, layout, vector_bits(&access, layout));
+    Runs runs = vector_runs(printer, op);
     int width = 1 << runs.width_bits;
     runs.inside = spell_is_first_copy(printer, &runs, printer->backend->team.block_bits);
-    open_runs(printer, &runs);
+    open_unrolled(printer, "r", runs.order.count, runs.width_bits);
+    for (int i = 0; i < printer->streamed.count; i++) {
+        Runs loaded = vector_runs(printer, printer->streamed.items[i]);
+        open_block(printer, "%s", "");
+        print_run_load(printer, &loaded);
+        close_block(printer);
+    }
+    printer->streamed.count = 0;
+    locate_run(printer, &runs);
     const char *source = print_run_source(printer, value, runs.order, runs.width_bits, 0);
     const char *keep = runs.is_ragged ? spell(printer, "%s + e < %s", runs.unit_index, runs.unit_end) : NULL;
     if (runs.mask)

@@ -9,6 +9,7 @@ typedef struct Spelling {
     const char *variable; // NULL until it is declared
     bool is_inline;       // written out where it is used
     int uses;
+    const Op *only_user; // of a load: the one statement that its elements go to, as they are numbered
 } Spelling;
 
 // One of a thread's elements of a tile: the one whose register bits are `elements`(`variable`) + `constant`.
@@ -26,8 +27,9 @@ typedef struct Printer {
     int depth;
     Spelling *values; // by id
     VEC(size_t) line_starts;
-    SourcePos pos;   // of the operation being printed
-    int quoted_line; // the last that was shown in a comment
+    SourcePos pos;            // of the operation being printed
+    int quoted_line;          // the last that was shown in a comment
+    VEC(const Op *) streamed; // loads that are printed with the next store
     // The arguments that the body has used.
     bool *uses_parameter;
     bool uses_array[MAX_ARRAYS];

@@ -13,8 +13,9 @@ Spelling *spelling_of(Printer *printer, const Value *value) {
 
 typedef struct Use {
     const Op *user;
-    int waits_before; // how many mma waits precede it
-    int depth;        // of the expression that it is written into
+    int waits_before;   // how many mma waits precede it
+    int depth;          // of the expression that it is written into
+    bool is_rearranged; // on its way there
 } Use;
 
 static bool is_parameter(const Value *value) {
@@ -37,7 +38,7 @@ static void choose_in_region(Printer *printer, const Region *region, Use *uses, 
         for (int r = COUNT_OF(op->regions) - 1; r >= 0; r--)
             if (op->regions[r])
                 choose_in_region(printer, op->regions[r], uses, waits);
-        Use own = {op, *waits, 0};
+        Use own = {op, *waits, .depth = 0};
         int repeats = 1;
         if (op->results.count == 1) {
             Value *value = result(op, 0);
@@ -50,9 +51,13 @@ static void choose_in_region(Printer *printer, const Region *region, Use *uses, 
                  !value->name && use->user->parent == region && use->depth < MAX_INLINE_DEPTH &&
                  (use->waits_before == *waits || op->code == OP_CAST));
             if (spelling->is_inline && spelling->uses) {
-                own = (Use){use->user, use->waits_before, use->depth + !is_view(op)};
+                own = (Use){use->user, use->waits_before, .depth = use->depth + !is_view(op)};
                 repeats = op->code == OP_BROADCAST ? 2 : spelling->uses;
             }
+            own.is_rearranged = is_view(op) && op->code != OP_RESHAPE;
+            own.is_rearranged |= spelling->is_inline && use->is_rearranged;
+            if (reads_tile(op) && spelling->uses == 1 && !use->is_rearranged && use->user->parent == region)
+                spelling->only_user = use->user;
             if (is_view(op) && !operand(op, 0)->name && op->code != OP_BROADCAST)
                 operand(op, 0)->name = value->name;
         }
@@ -158,7 +163,21 @@ static const char *spell_argument(Printer *printer, const Op *op) {
     return result(op, 0)->type.dtype == DTYPE_I32 ? *name : spell(printer, "%s(%s)", type, *name);
 }
 
+// Elements that are known to be equal are all computed as the first of them, so that the compiler shares the
+// work.
+static Place first_of_equals(const Value *value, Place place) {
+    uint32_t equal = 0;
+    for (int axis = 0; axis < value->type.rank; axis++)
+        equal |=
+            bitmap_reach(bitmap_range(axis_bits(value->type, axis), 0, value->facts.log2_constant[axis]));
+    for (int i = 0; i < place.elements.count; i++)
+        place.elements.columns[i] &= ~equal;
+    place.constant &= ~equal;
+    return place;
+}
+
 static const char *spell_operation(Printer *printer, const Op *op, Place place) {
+    place = first_of_equals(result(op, 0), place);
     const char *operands[3];
     for (int i = 0; i < op->operands.count; i++)
         operands[i] = spell_operand(printer, operand(op, i), place);
@@ -229,7 +248,8 @@ bool reads_variable(Printer *printer, const Value *value, const char *variable, 
     bool reads = false;
     for (int i = 0; i < value->op->operands.count; i++)
         reads |= reads_variable(printer, operand(value->op, i), variable, shuffled);
-    *shuffled |= reads && is_view(value->op) && value->op->code != OP_RESHAPE;
+    *shuffled |= reads && ((is_view(value->op) && value->op->code != OP_RESHAPE) ||
+                           first_of_equals(value, (Place){.constant = ~0u}).constant != ~0u);
     return reads;
 }
 

@@ -59,6 +59,7 @@ void plan_registers(Backend *backend) {
                       REGISTERS_PER_SM / (program->threads *
                                           max_int(LEAN_REGISTERS, backend->held_registers + SPARE_REGISTERS)))
             : 0;
+    backend->streams_loads = backend->held_registers >= LEAN_REGISTERS - SPARE_REGISTERS;
     int consumer = min_int(MOST_CONSUMER_REGISTERS, registers_for_computing(backend, producer));
     if (backend->has_roles && consumer > registers_at_launch(backend)) {
         backend->producer_registers = producer;

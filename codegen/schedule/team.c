@@ -2,6 +2,7 @@
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
 #include "codegen/schedule/pressure.h"
+#include "codegen/schedule/slice.h"
 #include "ir/scalar.h"
 
 enum {
@@ -23,6 +24,8 @@ typedef struct Sizes {
     int largest;     // of any tile
     int accumulated; // words, over all products
     int largest_accumulator;
+    int held;     // words: see pressure.h
+    bool is_held; // the largest tile, roughly, as opposed to streaming into a reduction
     bool has_folds, has_loops;
 } Sizes;
 
@@ -45,6 +48,8 @@ static Sizes measure(Backend *backend) {
         if (!is_machine(operand(op, MMA_ACC)->op, MACHINE_MMA))
             sizes.accumulated = min_int(REGISTERS_PER_SM, sizes.accumulated + words);
     }
+    sizes.held = held_words(backend);
+    sizes.is_held = sizes.held > sizes.largest / 4;
     return sizes;
 }
 
@@ -92,9 +97,8 @@ static int warps_without_products(const Backend *backend, Sizes sizes) {
     if (sizes.has_loops && !sizes.has_folds)
         warps =
             max_int(warps, min_int(warps_for(sizes.largest, 4), MAX_WARPS / blocks_per_sm_in_grid(backend)));
-    else if (sizes.has_loops && blocks_per_sm_in_grid(backend) <= 4)
-        warps = max_int(warps, min_int(warps_for(sizes.largest, FEWEST_ELEMENTS), 16));
-    return max_int(warps, warps_for(sizes.largest, USUAL_ELEMENTS));
+    bool is_roomy = backend->team.block_bits || (sizes.has_folds && !sizes.is_held);
+    return max_int(warps, warps_for(sizes.largest, is_roomy ? 2 * USUAL_ELEMENTS : USUAL_ELEMENTS));
 }
 
 static int default_warps(const Backend *backend, Sizes sizes, int instruction) {
@@ -114,11 +118,24 @@ static const char *spreading_obstacle(const Backend *backend) {
     return NULL;
 }
 
+static bool has_common_load(Backend *backend, int size) {
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        if (!reads_tile(op) || type_size(result(op, 0)->type) < size)
+            continue;
+        Slice inputs = slice_of(backend, backend->kernel->body, op);
+        if (!inputs.is_blocked && !inputs.block_axes && !enclosing_loop(backend, op))
+            return true;
+    }
+    return false;
+}
+
 static int choose_spread(Backend *backend, Sizes sizes) {
     int hint = backend->kernel->hints.cluster;
-    int blocks = min_int(MAX_CLUSTER, hint                                    ? hint
-                                      : sizes.largest > LARGEST_UNSPREAD_TILE ? sizes.largest / SPREAD_SHARE
-                                                                              : 1);
+    // A cluster's barriers empty L1, so a tile that all blocks read is a reason to stay in one block if
+    // possible.
+    int limit = sizes.is_held && !has_common_load(backend, sizes.largest) ? LARGEST_UNSPREAD_TILE
+                                                                          : 2 * LARGEST_UNSPREAD_TILE;
+    int blocks = min_int(MAX_CLUSTER, hint ? hint : sizes.largest > limit ? sizes.largest / SPREAD_SHARE : 1);
     if (blocks < 2)
         return 0;
     const char *obstacle = spreading_obstacle(backend);
@@ -156,8 +173,7 @@ void choose_team(Backend *backend) {
     backend->tile_registers =
         (instruction < 0 ? sizes.largest : sizes.accumulated) / team_threads(backend->team);
     if (instruction < 0) {
-        backend->held_registers =
-            (held_words(backend) >> backend->team.block_bits) / team_threads(backend->team);
+        backend->held_registers = (sizes.held >> backend->team.block_bits) / team_threads(backend->team);
         backend->tile_registers = max_int(backend->tile_registers, backend->held_registers);
     }
     backend->occupancy = expected_occupancy(backend, instruction);
