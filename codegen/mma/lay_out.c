@@ -108,6 +108,10 @@ static void lay_out_side(const MmaPlan *plan, MmaSide *side, bool is_left) {
     side->layout = (Layout){bitmap_join(bitmap_without(side->step.registers, 0), steps), side->step.threads};
 }
 
+int register_budget(const Backend *backend) {
+    return min_int(REGISTERS_FOR_TILES, REGISTERS_PER_SM * 3 / 4 / team_threads(backend->team));
+}
+
 // A computed left side stays where it is. A loaded one is held only to save reading it in every iteration,
 // which wgmma cannot be trusted with (see varying.c).
 static void choose_left_home(Backend *backend, const Op *op, MmaPlan *plan) {
@@ -119,9 +123,8 @@ static void choose_left_home(Backend *backend, const Op *op, MmaPlan *plan) {
     if (plan->instruction == MMA_FMA || registers > MAX_SIDE_REGISTERS ||
         (is_invariant && plan->instruction == MMA_WGMMA))
         return;
-    int budget = min_int(REGISTERS_FOR_TILES, REGISTERS_PER_SM * 3 / 4 / team_threads(backend->team));
-    left->in_registers =
-        is_invariant ? backend->tile_registers + registers <= budget : !reads_tile(source->op);
+    left->in_registers = is_invariant ? backend->tile_registers + registers <= register_budget(backend)
+                                      : !reads_tile(source->op);
     if (left->in_registers)
         backend->tile_registers += registers;
 }

@@ -61,6 +61,9 @@ static inline bool is_async_mma(const Op *op) {
 // The strongest instruction in `region`, or -1 if it has no product.
 int strongest_mma(const Region *region);
 
+// The registers that a thread's accumulators and sides may take without spilling.
+int register_budget(const Backend *backend);
+
 // Looks through reshapes and permutations. `elements` leads from those of `value` to those of the result.
 Value *look_through_views(Value *value, BitMap *elements);
 

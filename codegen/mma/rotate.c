@@ -212,6 +212,10 @@ static void open_and_close_turns(Backend *backend) {
 void rotate_mma_loops(Backend *backend) {
     if (!backend->has_roles)
         return;
+    if (backend->tile_registers > register_budget(backend)) {
+        report_schedule(backend, "mma_overlap", false, "the registers cannot hold two products at once");
+        return;
+    }
     const int *uses = count_uses(backend->kernel);
     VEC(Rotation) rotations = {0};
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {

@@ -94,20 +94,21 @@ const char *subscript(Printer *printer, const char *variable, int bits, const ch
     return bits ? spell(printer, "%s[%s]", variable, or_zero(index)) : variable;
 }
 
-static void print_declaration(Printer *printer, const char *name, DType dtype, int bits) {
-    print_line(printer, "%s %s;", dtype_name(dtype),
+static void print_declaration(Printer *printer, const char *name, DType dtype, int bits, bool is_used) {
+    print_line(printer, "%s%s %s;", is_used ? "" : "[[maybe_unused]] ", dtype_name(dtype),
                subscript(printer, name, bits, spell(printer, "%d", 1 << bits)));
 }
 
 const char *declare(Printer *printer, const Value *value) {
     const char *name = name_for(printer, value);
-    print_declaration(printer, name, value->type.dtype, layout_of(printer->backend, value)->registers.count);
+    print_declaration(printer, name, value->type.dtype, layout_of(printer->backend, value)->registers.count,
+                      spelling_of(printer, value)->uses || !value->op);
     return name;
 }
 
 const char *declare_temporary(Printer *printer, const char *name, DType dtype, int bits) {
     name = claim_name(&printer->backend->names, name);
-    print_declaration(printer, name, dtype, bits);
+    print_declaration(printer, name, dtype, bits, true);
     return name;
 }
 

@@ -1,11 +1,14 @@
 // Needs: roles and the shared-memory plan. Leaves: the block's size, and how its warps share the registers.
+#include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
 
 enum {
     REGISTER_GRANULE = 8,
     ONE_THREAD_PRODUCER_REGISTERS = 24,
-    WARPGROUP_PRODUCER_REGISTERS = 56,
+    LIGHT_PRODUCER_REGISTERS = 40,
+    BUSY_PRODUCER_REGISTERS = 56, // each of its threads keeps several addresses
+    LIGHT_COPY_BYTES = 4 * KIB,
     MOST_CONSUMER_REGISTERS = 240,
     MIN_HELD_REGISTERS = 16,
     LEAN_REGISTERS = 64,  // half a multiprocessor's threads are enough to hide memory
@@ -21,10 +24,30 @@ static int registers_at_launch(const Backend *backend) {
 }
 
 // What the threads that compute can have, once the producer has handed over what it does not need.
-static int registers_for_computing(const Backend *backend, int producer_registers) {
+static int registers_for_computing(const Backend *backend, int producer) {
     int pool = registers_at_launch(backend) * backend->program->threads;
-    return round_down((pool - (backend->has_roles ? WARPGROUP_THREADS * producer_registers : 0)) /
+    return round_down((pool - (backend->has_roles ? WARPGROUP_THREADS * producer : 0)) /
                       team_threads(backend->team));
+}
+
+static int producer_registers(const Backend *backend) {
+    for (int i = 0; i < backend->transfers.count; i++) {
+        const Transfer *transfer = backend->transfers.items[i];
+        if (transfer->by_producer && transfer->path == COPY_LDGSTS &&
+            type_bytes(transfer->access.type) > LIGHT_COPY_BYTES)
+            return BUSY_PRODUCER_REGISTERS;
+    }
+    return backend->producer_is_one_thread ? ONE_THREAD_PRODUCER_REGISTERS : LIGHT_PRODUCER_REGISTERS;
+}
+
+// Left alone, ptxas spends registers on loading early, where more blocks would hide the same latency better.
+static int blocks_to_guarantee(const Backend *backend) {
+    if (backend->program->mmas.count || backend->kernel->hints.occupancy)
+        return backend->occupancy;
+    if (backend->held_registers < MIN_HELD_REGISTERS)
+        return 0;
+    int registers = max_int(LEAN_REGISTERS, backend->held_registers * 3 / 2 + SPARE_REGISTERS / 2);
+    return min_int(backend->occupancy, REGISTERS_PER_SM / (backend->program->threads * registers));
 }
 
 static int widest_instruction(const Kernel *kernel) {
@@ -38,8 +61,7 @@ static int widest_instruction(const Kernel *kernel) {
 void plan_registers(Backend *backend) {
     Program *program = backend->program;
     program->threads = team_threads(backend->team) + (backend->has_roles ? WARPGROUP_THREADS : 0);
-    int producer =
-        backend->producer_is_one_thread ? ONE_THREAD_PRODUCER_REGISTERS : WARPGROUP_PRODUCER_REGISTERS;
+    int producer = producer_registers(backend);
     backend->occupancy =
         max_int(1, min_int(backend->occupancy, backend->target.threads_per_sm / program->threads));
     // ptxas refuses an instruction that does not fit the registers at launch, whatever is handed over later.
@@ -49,16 +71,7 @@ void plan_registers(Backend *backend) {
            (registers_for_computing(backend, producer) < backend->tile_registers + SPARE_REGISTERS ||
             registers_at_launch(backend) < at_launch))
         backend->occupancy--;
-    // Left alone, ptxas spends registers on loading early, where more blocks would hide the same latency
-    // better.
-    bool holds_tiles = backend->held_registers >= MIN_HELD_REGISTERS;
-    backend->guaranteed_blocks =
-        program->mmas.count || backend->kernel->hints.occupancy ? backend->occupancy
-        : holds_tiles
-            ? min_int(backend->occupancy,
-                      REGISTERS_PER_SM / (program->threads *
-                                          max_int(LEAN_REGISTERS, backend->held_registers + SPARE_REGISTERS)))
-            : 0;
+    backend->guaranteed_blocks = blocks_to_guarantee(backend);
     backend->streams_loads = backend->held_registers >= LEAN_REGISTERS - SPARE_REGISTERS;
     int consumer = min_int(MOST_CONSUMER_REGISTERS, registers_for_computing(backend, producer));
     if (backend->has_roles && consumer > registers_at_launch(backend)) {

@@ -97,6 +97,8 @@ static int warps_without_products(const Backend *backend, Sizes sizes) {
     if (sizes.has_loops && !sizes.has_folds)
         warps =
             max_int(warps, min_int(warps_for(sizes.largest, 4), MAX_WARPS / blocks_per_sm_in_grid(backend)));
+    else if (!sizes.has_loops && !backend->team.block_bits)
+        warps = max_int(warps, min_int(warps_for(sizes.held, USUAL_ELEMENTS), 8));
     bool is_roomy = backend->team.block_bits || (sizes.has_folds && !sizes.is_held);
     return max_int(warps, warps_for(sizes.largest, is_roomy ? 2 * USUAL_ELEMENTS : USUAL_ELEMENTS));
 }
