@@ -44,6 +44,12 @@ static bool arrives_ready(Value *value, const MmaSide *side) {
     return depth_is_nearest || dtype_bytes(side->type.dtype) == 2;
 }
 
+static bool is_converted_load(const Value *value) {
+    while (is_view(value->op) || is_defined_by(value, OP_CAST))
+        value = operand(value->op, 0);
+    return reads_tile(value->op);
+}
+
 static bool fits_wgmma(const MmaSide *left, const MmaSide *right) {
     return left->outer.count >= WGMMA_ROW_BITS && right->outer.count >= MIN_WGMMA_COLUMN_BITS;
 }
@@ -85,7 +91,11 @@ static const char *choose_instruction(const Backend *backend, const Op *op, MmaP
     *swap = !fits_wgmma(a, b);
     if (*swap)
         return "operands swapped, since wgmma needs 64 rows";
-    *swap = fits_wgmma(b, a) && !arrives_ready(operand(op, 1), b) && arrives_ready(operand(op, 0), a);
+    // Of two sides that pass through registers, the smaller is the cheaper to write back. One that a product
+    // made is already where it should be.
+    bool both_are_loaded = is_converted_load(operand(op, 0)) && is_converted_load(operand(op, 1));
+    *swap = fits_wgmma(b, a) && !arrives_ready(operand(op, 1), b) &&
+            (arrives_ready(operand(op, 0), a) || (both_are_loaded && b->outer.count > a->outer.count));
     return *swap ? "operands swapped, so that the second can come from registers"
                  : "the tile fills a warpgroup";
 }

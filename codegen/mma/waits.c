@@ -43,6 +43,14 @@ static bool continues(const Flight *flight, const Op *op, int index, const Op *e
            machine_of(op)->mma->column_bits == machine_of(earlier)->mma->column_bits;
 }
 
+// Whether `op` makes, or lets others make, the next iteration's side in the place of the one that `product`
+// reads.
+static bool overwrites_operand(const Op *op, const Op *product) {
+    if (is_machine(op, MACHINE_PACK))
+        return machine_of(op)->mma == machine_of(product)->mma;
+    return is_machine(op, MACHINE_SYNC) && machine_of(op)->ring && reads_ring(product, machine_of(op)->ring);
+}
+
 // How many of the oldest products must have finished before `op` itself, apart from its regions, can run.
 static int needed_by_one(const Flight *flight, const Op *op, bool is_nested) {
     if (is_mma_with(op, MMA_WGMMA) && (is_nested || !is_async_mma(op)))
@@ -50,6 +58,8 @@ static int needed_by_one(const Flight *flight, const Op *op, bool is_nested) {
     int needed = 0;
     for (int k = 0; k < flight->issued.count && op->code != OP_RESHAPE; k++) {
         const Op *product = flight->issued.items[k];
+        if (overwrites_operand(op, product))
+            needed = k + 1;
         for (int i = 0; i < op->operands.count; i++)
             if (without_reshapes(operand(op, i)) == result(product, 0) && !continues(flight, op, i, product))
                 needed = k + 1;
