@@ -80,7 +80,7 @@ static CUfunction load_empty_kernel(void *driver) {
                       ".visible .entry empty(.param .u64 a, .param .u64 b, .param .u64 c, .param .u64 n) "
                       "{ ret; }\n";
     CUmodule module;
-    CUfunction function;
+    CUfunction function = NULL;
     require(DRIVER_FUNCTION(driver, cuModuleLoadData)(&module, ptx) == CUDA_SUCCESS &&
                 DRIVER_FUNCTION(driver, cuModuleGetFunction)(&function, module, "empty") == CUDA_SUCCESS,
             "the driver could not load a kernel");

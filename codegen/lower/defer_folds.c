@@ -61,7 +61,7 @@ static bool match(const Kernel *kernel, const int *uses, Accumulation *found) {
 // `tile` as [the bits in neither set, `spread`, `own`], or NULL if that takes too many axes.
 static Value *insert_regrouped(const Cursor *cursor, Value *tile, uint32_t spread, uint32_t own) {
     Type runs = scalar_type(tile->type.dtype), permuted = runs, grouped = {runs.dtype, 3, {1, 1, 1}};
-    int groups[MAX_RANK], permutation[MAX_RANK];
+    int groups[MAX_RANK] = {0}, permutation[MAX_RANK];
     for (int bit = element_bits(tile->type) - 1; bit >= 0; bit--) {
         int group = spread >> bit & 1 ? 1 : own >> bit & 1 ? 2 : 0;
         if (!runs.rank || groups[runs.rank - 1] != group) {

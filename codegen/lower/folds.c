@@ -136,7 +136,7 @@ static void lower_scan(Folder *folder) {
     ValueList prefixes = {0};
     for (int i = 0; i < count; i++)
         VEC_PUSH(backend->arena, &prefixes, folder->tiles.items[i]);
-    BitMap to_totals = bitmap_run(1, element_bits(prefixes.items[0]->type));
+    BitMap to_totals = bitmap_run(1, element_bits(folder->tiles.items[0]->type));
     while (folder->bits) {
         Level level;
         uint32_t bits = next_bits(folder, &level);

@@ -65,7 +65,8 @@ static int stages_for_bandwidth(const Backend *backend, const Ring *ring) {
     int bytes = 0;
     for (int i = 0; i < ring->transfers.count; i++)
         bytes += type_bytes(ring->transfers.items[i]->access.type);
-    return min_int(MAX_STAGES, 2 + backend->target.needed_bytes_in_flight / (backend->occupancy * bytes));
+    return min_int(MAX_STAGES,
+                   2 + backend->target.needed_bytes_in_flight / max_int(1, backend->occupancy * bytes));
 }
 
 static void limit_stages(Backend *backend, Ring *ring) {
@@ -88,8 +89,9 @@ static void limit_stages(Backend *backend, Ring *ring) {
     else if (uses_path(ring, COPY_LDG_STS) && !tma_bytes(ring) && !uses_path(ring, COPY_LDGSTS))
         ring->max_stages = 2; // registers hold one iteration's loads, however many slots there are
     else
-        ring->max_stages =
-            strongest_mma(loop->regions[0]) > MMA_FMA ? MAX_STAGES : stages_for_bandwidth(backend, ring);
+        ring->max_stages = loop && strongest_mma(loop->regions[0]) > MMA_FMA
+                               ? MAX_STAGES
+                               : stages_for_bandwidth(backend, ring);
 }
 
 static void form_rings(Backend *backend) {
