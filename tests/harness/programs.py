@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness.paths import BUILD, SIMULATOR
+from harness.paths import BUILD, ROOT, SIMULATOR
 
 # Kept apart because the test process points its own environment at the simulator.
 _real_environment = dict(os.environ)
@@ -19,6 +19,9 @@ if "libasan" in _real_environment.get("LD_PRELOAD", ""):
         "ASAN_OPTIONS": "exitcode=99:allocator_may_return_null=1",
         "UBSAN_OPTIONS": "exitcode=99",
     }
+    # ASan's dlopen ignores the rpath that leads to the NVRTC wheel.
+    if (ROOT / ".tools/cuda").exists():
+        _real_environment["CUDA_HOME"] = str(ROOT / ".tools/cuda")
 
 
 def use_scratch_folder(folder):
