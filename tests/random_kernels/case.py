@@ -1,7 +1,7 @@
 """A finished random kernel with its arguments, and the comparison of two devices on it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -63,7 +63,8 @@ class Case:
     scalars: dict  # name: (type, value)
     grid: str
     lines: list
-    hints: dict = field(default_factory=dict)
+    hints: dict
+    options: dict
 
     @property
     def source(self):
@@ -81,7 +82,7 @@ class Case:
 
     def __str__(self):
         layouts = "".join(f"// {array}\n" for array in self.arrays)
-        return f"// seed {self.seed}, hints {self.hints}, {self.settings()}\n{layouts}{self.source}"
+        return f"// seed {self.seed}, {self.hints | self.options}, {self.settings()}\n{layouts}{self.source}"
 
     def run(self, device):
         """Gives the memory around each array after a launch on fresh arguments."""
@@ -92,7 +93,7 @@ class Case:
                 views[array.name], memory[array.name] = array.allocate(rng)
         views |= {array.name: views[array.alias] for array in self.arrays if array.alias}
         scalars = {name: value for name, (_, value) in self.scalars.items()}
-        device.run(self.source, hints=self.hints, **views, **scalars)
+        device.run(self.source, hints=self.hints, options=self.options, **views, **scalars)
         return memory
 
 

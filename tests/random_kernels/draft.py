@@ -12,6 +12,7 @@ from random_kernels.values import FLOATS, INTEGERS, SMALL, STORAGE, UNKNOWN, Exp
 HELPERS = {
     "affine": "fn affine(f, g) { let (a, b) = f; let (c, d) = g; return (a * c, b * c + d); }",
     "first_nonzero": "fn first_nonzero(a, b) { return where(a != 0, a, b); }",
+    "last_odd": "fn last_odd(a, b) { if b % 2 == 1 { return b; } return a; }",
     "either": "fn either(a, b) { return a ^ b; }",
 }
 
@@ -145,4 +146,5 @@ class Draft:
         text = "\n".join(line.text for line in self.lines)
         helpers = [helper for name, helper in HELPERS.items() if name in text]
         attributes = ["@fast_math"] * self.fast_math
-        return Case(seed, helpers, attributes, self.arrays, self.scalars, self.grid, self.lines, self.hints)
+        launch = self.hints, {"dependent_launch": True} if self.chance(0.05) else {}
+        return Case(seed, helpers, attributes, self.arrays, self.scalars, self.grid, self.lines, *launch)

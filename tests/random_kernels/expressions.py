@@ -73,7 +73,9 @@ def _reduced(draft, x, axis):
         return Expr(f"{kind}({x}, {options})", "i64", shape, x.shape[axis])
     if kind != "other":
         return Expr(f"{kind}({x}, {options})", x.dtype, shape, x.bound)
-    call = draft.pick(["prod({} | 1", "reduce(first_nonzero, {}", "reduce(either, {}"]).format(cast(x, "i32"))
+    call = draft.pick(
+        ["prod({} | 1", "reduce(first_nonzero, {}", "reduce(either, {}", "reduce(last_odd, {}"]
+    ).format(cast(x, "i32"))
     return Expr(f"{call}, axis = {axis})", "i32", (*x.shape[:axis], *x.shape[axis + 1 :]))
 
 
@@ -241,7 +243,8 @@ def _mma_operand(draft, dtype, shape, depth):
     def make(other):
         if draft.chance(0.6) and len(draft.arrays) < MOST_ARRAYS:
             return within(cast(memory.load(draft, dtype, other), dtype), SMALL)
-        return within(cast(expression(draft, "f32", other, depth - 1), dtype), SMALL)
+        computed = within(cast(expression(draft, "f32", other, depth - 1), dtype), SMALL)
+        return memory.stored_and_loaded(draft, computed) if draft.chance(0.2) else computed
 
     return _permuted_to(draft, shape, make) if draft.chance(0.4) else make(shape)
 

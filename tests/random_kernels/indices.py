@@ -6,6 +6,18 @@ from random_kernels.values import Expr, listed
 _EDGES = [2**30, 2**31 - 1, 2**31 - 40, -(2**31), 2**32, 2**32 + 1, 2**62, 2**63 - 1, 2**63 - 40, -(2**63)]
 
 
+def extreme_range(draft):
+    """A few trips at the edge of a type, or with a step that would take the variable past it."""
+    edge, step = draft.pick(_EDGES), draft.pick([1, 3, 2**30, 2**31 - 1, 2**62])
+    start = max(edge - step * draft.rng.randint(0, 3) - draft.pick([0, 1]), -(2**63))
+    low, high, step = (edge, start, -step) if draft.chance(0.3) else (start, edge, step)
+    fits = max(map(abs, (low, high, step))) < 2**31
+    low, high, step = (
+        draft.add_scalar("i32" if fits else "i64", n) if draft.chance(0.6) else n for n in (low, high, step)
+    )
+    return f"({low})..({high}) by ({step})"
+
+
 def _index_leaf(draft):
     kind = draft.pick({"constant": 3, "bid": 3, "loop": 5 * bool(draft.loops), "scalar": 1, "other": 1.5})
     if kind == "constant":

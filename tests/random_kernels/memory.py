@@ -1,5 +1,7 @@
 """Random reads and writes. A block writes only its own slice of an array, or else by atomics that commute."""
 
+from dataclasses import replace
+
 from random_kernels.indices import along, index, index_mask, positions
 from random_kernels.values import FLOATS, SMALL, UNKNOWN, Expr, cast, listed, within
 
@@ -33,7 +35,14 @@ def _box(draft, tile):
 
 
 def _mask_option(draft, shape):
-    return f", mask = {index_mask(draft, shape)}" if draft.chance(0.2) else ""
+    if draft.chance(0.8):
+        return ""
+    if not shape or draft.chance(0.75):
+        return f", mask = {index_mask(draft, shape)}"
+    shape = [extent if draft.chance(0.7) else 1 for extent in shape]
+    return (
+        f", mask = load({draft.add_array('bool', shape).name}, {listed([0] * len(shape))}, {listed(shape)})"
+    )
 
 
 def _read_options(draft, dtype, shape):
@@ -41,6 +50,8 @@ def _read_options(draft, dtype, shape):
     options, bound = _mask_option(draft, shape), SMALL
     if dtype in FLOATS and draft.chance(0.05):
         options, bound = options + ", pad = -inf", UNKNOWN
+    elif dtype != "bool" and draft.chance(0.04):
+        options += f", pad = ({index(draft, 0)} % {SMALL + 1}) as {dtype}"
     elif draft.chance(0.2):
         options += f", pad = {'true' if dtype == 'bool' else draft.rng.randint(1, SMALL)}"
     return options, bound
@@ -130,12 +141,32 @@ def store(draft, value):
         draft.write(f"store{suffix}({view}, {place}, {value}{mask});")
 
 
-def store_whole(draft, value):
-    """Lets all of a value be seen, which an adventurous store often does not."""
+def _store_in_new_array(draft, value):
     shape = [draft.block_count, *(value.shape or (1,))]
     array = draft.add_array(value.dtype, shape, writable=True)
-    draft.private_arrays.append(array)
     draft.write(f"store({array.name}[{draft.block}], {listed([0] * (len(shape) - 1))}, {value});")
+    return array
+
+
+def store_whole(draft, value):
+    """Lets all of a value be seen, which an adventurous store often does not."""
+    draft.private_arrays.append(_store_in_new_array(draft, value))
+
+
+def stored_and_loaded(draft, tile):
+    """The same tile, by way of an array that nothing else writes, so that its bound still holds."""
+    array = _store_in_new_array(draft, tile)
+    array = draft.add_alias(array) if draft.chance(0.3) else array
+    place = listed([0] * len(tile.shape))
+    return replace(tile, text=f"load({array.name}[{draft.block}], {place}, {listed(tile.shape)})")
+
+
+def _add_to_halves(draft, value):
+    """With distinct indices, once a block, the sums stay within what 16-bit floats hold exactly."""
+    value = within(cast(value, draft.pick(["f16", "bf16"])), SMALL)
+    array = draft.add_array(value.dtype, _covering_shape(draft, value.shape or (2,)), writable=True)
+    indices = _distinct_indices(draft, value.shape)
+    draft.write(f"atomic_add({array.name}, {indices}, {value}{_mask_option(draft, value.shape)});")
 
 
 def _pick_atomic(draft, kinds):
@@ -146,6 +177,9 @@ def _pick_atomic(draft, kinds):
 
 def shared_atomic(draft, value):
     """All blocks update one array, at indices that may repeat. The old values depend on the order."""
+    if not draft.loops and draft.chance(0.25):
+        _add_to_halves(draft, value)
+        return
     kind, dtype = _pick_atomic(draft, ["add", "add", "add", "min", "max", "and", "or", "xor"])
     value = within(cast(value, dtype), 16)
     array = draft.add_array(dtype, _covering_shape(draft, value.shape or (2,)), writable=True)

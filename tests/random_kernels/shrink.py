@@ -41,6 +41,8 @@ def _with_simpler_statement(case, at):
 def _with_simpler_launch(case):
     for name in case.hints:
         yield replace(case, hints={other: value for other, value in case.hints.items() if other != name})
+    if case.options:
+        yield replace(case, options={})
     if case.attributes:
         yield replace(case, attributes=[])
     for at, array in enumerate(case.arrays):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from random_kernels import memory
 from random_kernels.draft import Loop
 from random_kernels.expressions import expression, with_shape
-from random_kernels.indices import condition, index, index_mask
+from random_kernels.indices import condition, extreme_range, index, index_mask
 from random_kernels.values import EXACT, FLOATS, SMALL, UNKNOWN, Expr, cast, constant, within
 
 _MOST_NESTING = 3
@@ -102,6 +102,8 @@ def _jump(draft, budget):
 
 def _pick_range(draft):
     """A range of at most 8 trips."""
+    if draft.chance(0.05):
+        return extreme_range(draft)
     count, start = draft.pick([0, 1, 2, 3, 3, 4, 5, 7]), index(draft)
     scalar = draft.add_scalar("i32", count) if draft.chance(0.5) else count
     ranges = {f"0..{scalar}": 10, f"{start} % 3..{scalar}": 2, f"{scalar}..-1 by -1": 1}
