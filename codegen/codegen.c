@@ -31,8 +31,9 @@ static const struct {
     PASS(schedule_blocks),
     PASS(pipeline_loads),
     PASS(place_mma_operands),
-    PASS(tidy),
     PASS(hoist_loads),
+    PASS(await_previous_kernel),
+    PASS(tidy),
     PASS(release_slots),
     PASS(rotate_mma_loops),
     // From tiles to registers.

@@ -3,13 +3,13 @@
 #include <string.h>
 
 static const char *const KIND_NAMES[] = {
-    [MACHINE_CALL] = "call",       [MACHINE_PURE] = "pure",         [MACHINE_SYNC] = "sync",
-    [MACHINE_AWAIT] = "await",     [MACHINE_RELEASE] = "release",   [MACHINE_TAKE_TURN] = "take_turn",
-    [MACHINE_ROLES] = "roles",     [MACHINE_WRITE] = "write",       [MACHINE_READ] = "read",
-    [MACHINE_SEND] = "send",       [MACHINE_LDGSTS] = "ldgsts",     [MACHINE_TMA] = "tma",
-    [MACHINE_SHUFFLE] = "shuffle", [MACHINE_FOLD] = "fold",         [MACHINE_SCAN] = "scan",
-    [MACHINE_PRINT] = "print",     [MACHINE_ASSERT] = "assert",     [MACHINE_PACK] = "pack",
-    [MACHINE_MMA] = "mma",         [MACHINE_MMA_WAIT] = "mma_wait",
+    [MACHINE_CALL] = "call",   [MACHINE_PURE] = "pure",       [MACHINE_SYNC] = "sync",
+    [MACHINE_AWAIT] = "await", [MACHINE_RELEASE] = "release", [MACHINE_TAKE_TURN] = "take_turn",
+    [MACHINE_ROLES] = "roles", [MACHINE_WRITE] = "write",     [MACHINE_READ] = "read",
+    [MACHINE_SEND] = "send",   [MACHINE_LDGSTS] = "ldgsts",   [MACHINE_PREFETCH] = "prefetch",
+    [MACHINE_TMA] = "tma",     [MACHINE_SHUFFLE] = "shuffle", [MACHINE_FOLD] = "fold",
+    [MACHINE_SCAN] = "scan",   [MACHINE_PRINT] = "print",     [MACHINE_ASSERT] = "assert",
+    [MACHINE_PACK] = "pack",   [MACHINE_MMA] = "mma",         [MACHINE_MMA_WAIT] = "mma_wait",
 };
 
 static void describe(Text *text, const Op *op) {

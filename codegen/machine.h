@@ -64,11 +64,12 @@ typedef enum MachineKind {
     MACHINE_TAKE_TURN, // waits for the tensor cores: `text`
     MACHINE_ROLES,     // the producer warps run the first region, the others the second
 
-    MACHINE_WRITE,  // (tile, slot, mask) to `tile`, by `plan`
-    MACHINE_READ,   // (the part read so far, slot) from `tile`, by `plan`
-    MACHINE_SEND,   // (tile) to `tile` in each block of the cluster, signalling `ring`
-    MACHINE_LDGSTS, // (the operands of a load, slot) from `access` to `tile`
-    MACHINE_TMA,    // (slot, corner...) between `access` and `tile`: `tma`
+    MACHINE_WRITE,    // (tile, slot, mask) to `tile`, by `plan`
+    MACHINE_READ,     // (the part read so far, slot) from `tile`, by `plan`
+    MACHINE_SEND,     // (tile) to `tile` in each block of the cluster, signalling `ring`
+    MACHINE_LDGSTS,   // (the operands of a load, slot) from `access` to `tile`
+    MACHINE_PREFETCH, // (the operands of a load) from `access` to L2
+    MACHINE_TMA,      // (slot, corner...) between `access` and `tile`: `tma`
 
     MACHINE_SHUFFLE, // (tile): each lane takes the registers of lane `lanes`(lane)
     MACHINE_FOLD,    // (n tiles) reduces `fold.bits`, all in registers or all in lanes, with the region

@@ -171,3 +171,9 @@ __device__ __forceinline__ void tma_store_5d(const TensorMap *map, u32 from,
                  :: "l"(map), "r"(shared_address(from)),
                     "r"(c0), "r"(c1), "r"(c2), "r"(c3), "r"(c4) : "memory");
 }
+
+// Starts bringing a multiple of 16 bytes into L2.
+__device__ __forceinline__ void prefetch_to_l2(const void *from, int bytes) {
+    if (bytes > 0)
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(from), "r"(bytes));
+}

@@ -111,6 +111,13 @@ int vector_bits(const Access *access, const Layout *layout) {
     return bits;
 }
 
+Layout layout_by_runs(const Access *access, int bits, Team team) {
+    BitMap order = memory_order(access);
+    Layout layout = blocked_layout(bitmap_range(order, bits, order.count), 0, team);
+    layout.registers = bitmap_join(bitmap_range(order, 0, bits), layout.registers);
+    return layout;
+}
+
 bool is_coalesced(const Access *access, const Layout *layout) {
     if (!access->has_unit_stride)
         return true;

@@ -22,6 +22,8 @@ BitMap memory_order(const Access *access);
 int max_vector_bits(const Access *access);
 // How many of the nearest bits `layout` lets one thread move at once.
 int vector_bits(const Access *access, const Layout *layout);
+// Deals out runs of exactly 2^`bits` neighbours, even if that leaves threads idle.
+Layout layout_by_runs(const Access *access, int bits, Team team);
 // Whether a warp in `layout` uses whole sectors, as far as the tile allows.
 bool is_coalesced(const Access *access, const Layout *layout);
 

@@ -3,11 +3,7 @@
 #include "codegen/memory/transfer.h"
 
 Layout ldgsts_layout(const Access *access, Team team) {
-    BitMap order = memory_order(access);
-    int bits = max_vector_bits(access);
-    Layout layout = blocked_layout(bitmap_range(order, bits, order.count), 0, team);
-    layout.registers = bitmap_join(bitmap_range(order, 0, bits), layout.registers);
-    return layout;
+    return layout_by_runs(access, max_vector_bits(access), team);
 }
 
 int tma_bytes(const Ring *ring) {

@@ -297,3 +297,16 @@ void print_ldgsts(Printer *printer, const Op *op) {
                spell_if(printer, spell_is_first_copy(printer, &runs, 0)), bytes, to, runs.pointer, valid);
     close_block(printer);
 }
+
+// A thread asks for a whole row at once.
+void print_prefetch(Printer *printer, const Op *op) {
+    const Access *access = &machine_of(op)->access;
+    int row_bits = axis_bits(access->type, access->axis).count;
+    Layout layout = layout_by_runs(access, row_bits, printer->backend->team);
+    Runs runs = describe_runs(op, *access, &layout, row_bits);
+    runs.inside = spell_is_first_copy(printer, &runs, 0);
+    open_runs(printer, &runs);
+    print_line(printer, "prefetch_to_l2(%s, %d * %s);", runs.pointer, dtype_bytes(access->type.dtype),
+               spell_count(printer, &runs));
+    close_block(printer);
+}

@@ -76,10 +76,6 @@ static void print_prologue(Printer *printer, const char *body) {
         print_line(printer, "const u32 rank = cluster_rank();");
     print_shared_map(printer);
     print_barrier_setup(printer);
-    if (backend->options->dependent_launch && backend->target.has_tma) {
-        print_line(printer, "let_next_kernel_start();");
-        print_line(printer, "wait_for_previous_kernel();");
-    }
 }
 
 static void add_argument_as(Printer *printer, Text *list, Argument argument, const char *type,

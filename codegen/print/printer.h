@@ -112,6 +112,7 @@ void print_load(Printer *printer, const Op *op);
 void print_store(Printer *printer, const Op *op);
 void print_atomic(Printer *printer, const Op *op);
 void print_ldgsts(Printer *printer, const Op *op);
+void print_prefetch(Printer *printer, const Op *op);
 
 // shared.c
 const char *spell_slot(Printer *printer, const Buffer *buffer, const Value *slot);

@@ -132,13 +132,14 @@ static void print_roles(Printer *printer, const Op *op) {
 
 static void print_machine(Printer *printer, const Op *op) {
     static void (*const PRINTERS[])(Printer *, const Op *) = {
-        [MACHINE_ROLES] = print_roles,      [MACHINE_WRITE] = print_shared_write,
-        [MACHINE_READ] = print_shared_read, [MACHINE_SEND] = print_send,
-        [MACHINE_LDGSTS] = print_ldgsts,    [MACHINE_TMA] = print_tma,
-        [MACHINE_SHUFFLE] = print_shuffle,  [MACHINE_FOLD] = print_fold,
-        [MACHINE_SCAN] = print_scan,        [MACHINE_PRINT] = print_print,
-        [MACHINE_ASSERT] = print_assert,    [MACHINE_PACK] = print_pack,
-        [MACHINE_MMA] = print_mma,          [MACHINE_MMA_WAIT] = print_mma_wait,
+        [MACHINE_ROLES] = print_roles,       [MACHINE_WRITE] = print_shared_write,
+        [MACHINE_READ] = print_shared_read,  [MACHINE_SEND] = print_send,
+        [MACHINE_LDGSTS] = print_ldgsts,     [MACHINE_PREFETCH] = print_prefetch,
+        [MACHINE_TMA] = print_tma,           [MACHINE_SHUFFLE] = print_shuffle,
+        [MACHINE_FOLD] = print_fold,         [MACHINE_SCAN] = print_scan,
+        [MACHINE_PRINT] = print_print,       [MACHINE_ASSERT] = print_assert,
+        [MACHINE_PACK] = print_pack,         [MACHINE_MMA] = print_mma,
+        [MACHINE_MMA_WAIT] = print_mma_wait,
     };
     const Machine *machine = machine_of(op);
     if (!machine->text)

@@ -78,6 +78,7 @@ static void visit_result(Slice *slice, const Value *value) {
     } else if (!can_repeat(slice, op)) {
         slice->is_blocked = true;
     } else {
+        slice->uses_place |= is_machine(op, MACHINE_PURE);
         slice->has_loads |= reads_tile(op);
         if (op->code == OP_BID)
             slice->block_axes |= 1u << op->axis;

@@ -14,6 +14,7 @@ typedef struct Slice {
     ValueList unvisited;
     bool is_blocked; // it needs something that cannot be done twice or early, or a value that `scope` carries
     bool has_tiles, has_loads;
+    bool uses_place;     // in the grid, once blocks have been scheduled
     unsigned block_axes; // those whose `bid` it uses
 } Slice;
 

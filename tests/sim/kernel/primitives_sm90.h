@@ -101,3 +101,5 @@ template <int N> void raise_registers() {
 template <int N> void lower_registers() {
     sim::set_register_count(__SITE, N, false);
 }
+
+inline void prefetch_to_l2(const void *, int) {}

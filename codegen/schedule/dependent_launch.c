@@ -1,0 +1,43 @@
+// Needs: the block schedule. Leaves: under dependent launch, a wait for the previous kernel before any access
+// to global memory. Before that wait a block asks L2 for the tiles that it will load, which is harmless even
+// if the previous kernel is still writing them, and keeps memory busy between the two.
+#include "codegen/build_ir.h"
+#include "codegen/passes.h"
+#include "codegen/schedule/slice.h"
+
+enum { MIN_PREFETCH_BYTES = 4 * KIB, MIN_ROW_BYTES = 512 };
+
+static bool is_worth_prefetching(const Op *op) {
+    if (op->code != OP_LOAD)
+        return false;
+    Access access = describe_access(op);
+    return access.alignment == VECTOR_BYTES && access.edge_alignment == VECTOR_BYTES &&
+           type_bytes(access.type) >= MIN_PREFETCH_BYTES &&
+           access.type.shape[access.axis] * dtype_bytes(access.type.dtype) >= MIN_ROW_BYTES &&
+           !operand(op, MEMORY_MASK);
+}
+
+static void insert_prefetch(Backend *backend, const Cursor *cursor, const Op *load) {
+    Slice inputs = slice_of(backend, backend->kernel->body, load);
+    // What all blocks load is soon in L2 anyway.
+    if (inputs.is_blocked || inputs.has_loads || !inputs.uses_place)
+        return;
+    ValueMap map = {0};
+    clone_slice(&inputs, cursor, &map, NULL, NULL);
+    Op *prefetch = insert_machine(cursor, MACHINE_PREFETCH, 0, NULL);
+    prefetch->pos = load->pos;
+    machine_of(prefetch)->access = describe_access(load);
+    for (int i = 0; i < load->operands.count; i++)
+        add_operand(backend->kernel, prefetch, mapped_value(&map, operand(load, i)));
+}
+
+void await_previous_kernel(Backend *backend) {
+    if (!backend->options->dependent_launch || !backend->target.has_tma)
+        return;
+    Cursor start = cursor_at_start(backend->kernel, backend->kernel->body);
+    insert_call(&start, MACHINE_CALL, NULL, "let_next_kernel_start();");
+    for (const Op *op = start.before; op && !backend->team.block_bits; op = op->next)
+        if (is_worth_prefetching(op))
+            insert_prefetch(backend, &start, op);
+    insert_call(&start, MACHINE_CALL, NULL, "wait_for_previous_kernel();");
+}

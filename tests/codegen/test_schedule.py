@@ -1,0 +1,152 @@
+"""The choices about a whole kernel: that each is made where it should be, and changes no result."""
+
+import re
+
+import numpy as np
+import pytest
+
+from harness import EXAMPLES, emit, example, explain
+from oracle import assert_equal, small_integers
+
+SQUARE = ("-DM=4096", "-DN=4096", "-DK=4096")
+HEADS = ("-DB=4", "-DH=16", "-DG=16", "-DS=8192", "-DL=8192", "-DD=128")
+
+
+def schedule(source, *flags):
+    return {choice["name"]: choice for choice in explain(source, *flags)["schedule"]}
+
+
+def applied(source, *flags):
+    return {name for name, choice in schedule(source, *flags).items() if choice["applied"]}
+
+
+@pytest.fixture
+def check(compiled, cpu):
+    def compare(source, *arguments, **named):
+        assert_equal(compiled.run(source, *arguments, **named), cpu.run(source, *arguments, **named))
+
+    return compare
+
+
+@pytest.mark.parametrize("name", ["matmul", "linear"])
+def test_a_plain_product_gets_everything(name):
+    expected = {"warp_roles", "persistent", "block_order", "cluster", "tma_store"}
+    assert applied(EXAMPLES / f"{name}.tile", *SQUARE) == expected
+
+
+@pytest.mark.parametrize(
+    ("flags", "name", "reason"),
+    [
+        (("-DM=384", "-DN=768", "-DK=64"), "cluster", "not known to be even"),
+        ((*SQUARE, "--hint", "cluster=1"), "cluster", "hint"),
+        ((*SQUARE, "--arch", "sm_80"), "warp_roles", "only wgmma"),
+        ((*SQUARE, "--align", "2"), "warp_roles", "ordinary loads"),
+    ],
+)
+def test_explain_says_why_not(flags, name, reason):
+    choice = schedule(EXAMPLES / "matmul.tile", *flags)[name]
+    assert not choice["applied"]
+    assert reason in choice["reason"]
+
+
+def test_attention_overlaps_its_products_and_balances_causal_blocks():
+    assert {"mma_overlap", "cluster"} <= applied(EXAMPLES / "attention.tile", *HEADS)
+    causal = schedule(EXAMPLES / "attention.tile", *HEADS, "-DCAUSAL=true")
+    assert "longest block is followed by the shortest" in causal["block_order"]["reason"]
+    assert not causal["cluster"]["applied"]
+
+
+def test_row_sums_cross_lanes_only_after_the_loop():
+    cuda = emit(EXAMPLES / "attention.tile", "cuda", *HEADS)
+    loop = cuda[cuda.rindex("take_turn(3") : cuda.rindex("wgmma_commit();")]
+    assert loop.count("shuffle_xor") == 1  # for the maximum
+
+
+def test_lengths_from_memory_leave_balancing_to_the_hardware():
+    choices = schedule(EXAMPLES / "varlen_attention.tile", "-DD=128")
+    assert not choices["persistent"]["applied"]
+    assert "longest blocks go first" in choices["block_order"]["reason"]
+
+
+def test_a_long_row_is_spread_over_a_cluster_without_cluster_barriers():
+    flags = ("-DT=bf16", "-DN=131072")
+    assert explain(EXAMPLES / "softmax.tile", *flags)["cluster"] == 8
+    ptx = emit(EXAMPLES / "softmax.tile", "ptx", *flags)
+    assert "st.async" in ptx
+    assert ptx.count("barrier.cluster.wait") == 1  # for the mbarriers to exist
+
+
+INVARIANT_SIDE = """
+kernel k(a: f16[64, 32], b: f16[K, 32]) -> (c: f32[64, 32]) grid 1 {
+    let held = SIDE;
+    var acc = zeros([64, 32], f32);
+    for j in 0..K / 32 {
+        let tile = load(b, [j, 0], [32, 32]);
+        acc = mma(clamp(held @ tile, -2, 2) as f16, maximum(tile, -1), acc);
+    }
+    store(c, [0, 0], acc);
+}"""
+
+
+@pytest.mark.parametrize(
+    "side",
+    [
+        "load(a, [0, 0], [64, 32])",
+        "load(a, [0, 0], [64, 32]) * 2",
+        "(arange(64)[:, none] % 3 == arange(32) % 2) as f16",
+    ],
+)
+def test_a_side_that_a_loop_does_not_change_stays_out_of_wgmma_registers(check, side):
+    """ptxas 13.0 reuses such registers after the first iteration."""
+    source = INVARIANT_SIDE.replace("SIDE", side)
+    assert re.findall(r"_f16_(ss|rs)<.*\(&", emit(source, "cuda")) == ["ss", "rs"]
+    check(source, small_integers("f16", 64, 32), small_integers("f16", 128, 32))
+
+
+@pytest.mark.parametrize("blocks", [1, 7, 12])
+def test_folding_an_axis_visits_each_block_once(check, blocks):
+    source = """
+    kernel k(a: f16[M, K], b: f16[K, 16]) -> (c: f32[R, M, 16] = 0) grid M / 64, R {
+        var acc = zeros([64, 16], f32);
+        for k in 0..bid(0) + 1 { acc = mma(load(a, [bid(0), k], [64, 32]), load(b, [k, 0], [32, 16]), acc); }
+        atomic_add(c[bid(1)], [bid(0) * 64 + arange(64)[:, none], arange(16)], acc);
+    }"""
+    assert "followed by the shortest" in schedule(source)["block_order"]["reason"]
+    check(source, small_integers("f16", 64 * blocks, 384), small_integers("f16", 384, 16), R=21)
+
+
+@pytest.mark.parametrize("depth", [0, 32, 160])
+def test_sides_that_are_rewritten_alternate_between_two_slots(check, depth):
+    source = example("tf32_matmul")
+    assert "operand_ring" in emit(source, "cuda")
+    check(source, small_integers("f32", 260, depth), small_integers("f32", depth, 264), TN=128)
+
+
+@pytest.mark.parametrize(
+    "update", ["c + sum(t, axis = 0)", "c * 3 + sum(t, axis = 0)", "maximum(max(t, axis = 0), c)"]
+)
+@pytest.mark.parametrize("rows", [0, 200])
+def test_reductions_that_cross_threads_after_their_loop(check, update, rows):
+    source = f"""
+    kernel k(x: i32[M, 16]) -> (y: i32[16]) grid 1 {{
+        var c = arange(16) as i32 - 5;
+        for i in 0..cdiv(M, 64) {{ let t = load(x, [i, 0], [64, 16]); c = {update}; }}
+        store(y, [0], c);
+    }}"""
+    check(source, small_integers("i32", rows, 16, limit=9))
+
+
+@pytest.mark.parametrize("cluster", [2, 8])
+def test_scans_and_reductions_across_a_cluster(compiled, cluster):
+    source = """
+    kernel k(x: mut i32[M, N]) -> (y: i32[M, N]) grid 2 {
+        for i in bid(0)..M by 2 {
+            let row = load(x[i], [0], [4096]);
+            store(x[i], [0], cumsum(row) - max(row));
+            store(y[i], [0], load_at(x[i], [1], [4096]) + argmin(row) as i32);
+        }
+    }"""
+    x = small_integers("i32", 5, 4000, limit=99)
+    sums = np.cumsum(x, axis=1) - x.max(axis=1, keepdims=True)
+    expected = np.pad(sums[:, 1:], ((0, 0), (0, 1))) + x.argmin(axis=1)[:, None]
+    assert_equal(compiled.run(source, x, hints={"cluster": cluster}), expected.astype(np.int32))
