@@ -1,4 +1,4 @@
-#Builds, tests and installs tilec.Everything generated goes to $(BUILD); `make help` lists the targets.
+# Builds, tests and installs tilec. Everything generated goes to $(BUILD); `make help` lists the targets.
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -10,14 +10,14 @@ ABI_VERSION := 1
 LIBRARY_FOLDERS := support lexer parser ir codegen runtime
 SOURCE_FOLDERS := $(LIBRARY_FOLDERS) cli python examples bench tests
 
-#The toolkit, else NVIDIA's wheels where scripts/setup.sh puts them, which programs then find by an rpath.
+# The toolkit, else NVIDIA's wheels where scripts/setup.sh puts them, which programs then find by an rpath.
 CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))) /usr/local/cuda
 has_cuda_headers = $(and $(realpath $1/include/cuda.h),$(realpath $1/include/nvrtc.h),$1)
 CUDA_ROOT := $(firstword $(foreach root,$(CUDA_HOME) .tools/cuda,$(call has_cuda_headers,$(root))))
 NVRTC_RPATH := $(if $(filter .tools/cuda,$(CUDA_ROOT)),-Xlinker -rpath='$(CURDIR)/.tools/cuda/lib')
 SETUP = CUDA_ROOT='$(CUDA_ROOT)' CC='$(CC)' PYTHON='$(PYTHON)' scripts/setup.sh
 
-#Contraction is off because the interpreter must round each operation as the GPU does.
+# Contraction is off because the interpreter must round each operation as the GPU does.
 LANGUAGE_FLAGS = -std=c11 -Wall -Wextra -D_POSIX_C_SOURCE=200809L -ffp-contract=off -pthread \
 	-I. -Iruntime -I$(BUILD) $(patsubst %,-isystem %/include,$(filter-out /usr,$(CUDA_ROOT)))
 COMPILE = $(CCACHE) $(CC) $(LANGUAGE_FLAGS) -fPIC -fno-semantic-interposition -fdebug-prefix-map=$(CURDIR)=. \
@@ -35,7 +35,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .PHONY: all
 all: ## the command and the libraries
 
-#-- -- Generated sources
+# ---- Generated sources
 
 GRAMMAR := $(patsubst %.y,$(BUILD)/%.c,$(wildcard parser/*.y))
 SCANNER := $(patsubst %.l,$(BUILD)/%.c,$(wildcard lexer/*.l))
@@ -68,10 +68,10 @@ $(BUILD)/%.o: %.c | $(GENERATED)
 $(GRAMMAR:.c=.o) $(SCANNER:.c=.o): %.o: %.c | $(GENERATED)
 	$(COMPILE)
 
-#The interpreter masks floating - point traps, so its loops may compute both sides of a choice and vectorize.
+# The interpreter masks floating-point traps, so its loops may compute both sides of a choice and vectorize.
 $(BUILD)/ir/arithmetic/%.o $(BUILD)/ir/interp/%.o: FILE_FLAGS = -O3 -fno-trapping-math
 
-#-- -- The libraries and the command
+# ---- The libraries and the command
 
 LIBRARY_SOURCES := $(call find,$(LIBRARY_FOLDERS),*.c)
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(GRAMMAR:.c=.o) $(SCANNER:.c=.o)
@@ -79,7 +79,7 @@ CLI_OBJECTS := $(call objects,$(call find,cli,*.c))
 
 all: $(BUILD)/libtilec.a $(BUILD)/libtilec.so $(BUILD)/tilec
 
-#Both libraries hold this one object, in which only tilec_ *is still global.
+# Both libraries hold this one object, in which only tilec_* is still global.
 $(BUILD)/libtilec.o: $(LIBRARY_OBJECTS)
 	$(LD) -r -o $@ $^
 	$(OBJCOPY) --wildcard --keep-global-symbol='tilec_*' $@
@@ -96,7 +96,7 @@ $(BUILD)/libtilec.so: $(BUILD)/libtilec.o
 $(BUILD)/tilec: $(CLI_OBJECTS) $(BUILD)/libtilec.a
 	$(LINK)
 
-#-- -- The Python package, importable with PYTHONPATH = build / python
+# ---- The Python package, importable with PYTHONPATH=build/python
 
 PYTHON_INCLUDE = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
 EXTENSION := $(BUILD)/python/tilec/_native.abi3.so
