@@ -8,6 +8,12 @@ static const struct {
 #include "ir/ops.def"
 };
 
+const char *const COPY_HINT_NAMES[] = {"auto", "direct", "shared", "ldgsts", "tma", NULL};
+const char *const ORDER_NAMES[] = {"relaxed", "acquire", "release", "acq_rel", NULL};
+const char *const SCOPE_NAMES[] = {"block", "device", "system", NULL};
+const char *const ATOMIC_NAMES[] = {"add",  "min", "max",  "and",   "or", "xor",
+                                    "xchg", "cas", "load", "store", NULL};
+
 const char *opcode_name(Opcode code) {
     return OP_TABLE[code].name;
 }

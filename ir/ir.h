@@ -120,6 +120,9 @@ typedef enum AtomicKind {
     ATOMIC_STORE,
 } AtomicKind;
 
+// As the language spells them, in the order of their enums. Each list ends in NULL.
+extern const char *const COPY_HINT_NAMES[], *const ORDER_NAMES[], *const SCOPE_NAMES[], *const ATOMIC_NAMES[];
+
 typedef struct MemoryAccess {
     const Array *array;
     CopyHint copy;

@@ -14,11 +14,6 @@ typedef struct Printer {
 } Printer;
 
 static const char *const ROLE_NAMES[] = {"input", "mutable", "output", "scratch"};
-static const char *const COPY_NAMES[] = {"auto", "direct", "shared", "ldgsts", "tma"};
-static const char *const ORDER_NAMES[] = {"relaxed", "acquire", "release", "acq_rel"};
-static const char *const SCOPE_NAMES[] = {"block", "device", "system"};
-static const char *const ATOMIC_NAMES[] = {"add", "min",  "max", "and",  "or",
-                                           "xor", "xchg", "cas", "load", "store"};
 
 static void print_constant(Text *text, DType dtype, uint64_t bits) {
     if (dtype == DTYPE_BOOL)
@@ -90,7 +85,7 @@ static void print_memory_operands(Printer *printer, const Op *op) {
     print_labelled(printer, op->code == OP_ATOMIC ? " expected=" : " pad=", operand(op, MEMORY_OTHER));
     print_labelled(printer, " mask=", operand(op, MEMORY_MASK));
     if (access->copy != HINT_AUTO)
-        text_printf(text, " copy=%s", COPY_NAMES[access->copy]);
+        text_printf(text, " copy=%s", COPY_HINT_NAMES[access->copy]);
     if (access->latency)
         text_printf(text, " latency=%d", access->latency);
 }

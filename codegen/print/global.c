@@ -221,8 +221,6 @@ void print_store(Printer *printer, const Op *op) {
     close_block(printer);
 }
 
-static const char *const SCOPE_NAMES[] = {"scope_block", "scope_device", "scope_system"};
-
 // An addition whose old values nobody wants can take a vector at once.
 static void print_reduction(Printer *printer, const Op *op, Access access, const Layout *layout) {
     const Value *mask = operand(op, MEMORY_MASK);
@@ -232,14 +230,12 @@ static void print_reduction(Printer *printer, const Op *op, Access access, const
     runs.inside = spell_is_first_copy(printer, &runs, printer->backend->team.block_bits);
     open_runs(printer, &runs);
     const char *source = print_run_source(printer, operand(op, MEMORY_VALUE), runs.order, width_bits, 0);
-    print_line(printer, "%sreduce_add<%s, %d>(%s, %s);", spell_if(printer, runs.inside),
+    print_line(printer, "%sreduce_add<scope_%s, %d>(%s, %s);", spell_if(printer, runs.inside),
                SCOPE_NAMES[op->memory.scope], 1 << width_bits, runs.pointer, source);
     close_block(printer);
 }
 
 static void print_exchange(Printer *printer, Runs *runs, const Value *old) {
-    static const char *const NAMES[] = {"add", "min",  "max", "and",  "or",
-                                        "xor", "xchg", "cas", "load", "store"};
     const Op *op = runs->op;
     Place place = run_start(runs->order, 0);
     if (old)
@@ -249,7 +245,7 @@ static void print_exchange(Printer *printer, Runs *runs, const Value *old) {
     for (int i = MEMORY_OTHER; i >= MEMORY_VALUE; i--)
         if (operand(op, i))
             arguments = spell(printer, "%s, %s", arguments, spell_element(printer, operand(op, i), place));
-    const char *call = spell(printer, "atomic_%s<%s>(%s)", NAMES[op->memory.atomic],
+    const char *call = spell(printer, "atomic_%s<scope_%s>(%s)", ATOMIC_NAMES[op->memory.atomic],
                              SCOPE_NAMES[op->memory.scope], arguments);
     if (old)
         print_line(printer, "%s = %s ? %s : %s;", spell_element(printer, old, place), or_true(runs->inside),
@@ -268,7 +264,7 @@ void print_atomic(Printer *printer, const Op *op) {
     runs.inside = spell_is_first_copy(printer, &runs, printer->backend->team.block_bits);
     // A barrier beside the fence extends it to the whole block's accesses.
     const char *fence =
-        spell(printer, "%sfence<%s>();", spell_if(printer, runs.inside), SCOPE_NAMES[op->memory.scope]);
+        spell(printer, "%sfence<scope_%s>();", spell_if(printer, runs.inside), SCOPE_NAMES[op->memory.scope]);
     if (order == ORDER_RELEASE || order == ORDER_ACQ_REL)
         print_line(printer, "%s", fence);
     if (op->memory.atomic == ATOMIC_ADD && !old && order == ORDER_RELAXED)

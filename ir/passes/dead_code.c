@@ -28,12 +28,12 @@ static bool has_separable_results(const Op *op) {
 
 // Marks what `op` needs whichever of its results are used.
 static void mark_essentials(Liveness *liveness, const Op *op) {
-    if (op->code == OP_FOR)
+    if (!has_separable_results(op) || op->code == OP_IF)
+        mark_list(liveness, op->operands, op->operands.count);
+    else if (op->code == OP_FOR)
         mark_list(liveness, op->operands, 3);
     else if (op->code == OP_LOOP)
         mark(liveness, operand(op->regions[0]->last, 0));
-    else if (op->code != OP_REDUCE && op->code != OP_SCAN)
-        mark_list(liveness, op->operands, op->operands.count);
 }
 
 static bool has_own_effect(const Op *op) {

@@ -237,13 +237,8 @@ tilec_status tilec_kernel_set(tilec_kernel *kernel, const char *name, tilec_valu
 }
 
 static tilec_status parse_copy_hint(const char *text, CopyHint *copy) {
-    static const char *const names[] = {[HINT_AUTO] = "auto",
-                                        [HINT_DIRECT] = "direct",
-                                        [HINT_SHARED] = "shared",
-                                        [HINT_LDGSTS] = "ldgsts",
-                                        [HINT_TMA] = "tma"};
-    for (int i = 0; i < COUNT_OF(names); i++)
-        if (!text || strcmp(text, names[i]) == 0) {
+    for (int i = 0; COPY_HINT_NAMES[i]; i++)
+        if (!text || strcmp(text, COPY_HINT_NAMES[i]) == 0) {
             *copy = (CopyHint)i;
             return TILEC_OK;
         }

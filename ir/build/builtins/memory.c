@@ -117,16 +117,13 @@ static Op *new_box_access(Builder *builder, const Call *call, Opcode code, Term 
 }
 
 static Term build_load(Builder *builder, const Call *call) {
-    static const char *const COPIES[] = {
-        [HINT_AUTO] = "auto",     [HINT_DIRECT] = "direct", [HINT_SHARED] = "shared",
-        [HINT_LDGSTS] = "ldgsts", [HINT_TMA] = "tma",       NULL};
     Term view = view_argument(builder, call, false);
     expect_list(builder, call->arguments[2], view.view->rank, "the shape", array_text(builder, view));
     Type shape = shape_argument(builder, call->arguments[2]), box = box_type(view, shape);
     Op *op = new_box_access(builder, call, OP_LOAD, view, shape);
     op->operands.items[MEMORY_OTHER] = pad_operand(builder, call, view.dtype);
     op->operands.items[MEMORY_MASK] = mask_operand(builder, call, shape, box);
-    op->memory.copy = (CopyHint)word_option(builder, call, OPTION_COPY, COPIES, HINT_AUTO);
+    op->memory.copy = (CopyHint)word_option(builder, call, OPTION_COPY, COPY_HINT_NAMES, HINT_AUTO);
     if (call->options[OPTION_LATENCY])
         op->memory.latency =
             bounded_argument(builder, *call->options[OPTION_LATENCY], 1, MAX_LATENCY, "'latency'");
@@ -215,27 +212,21 @@ static void check_atomic_dtype(Builder *builder, const Call *call, Term view) {
 }
 
 static MemoryOrder order_option(Builder *builder, const Call *call) {
-    static const char *const ORDERS[] = {[ORDER_RELAXED] = "relaxed",
-                                         [ORDER_ACQUIRE] = "acquire",
-                                         [ORDER_RELEASE] = "release",
-                                         [ORDER_ACQ_REL] = "acq_rel",
-                                         NULL};
     AtomicKind kind = (AtomicKind)call->builtin.variant;
     MemoryOrder strongest = kind == ATOMIC_LOAD    ? ORDER_ACQUIRE
                             : kind == ATOMIC_STORE ? ORDER_RELEASE
                                                    : ORDER_ACQ_REL;
-    MemoryOrder order = (MemoryOrder)word_option(builder, call, OPTION_ORDER, ORDERS,
+    MemoryOrder order = (MemoryOrder)word_option(builder, call, OPTION_ORDER, ORDER_NAMES,
                                                  (int)(kind >= ATOMIC_XCHG ? strongest : ORDER_RELAXED));
     if (strongest != ORDER_ACQ_REL && order != strongest && order != ORDER_RELAXED) {
         point_at(builder, call->options[OPTION_ORDER]->expr->whole);
-        reject(builder, "the order of '%s' must be relaxed or %s", call->builtin.name, ORDERS[strongest]);
+        reject(builder, "the order of '%s' must be relaxed or %s", call->builtin.name,
+               ORDER_NAMES[strongest]);
     }
     return order;
 }
 
 static Term build_atomic(Builder *builder, const Call *call) {
-    static const char *const SCOPES[] = {
-        [SCOPE_BLOCK] = "block", [SCOPE_DEVICE] = "device", [SCOPE_SYSTEM] = "system", NULL};
     AtomicKind kind = (AtomicKind)call->builtin.variant;
     Term view = view_argument(builder, call, kind != ATOMIC_LOAD);
     check_atomic_dtype(builder, call, view);
@@ -243,7 +234,7 @@ static Term build_atomic(Builder *builder, const Call *call) {
     Op *op = new_indexed_access(builder, call, OP_ATOMIC, view, &type);
     op->memory.atomic = kind;
     op->memory.order = order_option(builder, call);
-    op->memory.scope = (MemoryScope)word_option(builder, call, OPTION_SCOPE, SCOPES, SCOPE_DEVICE);
+    op->memory.scope = (MemoryScope)word_option(builder, call, OPTION_SCOPE, SCOPE_NAMES, SCOPE_DEVICE);
     return place_access(builder, op, kind != ATOMIC_STORE, type);
 }
 
