@@ -15,7 +15,8 @@ typedef enum Allowance {
     ALLOW_STAGING = 2,   // of loads and stores that could do without shared memory
     ALLOW_ROLES = 4,
     ALLOW_PREFETCH = 8,
-    ALLOW_ALL = 15,
+    ALLOW_TMA = 16, // whose buffers cannot take over the bytes of earlier ones
+    ALLOW_ALL = 31,
 } Allowance;
 
 // Why an attempt failed.
@@ -31,6 +32,7 @@ typedef struct ValueInfo {
     const Layout *wanted; // by the users of a load, which may not be how it is best loaded
     Value *original;      // if this is the same tile as another, in another layout
     Transfer *transfer;   // for a load that goes through shared memory
+    const Op *varies_in;  // a loop in each iteration of which it is known to be new
     bool is_early;        // for a load: nothing that the block does first can change it
 } ValueInfo;
 

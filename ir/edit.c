@@ -110,14 +110,38 @@ Value *insert_cast(const Cursor *cursor, Value *input, DType dtype) {
     return insert_unary(cursor, OP_CAST, type_with_dtype(input->type, dtype), input);
 }
 
+typedef struct ValueMapping {
+    const Value *from;
+    Value *to;
+} ValueMapping;
+
+static ValueMapping *find_mapping(const ValueMap *map, const Value *from) {
+    unsigned index = (unsigned)from->id * 2654435761u % map->capacity;
+    while (map->entries[index].from && map->entries[index].from != from)
+        index = (index + 1) % map->capacity;
+    return &map->entries[index];
+}
+
 void map_value(Kernel *kernel, ValueMap *map, const Value *from, Value *to) {
-    while (map->count <= from->id)
-        VEC_PUSH(kernel_arena(kernel), map, NULL);
-    map->items[from->id] = to;
+    if (2 * map->count >= map->capacity) {
+        ValueMap old = *map;
+        map->capacity = 4 * map->capacity + 15;
+        map->entries = ARENA_ARRAY(kernel_arena(kernel), ValueMapping, map->capacity);
+        for (unsigned i = 0; i < old.capacity; i++)
+            if (old.entries[i].from)
+                *find_mapping(map, old.entries[i].from) = old.entries[i];
+    }
+    ValueMapping *mapping = find_mapping(map, from);
+    map->count += !mapping->from;
+    *mapping = (ValueMapping){from, to};
+}
+
+bool is_mapped(const ValueMap *map, const Value *value) {
+    return value && map->capacity && find_mapping(map, value)->to;
 }
 
 Value *mapped_value(const ValueMap *map, Value *value) {
-    return value && value->id < map->count && map->items[value->id] ? map->items[value->id] : value;
+    return is_mapped(map, value) ? find_mapping(map, value)->to : value;
 }
 
 static void map_to_copy(Kernel *kernel, ValueMap *map, const Value *original, Value *copy) {

@@ -40,8 +40,13 @@ Value *insert_constant(const Cursor *cursor, DType dtype, uint64_t bits);
 Value *insert_integer(const Cursor *cursor, DType dtype, int64_t value);
 Value *insert_cast(const Cursor *cursor, Value *input, DType dtype); // `input` itself if it has that type
 
-// Maps old values to new ones by id. A zeroed one maps every value to itself.
-typedef ValueList ValueMap;
+// Maps old values to new ones. A zeroed one maps every value to itself. Most are small, so it is a hash
+// table.
+typedef struct ValueMap {
+    struct ValueMapping *entries;
+    unsigned count, capacity;
+} ValueMap;
+bool is_mapped(const ValueMap *map, const Value *value);
 void map_value(Kernel *kernel, ValueMap *map, const Value *from, Value *to);
 Value *mapped_value(const ValueMap *map, Value *value);
 

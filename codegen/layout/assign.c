@@ -89,11 +89,12 @@ static void check_sizes(Backend *backend) {
             code_size += is_view(op) ? 0 : elements;
         }
         if (code_size > MAX_CODE_SIZE)
-            refuse(backend, op->pos,
-                   "the kernel is too long for the GPU: by here a thread works on more than %d elements; use "
-                   "smaller "
-                   "tiles, or `for` in place of `unroll for`",
-                   MAX_CODE_SIZE);
+            report_fatal(
+                backend->kernel->compilation, op->pos,
+                "the kernel is too long for the GPU: by here a thread works on more than %d elements; use "
+                "smaller "
+                "tiles, or `for` in place of `unroll for`",
+                MAX_CODE_SIZE);
     }
 }
 

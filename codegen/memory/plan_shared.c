@@ -22,6 +22,8 @@ typedef struct Planner {
     Backend *backend;
     Span *spans; // by `Buffer.index`, then sorted by `first`
     int position;
+    const Span **live; // while placing: the buffers that are, by offset
+    int64_t *ends;     // of those
 } Planner;
 
 static void touch(Planner *planner, const Buffer *buffer) {
@@ -83,7 +85,9 @@ static void find_spans(Planner *planner) {
 }
 
 // Puts each buffer, in the order in which they come to life, at the lowest offset that is free.
-static int64_t place_buffers(const Planner *planner, const Span **live, int64_t *ends) {
+static int64_t place_buffers(const Planner *planner) {
+    const Span **live = planner->live;
+    int64_t *ends = planner->ends;
     int64_t total = 0;
     int live_count = 0;
     for (int i = 0; i < planner->backend->buffers.count; i++) {
@@ -113,9 +117,7 @@ static int64_t place_buffers(const Planner *planner, const Span **live, int64_t 
 
 static int64_t lay_out(const Planner *planner) {
     Backend *backend = planner->backend;
-    int count = backend->buffers.count;
-    int64_t total = place_buffers(planner, ARENA_ARRAY(backend->arena, const Span *, count),
-                                  ARENA_ARRAY(backend->arena, int64_t, count));
+    int64_t total = place_buffers(planner);
     for (int i = 0; i < backend->rings.count; i++) {
         Ring *ring = backend->rings.items[i];
         ring->barrier_offset = (int)(total % INT32_MAX);
@@ -186,7 +188,8 @@ static void report_stages(Backend *backend) {
 }
 
 void plan_shared_memory(Backend *backend) {
-    Planner planner = {.backend = backend};
+    Planner planner = {backend, .live = ARENA_ARRAY(backend->arena, const Span *, backend->buffers.count),
+                       .ends = ARENA_ARRAY(backend->arena, int64_t, backend->buffers.count)};
     find_spans(&planner);
     set_stages(backend, backend->kernel->hints.occupancy ? 2 : MIN_SHARED_STAGES);
     int64_t wanted = lay_out(&planner);

@@ -11,10 +11,16 @@ typedef struct Staging {
     const char *why;
 } Staging;
 
+typedef struct LoopFacts {
+    const Op *loop; // NULL for the code outside all loops
+    int bytes;      // that an iteration loads
+    bool has_tensor_cores, waits_on_tma;
+} LoopFacts;
+
 typedef struct Candidate {
     Op *load;
     Access access;
-    const Op *loop;
+    LoopFacts *loop_facts;
     CopyHint hint;
     int read_by; // the strongest instruction that takes it as a side, or -1
     bool feeds_mma;
@@ -24,8 +30,19 @@ typedef struct Candidate {
 typedef struct Selector {
     Backend *backend;
     VEC(Candidate) candidates;
+    VEC(LoopFacts *) loops;
     Slice steering; // what the addresses of loads, and the control around them, depend on
 } Selector;
+
+static LoopFacts *facts_about(Selector *selector, const Op *loop) {
+    for (int i = selector->loops.count - 1; i >= 0; i--)
+        if (selector->loops.items[i]->loop == loop)
+            return selector->loops.items[i];
+    LoopFacts *facts = ARENA_NEW(selector->backend->arena, LoopFacts);
+    *facts = (LoopFacts){loop, .has_tensor_cores = loop && strongest_mma(loop->regions[0]) > MMA_FMA};
+    VEC_PUSH(selector->backend->arena, &selector->loops, facts);
+    return facts;
+}
 
 static void find_candidates(Selector *selector) {
     Backend *backend = selector->backend;
@@ -33,8 +50,10 @@ static void find_candidates(Selector *selector) {
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
         if (reads_tile(op) && type_size(result(op, 0)->type) > 1) {
             CopyHint hint = backend->kernel->hints.copy ? backend->kernel->hints.copy : op->memory.copy;
+            LoopFacts *facts = facts_about(selector, enclosing_loop(backend, op));
+            facts->bytes = min_int(INT32_MAX / 64, facts->bytes + type_bytes(result(op, 0)->type));
             VEC_PUSH(backend->arena, &selector->candidates,
-                     (Candidate){op, describe_access(op), enclosing_loop(backend, op), hint, .read_by = -1});
+                     (Candidate){op, describe_access(op), facts, hint, .read_by = -1});
             index[result(op, 0)->id] = selector->candidates.count;
             slice_add_inputs(&selector->steering, op);
         }
@@ -49,24 +68,16 @@ static void find_candidates(Selector *selector) {
     }
 }
 
-static int bytes_loaded_in(const Selector *selector, const Op *loop) {
-    int bytes = 0;
-    for (int i = 0; i < selector->candidates.count; i++)
-        if (selector->candidates.items[i].loop == loop)
-            bytes = min_int(INT32_MAX / 64, bytes + type_bytes(selector->candidates.items[i].access.type));
-    return bytes;
-}
-
 static Staging decide_for_loop(const Selector *selector, const Candidate *candidate) {
     Backend *backend = selector->backend;
     if (!info_of(backend, result(candidate->load, 0))->is_early)
         return (Staging){false, "it cannot be fetched ahead of the stores or acquires before it"};
-    if (strongest_mma(candidate->loop->regions[0]) > MMA_FMA) {
+    if (candidate->loop_facts->has_tensor_cores) {
         bool is_async = candidate->access.has_unit_stride && candidate->access.alignment >= 4;
         return (Staging){is_async, is_async ? "its loop feeds the tensor cores, which should not wait for it"
                                             : "no asynchronous copy takes its strides"};
     }
-    int in_flight = backend->occupancy * bytes_loaded_in(selector, candidate->loop);
+    int in_flight = backend->occupancy * candidate->loop_facts->bytes;
     // A few blocks load, wait and compute in step, so their loads are in flight for only part of the time.
     int needed = backend->target.needed_bytes_in_flight * (backend->occupancy > 2 ? 1 : 2);
     return (Staging){in_flight < needed,
@@ -95,7 +106,7 @@ static Staging decide_staging(const Selector *selector, const Candidate *candida
         return (Staging){true, "the hint asks for shared memory"};
     if (!same_threads(info->wanted, info->layout))
         return (Staging){true, "its users need another layout"};
-    if (candidate->loop)
+    if (candidate->loop_facts->loop)
         return decide_for_loop(selector, candidate);
     return (Staging){false, "it is read once, in the layout in which it is used"};
 }
@@ -105,6 +116,8 @@ static const char *tma_obstacle(Backend *backend, const Candidate *candidate) {
         return "gathered rows take cp.async.cg";
     if (!backend->target.has_tma)
         return "before sm_90 there is no TMA, so it takes cp.async.cg";
+    if (!(backend->allowed & ALLOW_TMA))
+        return "shared memory must be reused, which cp.async.cg allows";
     if (!candidate->access.array->facts.mappable)
         return "no tensor map can describe the array, so it takes cp.async.cg";
     if (!info_of(backend, result(candidate->load, 0))->is_early)
@@ -112,23 +125,13 @@ static const char *tma_obstacle(Backend *backend, const Candidate *candidate) {
     return NULL;
 }
 
-static CopyAnswer ask_rule(Backend *backend, const Candidate *candidate, bool loop_waits_on_tma) {
+static CopyAnswer ask_rule(Backend *backend, const Candidate *candidate) {
     return choose_copy((CopyQuestion){.bytes = type_bytes(candidate->access.type),
                                       .alignment = candidate->access.alignment,
                                       .has_unit_stride = candidate->access.has_unit_stride,
-                                      .loop_waits_on_tma = loop_waits_on_tma,
+                                      .loop_waits_on_tma = candidate->loop_facts->waits_on_tma,
                                       .tma_obstacle = tma_obstacle(backend, candidate),
                                       .hint = candidate->hint});
-}
-
-static bool waits_on_tma(const Selector *selector, const Op *loop) {
-    for (int i = 0; loop && i < selector->candidates.count; i++) {
-        const Candidate *other = &selector->candidates.items[i];
-        if (other->loop == loop && other->staging.is_staged &&
-            ask_rule(selector->backend, other, false).path == COPY_TMA)
-            return true;
-    }
-    return false;
 }
 
 static void add_transfer(Backend *backend, const Candidate *candidate, CopyPath path) {
@@ -149,13 +152,18 @@ void select_copies(Backend *backend) {
     Selector selector = {.backend = backend, .steering = new_slice(backend, backend->kernel->body)};
     infer_layouts(backend);
     find_candidates(&selector);
-    for (int i = 0; i < selector.candidates.count; i++)
-        selector.candidates.items[i].staging = decide_staging(&selector, &selector.candidates.items[i]);
+    for (int i = 0; i < selector.candidates.count; i++) {
+        Candidate *candidate = &selector.candidates.items[i];
+        candidate->staging = decide_staging(&selector, candidate);
+        if (candidate->staging.is_staged && candidate->loop_facts->loop &&
+            ask_rule(backend, candidate).path == COPY_TMA)
+            candidate->loop_facts->waits_on_tma = true;
+    }
     for (int i = 0; i < selector.candidates.count; i++) {
         const Candidate *candidate = &selector.candidates.items[i];
         CopyAnswer answer = {COPY_DIRECT, candidate->staging.why};
         if (candidate->staging.is_staged) {
-            answer = ask_rule(backend, candidate, waits_on_tma(&selector, candidate->loop));
+            answer = ask_rule(backend, candidate);
             answer.reason = arena_printf(backend->arena, "%s; %s", candidate->staging.why, answer.reason);
             add_transfer(backend, candidate, answer.path);
         }

@@ -4,19 +4,19 @@
 #include "codegen/mma/plan.h"
 #include "ir/passes/patterns.h"
 
-static bool operand_varies(const bool *varies, const Op *op, int index) {
-    return operand(op, index) && varies[operand(op, index)->id];
+static bool varies(Backend *backend, const Value *value, const Op *loop) {
+    return value && info_of(backend, value)->varies_in == loop;
 }
 
-static bool results_vary(const bool *varies, const Op *op) {
+static bool results_vary(Backend *backend, const Op *op, const Op *loop) {
     if (is_machine(op, MACHINE_MMA) || is_machine(op, MACHINE_READ))
         return true;
     // A condition on positions may be known for each register, and choose the constant.
     if (op->code == OP_WHERE)
-        return operand_varies(varies, op, 0) ||
-               (operand_varies(varies, op, 1) && operand_varies(varies, op, 2));
+        return varies(backend, operand(op, 0), loop) ||
+               (varies(backend, operand(op, 1), loop) && varies(backend, operand(op, 2), loop));
     for (int i = 0; i < op->operands.count; i++)
-        if (operand_varies(varies, op, i))
+        if (varies(backend, operand(op, i), loop))
             return true;
     return false;
 }
@@ -28,16 +28,15 @@ bool is_new_in_each_iteration(Backend *backend, const Op *user, const Value *val
     if (!loop)
         return true;
     const Region *body = loop->regions[0];
-    bool *varies = ARENA_ARRAY(backend->arena, bool, backend->kernel->value_count);
     for (int i = 0; i < body->arguments.count; i++)
-        varies[body->arguments.items[i]->id] = true;
+        info_of(backend, body->arguments.items[i])->varies_in = loop;
     for (const Op *op = body->first; op != user; op = next_nested_op(op, body)) {
         const Op *owner = op->parent->owner;
-        bool vary = results_vary(varies, op);
-        for (int i = 0; i < op->results.count; i++)
-            varies[result(op, i)->id] = vary;
+        for (int i = 0; i < op->results.count && results_vary(backend, op, loop); i++)
+            info_of(backend, result(op, i))->varies_in = loop;
         for (int i = 0; op->code == OP_YIELD && owner->code == OP_IF && i < op->operands.count; i++)
-            varies[result(owner, i)->id] |= operand_varies(varies, op, i);
+            if (varies(backend, operand(op, i), loop))
+                info_of(backend, result(owner, i))->varies_in = loop;
     }
-    return varies[value->id];
+    return varies(backend, value, loop);
 }

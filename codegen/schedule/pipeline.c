@@ -60,6 +60,14 @@ static Ring *neighbouring_ring(Backend *backend, const Transfer *transfer, const
     return NULL;
 }
 
+// A ring that is filled on the spot is filled before its first load, where `load`'s operands must exist.
+static bool can_start_with(const Ring *ring, const Op *load) {
+    for (Op *op = ring->transfers.items[0]->load; op != load; op = op->next)
+        if (uses_any(load, &(OpList){&op, 1, 1}))
+            return false;
+    return true;
+}
+
 // Little's law: enough stages that those in flight cover the latency of memory.
 static int stages_for_bandwidth(const Backend *backend, const Ring *ring) {
     int bytes = 0;
@@ -104,8 +112,7 @@ static void form_rings(Backend *backend) {
         transfer->ahead_of =
             !transfer->by_producer && can_fill_ahead(backend, transfer) ? op->parent->owner : NULL;
         Ring *ring = neighbouring_ring(backend, transfer, transfer->ahead_of);
-        // A fill is placed before the first load, so it cannot depend on any of them.
-        if (!ring || (!transfer->ahead_of && !transfer->by_producer && !transfer->access.is_box)) {
+        if (!ring || (!transfer->ahead_of && !transfer->by_producer && !can_start_with(ring, op))) {
             ring =
                 new_ring(backend, arena_printf(backend->arena, "%s_ring", op->memory.array->name), op->pos);
             ring->by_producer = transfer->by_producer;

@@ -7,15 +7,11 @@ static bool is_control(const Op *op) {
 }
 
 Slice new_slice(Backend *backend, const Region *scope) {
-    int count = backend->kernel->value_count;
-    return (Slice){.backend = backend,
-                   .scope = scope,
-                   .values = ARENA_ARRAY(backend->arena, bool, count),
-                   .value_count = count};
+    return (Slice){.backend = backend, .scope = scope};
 }
 
 bool slice_has(const Slice *slice, const Value *value) {
-    return value->id < slice->value_count && slice->values[value->id];
+    return is_mapped(&slice->members, value);
 }
 
 static bool enters(const Slice *slice, const Op *control) {
@@ -26,9 +22,9 @@ static bool enters(const Slice *slice, const Op *control) {
 }
 
 static void mark(Slice *slice, Value *value) {
-    if (!value || slice->values[value->id] || !region_contains(slice->scope, defining_region(value)))
+    if (!value || slice_has(slice, value) || !region_contains(slice->scope, defining_region(value)))
         return;
-    slice->values[value->id] = true;
+    map_value(slice->backend->kernel, &slice->members, value, value);
     VEC_PUSH(slice->backend->arena, &slice->unvisited, value);
 }
 

@@ -8,8 +8,7 @@
 typedef struct Slice {
     Backend *backend;
     const Region *scope; // what is defined outside it is taken as given
-    bool *values;        // by id
-    int value_count;
+    ValueMap members;
     VEC(const Op *) controls; // the ifs and loops that it enters
     ValueList unvisited;
     bool is_blocked; // it needs something that cannot be done twice or early, or a value that `scope` carries
