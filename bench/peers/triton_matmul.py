@@ -56,7 +56,12 @@ def with_tma(a: Tensor, b: Tensor, c: Tensor) -> Launchers:
         return c
 
     if m <= 16:
-        configs = [(16, 128, 128, 5, 4, 1), (16, 64, 256, 3, 4, 2), (64, 128, 128, 4, 4, 1)]
+        configs = [
+            (16, 128, 128, 6, 8, 1),
+            (16, 32, 256, 3, 4, 4),
+            (64, 64, 64, 6, 4, 2),
+            (64, 128, 64, 8, 4, 1),
+        ]
     elif a.dtype == torch.float32:
         configs = [(128, 256, 32, 3, 8, 1), (128, 128, 32, 5, 4, 1), (256, 128, 32, 3, 8, 1)]
     else:
@@ -95,16 +100,18 @@ def _unaligned(
 
 
 def with_pointers(a: Tensor, b: Tensor, c: Tensor) -> Launchers:
-    """For pitches that TMA cannot take."""
+    """For pitches that TMA cannot take, and for few rows."""
     (m, k), n = a.shape, b.shape[0]
 
-    def launch(tm: int, tn: int, tk: int, warps: int) -> Tensor:
+    def launch(tm: int, tn: int, tk: int, stages: int, warps: int) -> Tensor:
         blocks = triton.cdiv(m, tm) * triton.cdiv(n, tn)
-        _unaligned[(blocks,)](a, b, c, m, n, k, tm, tn, tk, num_warps=warps)
+        _unaligned[(blocks,)](a, b, c, m, n, k, tm, tn, tk, num_stages=stages, num_warps=warps)
         return c
 
-    configs = [(128, 128, 32, 4), (128, 128, 64, 8), (128, 256, 32, 8), (128, 128, 32, 8)]
-    return {str(config): partial(launch, *config) for config in configs}
+    configs = [(128, 128, 32, 3, 4), (128, 128, 64, 3, 8), (128, 256, 32, 3, 8), (128, 128, 32, 3, 8)]
+    if m <= 16:
+        configs = [(16, 32, 256, 4, 4), (16, 64, 128, 5, 4), (16, 64, 256, 3, 4), (16, 128, 128, 6, 8)]
+    return {f"pointers {config}": partial(launch, *config) for config in configs}
 
 
 @triton.jit

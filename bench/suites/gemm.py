@@ -40,8 +40,9 @@ def matmul(
     ours = Call("matmul", (a, b), {"c": c}, tuned=tuned, arch=arch)
     peers = [Peer("cuBLAS", lambda: torch.mm(a, b, out=c))]
     if tuned:
-        kernel = triton_matmul.with_pointers if k % 8 else triton_matmul.with_tma
-        peers.append(triton_peer(kernel(a, b.T, c)))
+        tma = {} if k % 8 else triton_matmul.with_tma(a, b.T, c)
+        pointers = triton_matmul.with_pointers(a, b.T, c) if k % 8 or m <= 16 else {}
+        peers.append(triton_peer(tma | pointers))
     return Race(ours, peers, against(lambda: a.float() @ b.float()), _operations(shape))
 
 
