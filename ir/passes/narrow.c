@@ -26,6 +26,11 @@ static void narrow(Value *value) {
         value->type.dtype = DTYPE_I32;
 }
 
+static Value *with_facts(Value *value) {
+    value->facts = facts_of_result(value->op);
+    return value;
+}
+
 static Value *converted(Narrower *narrower, Op *user, Value *value, DType dtype) {
     if (value->type.dtype == dtype)
         return value;
@@ -34,8 +39,7 @@ static Value *converted(Narrower *narrower, Op *user, Value *value, DType dtype)
     if (known && *known)
         return *known;
     Cursor cursor = cursor_before(narrower->kernel, is_parameter ? narrower->kernel->body->first : user);
-    Value *cast = insert_cast(&cursor, value, dtype);
-    cast->facts = facts_of_result(cast->op);
+    Value *cast = with_facts(insert_cast(&cursor, value, dtype));
     if (known) {
         cast->name = value->name;
         *known = cast;
@@ -85,6 +89,21 @@ static bool is_wide(const Op *op) {
         return result(op, 0)->type.dtype == DTYPE_I64;
     return operand(op, 0)->type.dtype == DTYPE_I64 ||
            operand(op, op->operands.count - 1)->type.dtype == DTYPE_I64;
+}
+
+// A tile that stays clear of the ends of i32 compares with any scalar as with the nearest i32.
+static void clamp_compared_scalar(Narrower *narrower, Op *op, int side) {
+    Value *scalar = splat_source(operand(op, side));
+    const Value *tile = operand(op, 1 - side);
+    if (!scalar || fits(scalar) || !tile->type.rank ||
+        !range_fits(range_sum(range_of(tile), (Range){-1, 1}), DTYPE_I32))
+        return;
+    Cursor cursor = cursor_before(narrower->kernel, op);
+    Value *lowest = with_facts(insert_integer(&cursor, DTYPE_I64, INT32_MIN));
+    Value *highest = with_facts(insert_integer(&cursor, DTYPE_I64, INT32_MAX));
+    scalar = with_facts(insert_binary(&cursor, OP_MAXIMUM, scalar, lowest));
+    scalar = with_facts(insert_binary(&cursor, OP_MINIMUM, scalar, highest));
+    op->operands.items[side] = with_facts(insert_splat(&cursor, scalar, tile->type));
 }
 
 static void narrow_cast(Narrower *narrower, Op *op) {
@@ -156,6 +175,8 @@ static void narrow_op(Narrower *narrower, Op *op) {
             narrow(result(op, 0));
         }
     } else if (op->results.count) {
+        for (int side = 0; side < 2 && op->operands.count == 2 && opcode_has(op->code, OP_GIVES_BOOL); side++)
+            clamp_compared_scalar(narrower, op, side);
         narrow_together(narrower, op, op->code == OP_WHERE, has_loose_operands ? 1 : op->operands.count,
                         is_wide(op));
         for (int i = 1; has_loose_operands && i < op->operands.count; i++)

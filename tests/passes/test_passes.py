@@ -239,6 +239,12 @@ def test_what_needs_64_bits_keeps_them(body, statements):
     assert "i64" in body(statements, f"n={2**31 - 1}")
 
 
+@pytest.mark.parametrize("big", [5, 2**32 + 5, -(2**32) + 5, 2**31 - 1])
+@pytest.mark.parametrize("comparison", ["<", ">=", "=="])
+def test_a_tile_is_compared_with_a_wide_scalar_in_32_bits(body, comparison, big):
+    assert "i64[" not in body(f"store(z[0], [0], arange(64) {comparison} big);", f"big={big}")
+
+
 def test_interior_tiles_of_attention_skip_both_masks_under_one_test(optimized):
     inside = loop_body(optimized(exact_example("attention"), f"{ATTENTION} CAUSAL=true"))
     before, edge, after = re.split(r"\} else \{|\n    \}\n", inside, maxsplit=2)
