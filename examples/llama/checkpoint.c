@@ -142,10 +142,12 @@ const void *checkpoint_take(Checkpoint *checkpoint, const char *name, int64_t ro
     Tensor tensor = read_tensor(file, name);
     json_t *shape = rows ? json_pack("[II]", (json_int_t)rows, (json_int_t)columns)
                          : json_pack("[I]", (json_int_t)columns);
-    if (!json_equal(tensor.shape, shape))
-        fail("%s: %s has shape %s, but config.json calls for %s", file->path, name,
-             json_dumps(tensor.shape, 0), json_dumps(shape, 0));
+    char found[256] = "", wanted[256] = "";
+    json_dumpb(tensor.shape, found, sizeof found - 1, 0);
+    json_dumpb(shape, wanted, sizeof wanted - 1, 0);
     json_decref(shape);
+    if (strcmp(found, wanted) != 0)
+        fail("%s: %s has shape %s, but config.json calls for %s", file->path, name, found, wanted);
     if (read_dtype(file, name) != checkpoint->dtype)
         fail("%s: %s is %s, unlike " EMBEDDING, file->path, name, tensor.dtype);
     if (tensor.end - tensor.begin !=
