@@ -20,13 +20,16 @@ static const struct {
 #include "ir/ops.def"
 };
 
-static void require(const Verifier *verifier, bool holds, const char *fault) {
-    if (holds)
-        return;
+_Noreturn static void reject(const Verifier *verifier, const char *fault) {
     const Op *op = verifier->op;
     report_fatal(verifier->kernel->compilation, op ? op->pos : verifier->kernel->pos,
                  "internal error after %s: %s: %s", verifier->after_pass,
                  op ? opcode_name(op->code) : "kernel", fault);
+}
+
+static void require(const Verifier *verifier, bool holds, const char *fault) {
+    if (!holds)
+        reject(verifier, fault);
 }
 
 static void require_counts(const Verifier *verifier, int operands, int results, int regions) {
