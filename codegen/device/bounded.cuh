@@ -15,8 +15,8 @@ __device__ __forceinline__ u32 opaque(u32 word) {
     return copy;
 }
 
-// Spreads loaded words over registers. Left to itself, the compiler would split them into narrow elements right
-// after the load, which waits for it and takes a register for each.
+// Spreads loaded words over registers. Left to itself, the compiler would split them into narrow elements
+// right after the load, which waits for it and takes a register for each.
 template <class Packed, class T> __device__ __forceinline__ void unpack_late(T *regs, Packed packed) {
     if constexpr (sizeof(T) < 4 && sizeof packed >= 4) {
         u32 words[sizeof packed / 4];
@@ -30,7 +30,8 @@ template <class Packed, class T> __device__ __forceinline__ void unpack_late(T *
 }
 
 // Loads N elements if `inside`, else gives `pad`.
-template <int N, class T> __device__ __forceinline__ void load_if(T *regs, const T *from, bool inside, T pad) {
+template <int N, class T>
+__device__ __forceinline__ void load_if(T *regs, const T *from, bool inside, T pad) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
     fill<N>(regs, pad);
     Packed packed = pack_registers<Packed>(regs);
@@ -40,7 +41,8 @@ template <int N, class T> __device__ __forceinline__ void load_if(T *regs, const
 }
 
 // Loads the first `count` of N elements, and gives `pad` for the others.
-template <int N, class T> __device__ __forceinline__ void load_first(T *regs, const T *from, int count, T pad) {
+template <int N, class T>
+__device__ __forceinline__ void load_first(T *regs, const T *from, int count, T pad) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
     Packed packed;
     if (count == N) {
@@ -60,7 +62,8 @@ template <int N, class I, class E> __device__ __forceinline__ int count_inside(b
 }
 
 // Stores those of N elements that `keep` names.
-template <int N, class T> __device__ __forceinline__ void store_where(T *to, const T *regs, const bool *keep) {
+template <int N, class T>
+__device__ __forceinline__ void store_where(T *to, const T *regs, const bool *keep) {
     bool keep_all = true;
 #pragma unroll
     for (int i = 0; i < N; ++i)

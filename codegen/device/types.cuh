@@ -35,7 +35,9 @@ struct bf16 {
 };
 
 // An f32 of which the tensor cores read only 10 mantissa bits.
-struct tf32 { u32 bits; };
+struct tf32 {
+    u32 bits;
+};
 
 // Rounds to the nearest even 8-bit float and saturates, where no instruction does.
 template <int MANTISSA_BITS, int BIAS, u32 LARGEST> __device__ __forceinline__ u32 encode_f8(f32 x) {

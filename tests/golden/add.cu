@@ -18,6 +18,33 @@ typedef unsigned long long u64;
 typedef float f32;
 typedef double f64;
 
+// `word`, from a source that the compiler cannot see into. With an empty statement on a "+r" operand,
+// CUDA 13.0 can lose the value when it duplicates the block that holds it.
+__device__ __forceinline__ u32 opaque(u32 word) {
+    u32 copy;
+    asm("mov.b32 %0, %1;" : "=r"(copy) : "r"(word));
+    return copy;
+}
+
+// Spreads one wide value over neighbouring registers.
+template <class Packed, class T> __device__ __forceinline__ void unpack_registers(T *regs, Packed packed) {
+    memcpy(regs, &packed, sizeof packed);
+}
+
+// Spreads loaded words over registers. Left to itself, the compiler would split them into narrow elements
+// right after the load, which waits for it and takes a register for each.
+template <class Packed, class T> __device__ __forceinline__ void unpack_late(T *regs, Packed packed) {
+    if constexpr (sizeof(T) < 4 && sizeof packed >= 4) {
+        u32 words[sizeof packed / 4];
+        memcpy(words, &packed, sizeof packed);
+#pragma unroll
+        for (u32 &word : words)
+            word = opaque(word);
+        memcpy(&packed, words, sizeof packed);
+    }
+    unpack_registers(regs, packed);
+}
+
 // Fills N registers with one value.
 template <int N, class T> __device__ __forceinline__ void fill(T *regs, T value) {
 #pragma unroll
@@ -40,29 +67,25 @@ template <class Packed, class T> __device__ __forceinline__ Packed pack_register
     return packed;
 }
 
-// Spreads one wide value over neighbouring registers.
-template <class Packed, class T> __device__ __forceinline__ void unpack_registers(T *regs, Packed packed) {
-    memcpy(regs, &packed, sizeof packed);
-}
-
 // Loads N elements in one instruction.
 template <int N, class T> __device__ __forceinline__ void load_global(T *regs, const T *from) {
     unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)from);
 }
 
-// Loads N elements if `inside`, else gives `pad`. They stay packed meanwhile, so that nothing waits for the
-// load before the next one is issued.
-template <int N, class T> __device__ __forceinline__ void load_if(T *regs, const T *from, bool inside, T pad) {
+// Loads N elements if `inside`, else gives `pad`.
+template <int N, class T>
+__device__ __forceinline__ void load_if(T *regs, const T *from, bool inside, T pad) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
     fill<N>(regs, pad);
     Packed packed = pack_registers<Packed>(regs);
     if (inside)
         load_global<1>(&packed, (const Packed *)from);
-    unpack_registers(regs, packed);
+    unpack_late(regs, packed);
 }
 
 // Loads the first `count` of N elements, and gives `pad` for the others.
-template <int N, class T> __device__ __forceinline__ void load_first(T *regs, const T *from, int count, T pad) {
+template <int N, class T>
+__device__ __forceinline__ void load_first(T *regs, const T *from, int count, T pad) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
     Packed packed;
     if (count == N) {
@@ -73,7 +96,7 @@ template <int N, class T> __device__ __forceinline__ void load_first(T *regs, co
             load_if<1>(regs + i, from + i, i < count, pad);
         packed = pack_registers<Packed>(regs);
     }
-    unpack_registers(regs, packed);
+    unpack_late(regs, packed);
 }
 
 // How many of the N elements from `index` lie below `end`, or 0 unless `inside`.
@@ -88,7 +111,8 @@ template <int N, class T> __device__ __forceinline__ void store_global(T *to, co
 }
 
 // Stores those of N elements that `keep` names.
-template <int N, class T> __device__ __forceinline__ void store_where(T *to, const T *regs, const bool *keep) {
+template <int N, class T>
+__device__ __forceinline__ void store_where(T *to, const T *regs, const bool *keep) {
     bool keep_all = true;
 #pragma unroll
     for (int i = 0; i < N; ++i)

@@ -1,6 +1,6 @@
 // Kernel `stream`, compiled by tilec for sm_90a.
 //
-// Launch the kernel's grid, with 256 threads and 98328 bytes of dynamic shared memory.
+// Launch the kernel's grid, with 1024 threads and 98328 bytes of dynamic shared memory.
 // It assumes that what it writes overlaps no other array unless said here, and:
 //   a: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
 //   b: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
@@ -47,7 +47,8 @@ template <int N, class T> __device__ __forceinline__ void store_global(T *to, co
 }
 
 // Stores those of N elements that `keep` names.
-template <int N, class T> __device__ __forceinline__ void store_where(T *to, const T *regs, const bool *keep) {
+template <int N, class T>
+__device__ __forceinline__ void store_where(T *to, const T *regs, const bool *keep) {
     bool keep_all = true;
 #pragma unroll
     for (int i = 0; i < N; ++i)
@@ -203,7 +204,7 @@ __device__ __forceinline__ void tma_load_1d(u32 to, const TensorMap *map, u32 ba
                     "r"(c0) : "memory");
 }
 
-extern "C" __global__ void __launch_bounds__(256) stream_kernel(
+extern "C" __global__ void __launch_bounds__(1024) stream_kernel(
     const __grid_constant__ TensorMap a_map,
     const __grid_constant__ TensorMap b_map,
     const f32 *__restrict__ a,
@@ -295,24 +296,21 @@ extern "C" __global__ void __launch_bounds__(256) stream_kernel(
         // 7: let x = load(a, [i], [TILE]);
         const i32 t10 = i3 * 4096;
         const u32 slot = await_slot(a_ring);
-        f32 x[16];
-        #pragma unroll
-        for (int r = 0; r < 16; r += 4) {
-            load_shared<4>(&x[r], a_tile + slot * 16384 + (thread & 31) * 16 + (thread >> 5) * 2048 + (r >> 2) * 512);
+        f32 x[4];
+        {
+            load_shared<4>(&x[0], a_tile + slot * 16384 + thread * 16);
         }
         // 8: let y = load(b, [i], [TILE]);
-        f32 y[16];
-        #pragma unroll
-        for (int r = 0; r < 16; r += 4) {
-            load_shared<4>(&y[r], b_tile + slot * 16384 + (thread & 31) * 16 + (thread >> 5) * 2048 + (r >> 2) * 512);
+        f32 y[4];
+        {
+            load_shared<4>(&y[0], b_tile + slot * 16384 + thread * 16);
         }
         // 9: store(c, [i], sqrt(sqrt(x) / sqrt(y)));
-        #pragma unroll
-        for (int r = 0; r < 16; r += 4) {
-            const i32 at0 = t10 + (thread & 31) * 4 + (thread >> 5) * 512 + r * 32;
+        {
+            const i32 at0 = t10 + thread * 4;
             f32 part[4];
             #pragma unroll
-            for (int e = 0; e < 4; ++e) part[e] = sqrtf(__fdiv_rn(sqrtf(x[(r + e)]), sqrtf(y[(r + e)])));
+            for (int e = 0; e < 4; ++e) part[e] = sqrtf(__fdiv_rn(sqrtf(x[e]), sqrtf(y[e])));
             bool keep[4];
             #pragma unroll
             for (int e = 0; e < 4; ++e) keep[e] = at0 + e < N;
