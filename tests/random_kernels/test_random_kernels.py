@@ -13,7 +13,7 @@ from random_kernels import generate
 from random_kernels.case import find_fault, is_too_large
 
 FIRST_SEED = int(os.environ.get("TILEC_FIRST_SEED", "0"))
-SIMULATED, ON_GPU, SANITIZED = 24, 2100, 60
+SIMULATED, ON_GPU, SANITIZED = 48, 2100, 60
 
 
 def pytest_generate_tests(metafunc):
