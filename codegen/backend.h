@@ -29,11 +29,12 @@ typedef struct Refusal {
 // What the passes have found out about one value.
 typedef struct ValueInfo {
     const Layout *layout;
-    const Layout *wanted; // by the users of a load, which may not be how it is best loaded
-    Value *original;      // if this is the same tile as another, in another layout
-    Transfer *transfer;   // for a load that goes through shared memory
-    const Op *varies_in;  // a loop in each iteration of which it is known to be new
-    bool is_early;        // for a load: nothing that the block does first can change it
+    const Layout *wanted;     // by the users of a load, which may not be how it is best loaded
+    bool keeps_wanted_layout; // all the same
+    Value *original;          // if this is the same tile as another, in another layout
+    Transfer *transfer;       // for a load that goes through shared memory
+    const Op *varies_in;      // a loop in each iteration of which it is known to be new
+    bool is_early;            // for a load: nothing that the block does first can change it
 } ValueInfo;
 
 // A parameter as the CUDA function takes it: a small extent is an i32.

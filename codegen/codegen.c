@@ -32,6 +32,7 @@ static const struct {
     PASS(pipeline_loads),
     PASS(place_mma_operands),
     PASS(hoist_loads),
+    PASS(prefetch_epilogue),
     PASS(await_previous_kernel),
     PASS(tidy),
     PASS(release_slots),

@@ -20,6 +20,7 @@ void schedule_blocks(Backend *backend);
 void pipeline_loads(Backend *backend);
 void place_mma_operands(Backend *backend);
 void hoist_loads(Backend *backend);
+void prefetch_epilogue(Backend *backend);
 void await_previous_kernel(Backend *backend);
 void release_slots(Backend *backend);
 void rotate_mma_loops(Backend *backend);

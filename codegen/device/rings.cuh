@@ -70,6 +70,7 @@ template <class R> __device__ __forceinline__ void release_slot_in_pair(R &ring)
 
 // Waits for the last releases, so that the other block of the pair never signals one that has exited.
 template <class R> __device__ __forceinline__ void await_releases(R &ring) {
+#pragma unroll 1
     for (int slot = 0; slot < R::stages; ++slot)
         reserve_slot(ring);
 }

@@ -222,7 +222,7 @@ static void settle_result(Inference *inference, const Op *op, const Value *value
     info->layout = info->wanted = request->layout;
     if (is_loop(op))
         info_of(inference->backend, carried_value(op, value->index).argument)->layout = info->layout;
-    if (!reads_tile(op))
+    if (!reads_tile(op) || info->keeps_wanted_layout)
         return;
     Access access = describe_access(op);
     if (!is_coalesced(&access, info->wanted) && type_bytes(access.type) > SMALL_TILE_BYTES)

@@ -136,6 +136,9 @@ void insert_async_copies(Backend *backend, const Cursor *cursor, Ring *ring, Val
         if (!(ring->by_producer && backend->producer_is_one_thread))
             leader = insert_if(
                 cursor, insert_expression(cursor, MACHINE_PURE, DTYPE_BOOL, "warp == 0 && elect_one()"));
+        // The reads of the slot's last tile came before a barrier, but not yet before TMA.
+        if (!ring->by_producer && (ring->in_loop || backend->block_loop))
+            insert_call(&leader, MACHINE_CALL, NULL, "fence_async_shared();");
         insert_call(&leader, MACHINE_CALL, slot, "mbarrier_expect(full_barrier(%s, $0), %d);", ring->name,
                     tma_bytes(ring));
     }

@@ -6,6 +6,8 @@
 #include "codegen/passes.h"
 #include "codegen/schedule/slice.h"
 
+enum { WANTED_STAGES = 4, EPILOGUE_BYTES = 32 * KIB };
+
 typedef struct Staging {
     bool is_staged;
     const char *why;
@@ -86,11 +88,26 @@ static Staging decide_for_loop(const Selector *selector, const Candidate *candid
                                   in_flight, needed)};
 }
 
+// Whether a tile that is read once, and can be loaded in pairs as it is wanted, would cost a product its
+// stages.
+static bool would_crowd_products(const Selector *selector, const Candidate *candidate) {
+    Backend *backend = selector->backend;
+    if (candidate->loop_facts->loop ||
+        !vector_bits(&candidate->access, info_of(backend, result(candidate->load, 0))->wanted))
+        return false;
+    int room = backend->target.shared_bytes_per_sm - EPILOGUE_BYTES - type_bytes(candidate->access.type);
+    for (int i = 0; i < selector->loops.count; i++)
+        if (selector->loops.items[i]->has_tensor_cores &&
+            WANTED_STAGES * selector->loops.items[i]->bytes > room)
+            return true;
+    return false;
+}
+
 // Step 1 of the guideline: does the tile go through shared memory?
 static Staging decide_staging(const Selector *selector, const Candidate *candidate) {
     Backend *backend = selector->backend;
     const Value *tile = result(candidate->load, 0);
-    const ValueInfo *info = info_of(backend, tile);
+    ValueInfo *info = info_of(backend, tile);
     if (candidate->read_by >= 0)
         return (Staging){true, candidate->read_by == MMA_FMA ? "all threads of a product read it"
                                                              : "a tensor core reads it"};
@@ -104,6 +121,10 @@ static Staging decide_staging(const Selector *selector, const Candidate *candida
         return (Staging){false, "other loads depend on it"};
     if (candidate->hint != HINT_AUTO)
         return (Staging){true, "the hint asks for shared memory"};
+    if (would_crowd_products(selector, candidate)) {
+        info->keeps_wanted_layout = true;
+        return (Staging){false, "shared memory is better spent on the stages of a product"};
+    }
     if (!same_threads(info->wanted, info->layout))
         return (Staging){true, "its users need another layout"};
     if (candidate->loop_facts->loop)

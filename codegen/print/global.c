@@ -5,6 +5,8 @@
 #include "codegen/print/scalar.h"
 #include "ir/passes/facts/order.h"
 
+enum { MAX_UNROLLED_COPY_BITS = 4 };
+
 // An access as a loop over runs of neighbouring elements.
 typedef struct Runs {
     const Op *op;
@@ -281,7 +283,15 @@ void print_ldgsts(Printer *printer, const Op *op) {
     Runs runs = describe_runs(op, machine->access, &layout, max_vector_bits(&machine->access));
     int element_bytes = dtype_bytes(machine->access.type.dtype), bytes = machine->access.alignment;
     BitMap offsets = swizzled_offsets(&machine->tile);
-    open_runs(printer, &runs);
+    // Fully unrolled, many copies would each keep an address in registers from one iteration to the next.
+    if (machine->access.is_box && !operand(op, MEMORY_MASK) &&
+        runs.order.count - runs.width_bits > MAX_UNROLLED_COPY_BITS) {
+        print_line(printer, "#pragma unroll 8");
+        open_block(printer, "for (int r = 0; r < %d; r += %d)", 1 << runs.order.count, 1 << runs.width_bits);
+        locate_run(printer, &runs);
+    } else {
+        open_runs(printer, &runs);
+    }
     const char *to = spell_shared_offset(
         printer, spell_slot(printer, machine->tile.buffer, operand(op, op->operands.count - 1)),
         bitmap_compose(offsets, layout.threads), "r",

@@ -117,10 +117,14 @@ void fill_by_producer(Backend *backend, Value **slots) {
 void release_slots(Backend *backend) {
     Kernel *kernel = backend->kernel;
     Op **last_user = ARENA_ARRAY(backend->arena, Op *, kernel->value_count);
+    bool *is_read_plainly = ARENA_ARRAY(backend->arena, bool, kernel->value_count);
     FOR_EACH_NESTED_OP (op, kernel->body)
         for (int i = 0; i < op->operands.count; i++)
-            if (operand(op, i))
+            if (operand(op, i)) {
                 last_user[operand(op, i)->id] = op;
+                is_read_plainly[operand(op, i)->id] |=
+                    !is_mma_with(op, MMA_WGMMA) && !is_machine(op, MACHINE_WRITE);
+            }
     FOR_EACH_NESTED_OP (op, kernel->body) {
         if (!is_machine(op, MACHINE_AWAIT) || !machine_of(op)->ring->by_producer)
             continue;
@@ -130,6 +134,11 @@ void release_slots(Backend *backend) {
             user = user->parent->owner;
         Cursor after = cursor_after(kernel, user);
         const char *release = ring->multicast ? "release_slot_in_pair" : "release_slot";
-        machine_of(insert_call(&after, MACHINE_RELEASE, NULL, "%s(%s);", release, ring->name))->ring = ring;
+        // An arrival can overtake ordinary reads that are still queued, and TMA would then overwrite their
+        // data.
+        const char *fence =
+            is_read_plainly[result(op, 0)->id] && tma_bytes(ring) ? "fence_async_shared(), " : "";
+        machine_of(insert_call(&after, MACHINE_RELEASE, NULL, "%s%s(%s);", fence, release, ring->name))
+            ->ring = ring;
     }
 }

@@ -182,6 +182,11 @@ struct __align__(64) TensorMap {
     u64 encoding[16];
 };
 
+// Orders ordinary writes to shared memory before later TMA and wgmma accesses.
+__device__ __forceinline__ void fence_async_shared() {
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
 // How a load names its own block's shared memory. On sm_120 the older spelling becomes a slow call.
 #if __CUDA_ARCH__ >= 1200
 #define OWN_SHARED_SPACE ".shared::cta"
@@ -237,6 +242,7 @@ extern "C" __global__ void __launch_bounds__(1024) stream_kernel(
             // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
             const u32 free_slot = a_ring.fill.next();
             if (warp == 0 && elect_one()) {
+                fence_async_shared();
                 mbarrier_expect(full_barrier(a_ring, free_slot), 32768);
                 const bool t6 = (t5 + 4095) < N;
                 if (t6) {
@@ -271,6 +277,7 @@ extern "C" __global__ void __launch_bounds__(1024) stream_kernel(
         const u32 free_slot2 = a_ring.fill.slot;
         if (has_more) {
             if (warp == 0 && elect_one()) {
+                fence_async_shared();
                 mbarrier_expect(full_barrier(a_ring, free_slot2), 32768);
                 const bool t9 = (t8 + 4095) < N;
                 if (t9) {

@@ -60,7 +60,8 @@ void Tracker::require_order(u32 earlier_id, uintptr_t address) {
     if (earlier_id == 0 || earlier_id == id)
         return;
     const Access &earlier = history.accesses[earlier_id];
-    bool needs_fence = kind.async_proxy && earlier.kind->writes && !earlier.kind->async_proxy;
+    // TMA can also overtake an ordinary read of shared memory that is still queued.
+    bool needs_fence = kind.async_proxy && !earlier.kind->async_proxy && (earlier.kind->writes || shared_of);
     auto complain = [&](const char *fault, const char *remedy, const Thread &observer) {
         fail(format("%s: this %s %s %s, which an earlier %s %s\n  it needs %s, as seen from thread %d\n  the "
                     "earlier %s",

@@ -1,11 +1,11 @@
-// Needs: the block schedule. Leaves: under dependent launch, a wait for the previous kernel before any access
-// to global memory. Before that wait a block asks L2 for the tiles that it will load, which is harmless even
-// if the previous kernel is still writing them, and keeps memory busy between the two.
+// Asking L2 for tiles that a block will load once it has waited for something else. That is harmless even if
+// they are still being written, and keeps memory busy meanwhile.
 #include "codegen/build_ir.h"
 #include "codegen/passes.h"
 #include "codegen/schedule/slice.h"
+#include "ir/passes/patterns.h"
 
-enum { MIN_PREFETCH_BYTES = 4 * KIB, MIN_ROW_BYTES = 512 };
+enum { MIN_PREFETCH_BYTES = 4 * KIB, MIN_ROW_BYTES = 256 };
 
 static bool is_worth_prefetching(const Op *op) {
     if (op->code != OP_LOAD)
@@ -18,9 +18,9 @@ static bool is_worth_prefetching(const Op *op) {
 }
 
 static void insert_prefetch(Backend *backend, const Cursor *cursor, const Op *load) {
-    Slice inputs = slice_of(backend, backend->kernel->body, load);
+    Slice inputs = slice_of(backend, load->parent, load);
     // What all blocks load is soon in L2 anyway.
-    if (inputs.is_blocked || inputs.has_loads || !inputs.uses_place)
+    if (inputs.is_blocked || inputs.has_loads || !slice_of(backend, backend->kernel->body, load).uses_place)
         return;
     ValueMap map = {0};
     clone_slice(&inputs, cursor, &map, NULL, NULL);
@@ -31,6 +31,21 @@ static void insert_prefetch(Backend *backend, const Cursor *cursor, const Op *lo
         add_operand(backend->kernel, prefetch, mapped_value(&map, operand(load, i)));
 }
 
+// Needs: rings. Leaves: the direct loads of an epilogue prefetched before the loop of products that it follows.
+void prefetch_epilogue(Backend *backend) {
+    Region *region = backend->block_loop ? backend->block_loop->regions[0] : computing_region(backend);
+    Op *loop = region->first;
+    while (loop && !(is_loop(loop) && backend->has_roles))
+        loop = loop->next;
+    for (const Op *op = loop; op; op = op->next) {
+        Cursor before = cursor_before(backend->kernel, region->first);
+        if (is_worth_prefetching(op))
+            insert_prefetch(backend, &before, op);
+    }
+}
+
+// Needs: the block schedule. Leaves: under dependent launch, a wait for the previous kernel before any access to
+// global memory, and prefetches before that.
 void await_previous_kernel(Backend *backend) {
     if (!backend->options->dependent_launch || !backend->target.has_tma)
         return;
