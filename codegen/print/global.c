@@ -5,7 +5,7 @@
 #include "codegen/print/scalar.h"
 #include "ir/passes/facts/order.h"
 
-enum { MAX_UNROLLED_COPY_BITS = 4 };
+enum { MAX_UNROLLED_COPY_BITS = 3 };
 
 // An access as a loop over runs of neighbouring elements.
 typedef struct Runs {
@@ -286,7 +286,7 @@ void print_ldgsts(Printer *printer, const Op *op) {
     // Fully unrolled, many copies would each keep an address in registers from one iteration to the next.
     if (machine->access.is_box && !operand(op, MEMORY_MASK) &&
         runs.order.count - runs.width_bits > MAX_UNROLLED_COPY_BITS) {
-        print_line(printer, "#pragma unroll 8");
+        print_line(printer, "#pragma unroll 4");
         open_block(printer, "for (int r = 0; r < %d; r += %d)", 1 << runs.order.count, 1 << runs.width_bits);
         locate_run(printer, &runs);
     } else {

@@ -47,7 +47,9 @@ static int blocks_to_guarantee(const Backend *backend) {
     if (backend->held_registers < MIN_HELD_REGISTERS)
         return 0;
     int registers = max_int(LEAN_REGISTERS, backend->held_registers * 3 / 2 + SPARE_REGISTERS / 2);
-    return min_int(backend->occupancy, REGISTERS_PER_SM / (backend->program->threads * registers));
+    int blocks = REGISTERS_PER_SM / (backend->program->threads * registers);
+    // Among many blocks, one fewer costs little and leaves the others some slack.
+    return min_int(backend->occupancy, blocks > 4 ? blocks - 1 : blocks);
 }
 
 static int widest_instruction(const Kernel *kernel) {

@@ -150,3 +150,20 @@ def test_scans_and_reductions_across_a_cluster(compiled, cluster):
     sums = np.cumsum(x, axis=1) - x.max(axis=1, keepdims=True)
     expected = np.pad(sums[:, 1:], ((0, 0), (0, 1))) + x.argmin(axis=1)[:, None]
     assert_equal(compiled.run(source, x, hints={"cluster": cluster}), expected.astype(np.int32))
+
+
+@pytest.mark.devices("cuda")
+def test_tma_does_not_overtake_reads_that_queue_behind_the_tensor_cores(compiled):
+    a, b = small_integers("f32", 2048, 4096), small_integers("f32", 4096, 4096, seed=1)
+    assert_equal(compiled.run(example("tf32_matmul"), a, b.T), a @ b.T)
+
+
+@pytest.mark.parametrize("tile", [128, 256])
+def test_an_epilogue_load_is_staged_only_if_the_product_keeps_its_stages(check, tile):
+    source = example("matmul").replace("b: T[K, N])", "b: T[K, N], r: T[M, N])")
+    source = source.replace("acc as T", "(acc + load(r, [i, j], [TM, TN])) as T")
+    loads = {load["array"]: load for load in explain(source, f"-DTN={tile}")["loads"]}
+    assert loads["r"]["copy"] == ("tma" if tile == 128 else "direct")
+    assert loads["a"]["stages"] >= 4
+    arrays = [small_integers("bf16", *shape, limit=2) for shape in ((130, 72), (72, 264), (130, 264))]
+    check(source, *arrays, TN=tile)
