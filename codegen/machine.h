@@ -98,6 +98,7 @@ typedef struct Machine {
     MachineKind kind;
     const char *text;
     Ring *ring;
+    bool runs_on;                // of a MACHINE_MMA: into the next iteration of its loop
     VEC(Buffer *) reads, writes; // the shared memory that it touches
     Access access;
     SharedTile tile;

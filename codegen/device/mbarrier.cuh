@@ -14,9 +14,10 @@ __device__ __forceinline__ void mbarrier_fence_init() {
 #endif
 }
 
-// Arrives on an mbarrier.
-__device__ __forceinline__ void mbarrier_arrive(u32 barrier) {
-    asm volatile("mbarrier.arrive.shared.b64 _, [%0];" :: "r"(shared_address(barrier)) : "memory");
+// Arrives on an mbarrier, if `arrives`. A branch in place of the predicate can make ptxas serialize wgmmas.
+__device__ __forceinline__ void mbarrier_arrive(u32 barrier, bool arrives = true) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p mbarrier.arrive.shared.b64 _, [%0]; }"
+                 :: "r"(shared_address(barrier)), "r"((u32)arrives) : "memory");
 }
 
 // The address of an offset in the shared memory of block `rank` of the cluster.
@@ -26,10 +27,10 @@ __device__ __forceinline__ u32 remote_address(u32 offset, u32 rank) {
     return address;
 }
 
-// Arrives on an mbarrier of block `rank` of the cluster.
-__device__ __forceinline__ void mbarrier_arrive_remote(u32 barrier, u32 rank) {
-    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];"
-                 :: "r"(remote_address(barrier, rank)) : "memory");
+// Arrives on an mbarrier of block `rank` of the cluster, if `arrives`.
+__device__ __forceinline__ void mbarrier_arrive_remote(u32 barrier, u32 rank, bool arrives = true) {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p mbarrier.arrive.shared::cluster.b64 _, [%0]; }"
+                 :: "r"(remote_address(barrier, rank)), "r"((u32)arrives) : "memory");
 }
 
 // Arrives on an mbarrier, and makes its phase wait for `bytes` more bytes to land.

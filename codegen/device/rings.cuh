@@ -56,16 +56,14 @@ template <class R> __device__ __forceinline__ u32 await_slot(R &ring) {
 template <class R> __device__ __forceinline__ void release_slot(R &ring) {
     u32 barrier = empty_barrier(ring, ring.free.next());
     sync_warp();
-    if (threadIdx.x % 32 == 0)
-        mbarrier_arrive(barrier);
+    mbarrier_arrive(barrier, threadIdx.x % 32 == 0);
 }
 
 // Tells the producers of both blocks of a pair, since each of them writes to the slot.
 template <class R> __device__ __forceinline__ void release_slot_in_pair(R &ring) {
     u32 barrier = empty_barrier(ring, ring.free.next());
     sync_warp();
-    if (threadIdx.x % 32 < 2)
-        mbarrier_arrive_remote(barrier, threadIdx.x % 32);
+    mbarrier_arrive_remote(barrier, threadIdx.x % 2, threadIdx.x % 32 < 2);
 }
 
 // Waits for the last releases, so that the other block of the pair never signals one that has exited.

@@ -170,7 +170,8 @@ static void run_on(const Flight *flight, Region *body) {
     release_if_after(flight, &end, operand(loop, 0), body->arguments.items[0]);
     Op *wait = insert_wait(&after, 0);
     for (int i = 0; i < flight->issued.count; i++) {
-        const Op *product = flight->issued.items[i];
+        Op *product = flight->issued.items[i];
+        own_machine(backend->kernel, product)->runs_on = true;
         add_finished(backend, wait, product,
                      is_continued(flight, i) ? NULL : result(loop, carried_position(flight, product, body)));
     }

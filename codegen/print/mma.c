@@ -79,7 +79,7 @@ static const char *print_words(Printer *printer, const Op *op) {
     const Value *words = operand(op, MMA_LEFT);
     BitMap registers = relabel_layout(side->layout, packed_elements(side)).registers;
     const char *variable = spelling_of(printer, words)->variable;
-    print_line(printer, "pin<%d>(%s);", 1 << registers.count, variable);
+    print_pin(printer, words);
     BitMap to_register = bitmap_compose(bitmap_invert(registers), packed_elements(side));
     return spell(printer, "&%s[%s]", variable,
                  or_zero(spell_step_and_piece(printer, plan, side, to_register)));
@@ -140,8 +140,8 @@ static void print_wgmma(Printer *printer, const Op *op, const char *acc) {
         close_block(printer);
         return;
     }
-    if (operand(op, MMA_ACC))
-        print_line(printer, "pin<%d>(%s);", register_count(&plan->acc), acc);
+    if (operand(op, MMA_ACC) && !machine_of(op)->runs_on)
+        print_pin(printer, result(op, 0));
     print_line(printer, "wgmma_fence();");
     open_unrolled(printer, "ks", step_bits, 0);
     print_unrolled(printer, "piece", plan->pieces.count, "%s(&%s[%s], %s, %s, %s);",
@@ -154,11 +154,15 @@ static void print_wgmma(Printer *printer, const Op *op, const char *acc) {
     close_block(printer);
 }
 
+void print_pin(Printer *printer, const Value *value) {
+    print_line(printer, "pin<%d>(%s);", register_count(layout_of(printer->backend, value)),
+               spelling_of(printer, value)->variable);
+}
+
 void print_mma_wait(Printer *printer, const Op *op) {
     print_line(printer, "wgmma_wait<%d>();", machine_of(op)->pending);
     for (int i = 0; i < op->operands.count; i++)
-        print_line(printer, "pin<%d>(%s);", register_count(layout_of(printer->backend, operand(op, i))),
-                   spelling_of(printer, operand(op, i))->variable);
+        print_pin(printer, operand(op, i));
 }
 
 // Fills `left` or `right` with what this thread needs for step `ks`.

@@ -133,6 +133,7 @@ void print_scan(Printer *printer, const Op *op);
 // mma.c
 void print_pack(Printer *printer, const Op *op);
 void print_mma(Printer *printer, const Op *op);
+void print_pin(Printer *printer, const Value *value);
 void print_mma_wait(Printer *printer, const Op *op);
 
 // debug.c

@@ -79,12 +79,22 @@ static bool is_worth_unrolling(const Region *body) {
     return true;
 }
 
+static bool is_awaited_after(const Op *loop, const Value *carried) {
+    for (int i = 0; is_machine(loop->next, MACHINE_MMA_WAIT) && i < loop->next->operands.count; i++)
+        if (operand(loop->next, i) == carried)
+            return true;
+    return false;
+}
+
 static void print_loop(Printer *printer, const Op *op) {
     const Region *body = op->regions[0];
     for (int i = 0; i < op->results.count; i++) {
         const Value *carried = body->arguments.items[leading_arguments(op) + i];
         spelling_of(printer, result(op, i))->variable = declare(printer, carried);
         print_assignment(printer, carried, operand(op, leading_operands(op) + i));
+        // Otherwise the compiler may carry it in another type, and convert it while the products are running.
+        if (is_awaited_after(op, result(op, i)))
+            print_pin(printer, carried);
     }
     if (!is_worth_unrolling(body))
         print_line(printer, "#pragma unroll 1");

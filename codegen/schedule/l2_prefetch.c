@@ -31,7 +31,8 @@ static void insert_prefetch(Backend *backend, const Cursor *cursor, const Op *lo
         add_operand(backend->kernel, prefetch, mapped_value(&map, operand(load, i)));
 }
 
-// Needs: rings. Leaves: the direct loads of an epilogue prefetched before the loop of products that it follows.
+// Needs: rings. Leaves: the direct loads of an epilogue prefetched before the loop of products that it
+// follows.
 void prefetch_epilogue(Backend *backend) {
     Region *region = backend->block_loop ? backend->block_loop->regions[0] : computing_region(backend);
     Op *loop = region->first;
@@ -44,8 +45,8 @@ void prefetch_epilogue(Backend *backend) {
     }
 }
 
-// Needs: the block schedule. Leaves: under dependent launch, a wait for the previous kernel before any access to
-// global memory, and prefetches before that.
+// Needs: the block schedule. Leaves: under dependent launch, a wait for the previous kernel before any access
+// to global memory, and prefetches before that.
 void await_previous_kernel(Backend *backend) {
     if (!backend->options->dependent_launch || !backend->target.has_tma)
         return;

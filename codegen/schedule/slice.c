@@ -100,11 +100,6 @@ static void close_slice(Slice *slice) {
     }
 }
 
-void slice_add_value(Slice *slice, Value *value) {
-    mark(slice, value);
-    close_slice(slice);
-}
-
 void slice_add_place(Slice *slice, const Op *op) {
     mark_region(slice, op->parent);
     close_slice(slice);

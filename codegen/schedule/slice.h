@@ -18,7 +18,6 @@ typedef struct Slice {
 } Slice;
 
 Slice new_slice(Backend *backend, const Region *scope);
-void slice_add_value(Slice *slice, Value *value);
 void slice_add_place(Slice *slice, const Op *op);  // whatever decides whether and how often `op` runs
 void slice_add_inputs(Slice *slice, const Op *op); // its place and its operands
 bool slice_has(const Slice *slice, const Value *value);

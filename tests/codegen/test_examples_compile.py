@@ -5,7 +5,7 @@ import re
 import pytest
 
 from codegen.ptx import check_claims
-from harness import EXAMPLES, emit, explain, run_program
+from harness import EXAMPLES, emit, example, explain, run_program
 
 pytestmark = pytest.mark.no_asan
 
@@ -13,6 +13,7 @@ pytestmark = pytest.mark.no_asan
 EXTENTS = {
     "attention": "D=128",
     "cumsum": "N=16384",
+    "int4_matmul": "M=16",
     "layer_norm": "N=4096",
     "layer_norm_backward": "N=4096",
     "paged_attention": "D=128 H=32 G=8 PAGE=64",
@@ -55,12 +56,20 @@ def test_hopper_code_neither_spills_nor_serializes(name):
     [
         ("attention", "-DCAUSAL=true"),
         ("attention", "-DD=64"),
+        ("int4_matmul", "-DM=2048"),
+        ("matmul", "--align 4"),
         ("softmax", "-DT=bf16 -DN=32768"),
         ("layer_norm", "-DT=bf16 -DN=32768"),
     ],
 )
 def test_nor_do_the_other_benchmarked_variants(name, flags):
     check_log(compiled_to("ptxas-log", name, "sm_90a", *flags.split()))
+
+
+@pytest.mark.parametrize("start", ["zeros([TM, TN], f32)", "load(c, [i, j], [TM, TN])"])
+def test_nor_does_a_product_with_a_constant_trip_count(start):
+    source = example("matmul").replace("cdiv(K, TK) {", "64 {").replace("zeros([TM, TN], f32)", start)
+    check_log(emit(source.replace("c: T", "c: f32") if "load" in start else source, "ptxas-log"))
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_100"])

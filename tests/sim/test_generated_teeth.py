@@ -8,7 +8,11 @@ from harness import ROOT, run_cli, simulator_environment
 
 pytestmark = pytest.mark.no_asan
 
-SIZES = {"matmul": ["M=256", "N=512", "K=384"], "softmax": ["M=3", "N=4000"]}
+SIZES = {
+    "matmul": ["M=256", "N=512", "K=384"],
+    "softmax": ["M=3", "N=4000"],
+    "tf32_matmul": ["M=128", "N=256", "K=256"],
+}
 MISMATCH = "differs from the interpreter"
 
 
@@ -38,6 +42,7 @@ def test_unspoiled_kernel_passes(name, arch):
         ("matmul", "sm_90a", "wgmma_wait<=>wgmma_wait<1 + ", "wgmma_wait"),
         ("matmul", "sm_90a", "tma_store_wait_read<=>tma_store_wait_read<1 + ", "needs tma_store_wait_read"),
         ("matmul", "sm_90a", "fence_async_shared();=>;", "missing proxy fence"),
+        ("tf32_matmul", "sm_90a", "fence_async_shared(), release=>release", "missing proxy fence"),
         ("matmul", "sm_90a", "== 128 ? 1=>== 128 ? 2", f"{MISMATCH}|race: this wgmma"),
     ],
 )

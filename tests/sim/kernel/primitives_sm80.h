@@ -88,8 +88,9 @@ inline void mbarrier_fence_init() {
     sim::mbarrier_fence_init();
 }
 
-inline void mbarrier_arrive(u32 barrier) {
-    sim::mbarrier_arrive(__SITE, barrier, sim::cluster_rank(), 0);
+inline void mbarrier_arrive(u32 barrier, bool arrives = true) {
+    if (arrives)
+        sim::mbarrier_arrive(__SITE, barrier, sim::cluster_rank(), 0);
 }
 
 inline void mbarrier_wait(u32 barrier, u32 parity) {

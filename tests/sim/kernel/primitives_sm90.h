@@ -36,8 +36,9 @@ inline void let_next_kernel_start() {}
 // The host versions of its users take the rank itself.
 void remote_address();
 
-inline void mbarrier_arrive_remote(u32 barrier, u32 rank) {
-    sim::mbarrier_arrive(__SITE, barrier, rank, 0);
+inline void mbarrier_arrive_remote(u32 barrier, u32 rank, bool arrives = true) {
+    if (arrives)
+        sim::mbarrier_arrive(__SITE, barrier, rank, 0);
 }
 
 inline void mbarrier_expect(u32 barrier, int bytes) {
