@@ -40,11 +40,6 @@ template <int N, class T> __device__ __forceinline__ void load_global(T *regs, c
     unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)from);
 }
 
-// Loads N elements that nothing writes while the kernel runs.
-template <int N, class T> __device__ __forceinline__ void load_readonly(T *regs, const T *from) {
-    unpack_registers(regs, __ldg((const typename Chunk<N * sizeof(T)>::Type *)from));
-}
-
 // Stores N elements in one instruction.
 template <int N, class T> __device__ __forceinline__ void store_global(T *to, const T *regs) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;

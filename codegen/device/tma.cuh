@@ -17,11 +17,6 @@ __device__ __forceinline__ void fence_async_shared() {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-// Orders ordinary writes to global memory before later TMA accesses.
-__device__ __forceinline__ void fence_async_global() {
-    asm volatile("fence.proxy.async.global;" ::: "memory");
-}
-
 // How a load names its own block's shared memory. On sm_120 the older spelling becomes a slow call.
 #if __CUDA_ARCH__ >= 1200
 #define OWN_SHARED_SPACE ".shared::cta"

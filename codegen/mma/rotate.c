@@ -75,7 +75,11 @@ static bool find_rotation(Rotation *rotation, const int *uses) {
             return false;
         is_rewritten |= alternates;
     }
-    if (is_alone && !is_rewritten)
+    // Words that are read just as they are would land in the registers that the running product reads.
+    Value *words = operand(last, MMA_LEFT);
+    bool is_read_as_is =
+        words && is_machine(look_through_views(operand(words->op, 0), NULL)->op, MACHINE_READ);
+    if ((is_alone && !is_rewritten) || is_read_as_is)
         return false;
     rotation->position = -1;
     for (int i = 0; i < body->last->operands.count; i++)

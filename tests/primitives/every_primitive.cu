@@ -5,8 +5,8 @@ template <class T> __device__ void move_elements(T *p) {
     T regs[N];
     load_global<N>(regs, p + threadIdx.x * N);
     store_shared<N>(threadIdx.x * 16, regs);
-    load_readonly<1>(regs, p + 1);
-    load_readonly<N / 2>(regs, p + N);
+    load_global<1>(regs, p + 1);
+    load_global<N / 2>(regs, p + N);
     store_shared<N / 2>(8, regs);
     sync_block();
     load_shared<N>(regs, threadIdx.x * 32);
@@ -120,7 +120,6 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1)
         tma_multicast_5d(128, &map, 0, 3, 1, 2, 3, 4, 5);
 #endif
         fence_async_shared();
-        fence_async_global();
         tma_store_1d(&map, 128, 1);
         tma_store_2d(&map, 128, 1, 2);
         tma_store_3d(&map, 128, 1, 2, 3);

@@ -33,7 +33,7 @@ extern "C" __global__ void __launch_bounds__(128)
     u32 fragments[16];
 #pragma unroll
     for (int i = 0; i < 16; i++)
-        load_readonly<1>(fragments + i, (const u32 *)a_rows + (row + i % 2 * 8) * 32 + i / 2 * 4 + quad);
+        load_global<1>(fragments + i, (const u32 *)a_rows + (row + i % 2 * 8) * 32 + i / 2 * 4 + quad);
     Sum acc[64];
     mbarrier_wait(BARRIER, 0);
     pin<16>(fragments);

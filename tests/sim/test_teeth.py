@@ -131,7 +131,6 @@ def run_snippet(body, **options):
         ("i32 r[4]; load_global<4>(r, x + 2);", "misaligned: global address"),
         ("store_shared<1>(t * 16, &t);", "outside the block's 1024"),
         ("x[t] = 1; x[t + 128] = x[t ^ 64];", "race: .* global address"),
-        ("x[t] = 1; sync_block(); load_readonly<1>(&t, x);", "which this kernel writes"),
         ("store_shared<1>(t * 4, &t); shuffle(t, 0); load_shared<1>(&t, t * 4 ^ 4);", "race: .* shared byte"),
         ("if (t % 2) shuffle(t, 0); else sync_block();", "divergence"),
         (

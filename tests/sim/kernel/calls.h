@@ -33,7 +33,7 @@ Index grid_size();
 u32 cluster_rank();
 
 void *copy_registers(void *to, const void *from, unsigned long bytes);
-void load_global(Site site, void *regs, const void *from, int bytes, bool read_only);
+void load_global(Site site, void *regs, const void *from, int bytes);
 void store_global(Site site, void *to, const void *regs, int bytes);
 void load_shared(Site site, void *regs, u32 from, int bytes);
 void store_shared(Site site, u32 to, const void *regs, int bytes);
@@ -76,7 +76,6 @@ void tma_store(Site site, const Box &box, u32 from);
 void tma_store_commit();
 void tma_store_wait(int pending, bool reads_only);
 void fence_async_shared();
-void fence_async_global();
 
 struct Wgmma {
     Element element;

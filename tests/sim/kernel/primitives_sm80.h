@@ -6,11 +6,7 @@ inline u32 shared_address(u32 offset) {
 }
 
 template <int N, class T> void load_global(T *regs, const T *from) {
-    sim::load_global(__SITE, regs, from, N * sizeof(T), false);
-}
-
-template <int N, class T> void load_readonly(T *regs, const T *from) {
-    sim::load_global(__SITE, regs, from, N * sizeof(T), true);
+    sim::load_global(__SITE, regs, from, N * sizeof(T));
 }
 
 template <int N, class T> void store_global(T *to, const T *regs) {

@@ -60,10 +60,6 @@ inline void fence_async_shared() {
     sim::fence_async_shared();
 }
 
-inline void fence_async_global() {
-    sim::fence_async_global();
-}
-
 inline void tma_load_bulk(u32 to, const void *from, int bytes, u32 barrier) {
     sim::tma_load_bulk(__SITE, to, from, bytes, barrier);
 }

@@ -192,8 +192,4 @@ void fence_async_shared() {
     current->knowledge.fence(FENCED_SHARED);
 }
 
-void fence_async_global() {
-    current->knowledge.fence(FENCED_GLOBAL);
-}
-
 } // namespace sim

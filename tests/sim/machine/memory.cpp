@@ -74,9 +74,9 @@ void *copy_registers(void *to, const void *from, unsigned long bytes) {
     return memcpy(to, from, bytes);
 }
 
-void load_global(Site site, void *regs, const void *from, int bytes, bool read_only) {
+void load_global(Site site, void *regs, const void *from, int bytes) {
     at(site);
-    access_global(read_only ? READ_ONLY_LOAD : LOAD, from, bytes);
+    access_global(LOAD, from, bytes);
     copy_registers(regs, from, bytes);
 }
 

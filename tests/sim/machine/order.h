@@ -25,7 +25,7 @@ using SharedClock = std::shared_ptr<const Clock>;
 
 // A thread knows of events in several senses. A fence copies the plain view into one of the others, and
 // synchronization hands on all of them, so the fence may come on either side of a barrier.
-enum ViewKind { PLAIN, FENCED_SHARED, FENCED_GLOBAL, FENCED_INITS, VIEW_KINDS };
+enum ViewKind { PLAIN, FENCED_SHARED, FENCED_INITS, VIEW_KINDS };
 
 // The actors that belong to one thread.
 enum Queue { PROGRAM, LDGSTS, STORE_READS, STORE_WRITES, QUEUES };

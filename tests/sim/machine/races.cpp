@@ -12,7 +12,6 @@ static const char LDGSTS_WAIT[] = "ldgsts_wait and a barrier, or ldgsts_arrive a
 static const char MBARRIER_WAIT[] = "mbarrier_wait for the phase that counts its bytes";
 
 const AccessKind LOAD = {"load", false, false, BARRIER};
-const AccessKind READ_ONLY_LOAD = {"load_readonly", false, false, BARRIER};
 const AccessKind STORE = {"store", true, false, BARRIER};
 const AccessKind ATOMIC_READ = {"atomic load", false, false, BARRIER};
 const AccessKind ATOMIC_WRITE = {"atomic", true, false, BARRIER};
@@ -73,8 +72,9 @@ void Tracker::require_order(u32 earlier_id, uintptr_t address) {
     auto check = [&](const Thread &observer) {
         if (!observer.knowledge.sees(earlier.done))
             complain("race", earlier.kind->remedy, observer);
-        if (needs_fence && !observer.knowledge.sees(earlier.done, shared_of ? FENCED_SHARED : FENCED_GLOBAL))
-            complain("missing proxy fence", shared_of ? "fence_async_shared" : "fence_async_global",
+        // No primitive fences global memory, so TMA may not touch what the kernel's threads wrote there.
+        if (needs_fence && (!shared_of || !observer.knowledge.sees(earlier.done, FENCED_SHARED)))
+            complain("missing proxy fence", shared_of ? "fence_async_shared" : "a copy other than TMA",
                      observer);
     };
     if (observers.empty())
@@ -94,9 +94,6 @@ static bool is_atomic(const AccessKind *kind) {
 
 Cell Tracker::next_state(Cell cell, uintptr_t address) {
     const Access &write = history.accesses[cell.write];
-    if (&kind == &READ_ONLY_LOAD && cell.write)
-        fail(format("load_readonly reads global address %#lx, which this kernel writes\n  the %s", address,
-                    describe(write).c_str()));
     // Duplicate indices of an atomic or a scatter may come in any order. Whatever came before the first of
     // them has been checked, and the next ordinary write must follow them all.
     bool both_atomic = is_atomic(&kind) && is_atomic(write.kind);

@@ -21,8 +21,8 @@ struct AccessKind {
     const char *remedy; // what must come before a conflicting access
 };
 
-extern const AccessKind LOAD, READ_ONLY_LOAD, STORE, ATOMIC_READ, ATOMIC_WRITE, MBARRIER_INIT, REMOTE_STORE,
-    LDGSTS_READ, LDGSTS_WRITE, TMA_LOAD_READ, TMA_LOAD_WRITE, TMA_STORE_READ, TMA_STORE_WRITE, WGMMA_READ;
+extern const AccessKind LOAD, STORE, ATOMIC_READ, ATOMIC_WRITE, MBARRIER_INIT, REMOTE_STORE, LDGSTS_READ,
+    LDGSTS_WRITE, TMA_LOAD_READ, TMA_LOAD_WRITE, TMA_STORE_READ, TMA_STORE_WRITE, WGMMA_READ;
 
 struct Access {
     const AccessKind *kind;
