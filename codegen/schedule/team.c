@@ -41,8 +41,8 @@ static Sizes measure(Backend *backend) {
         int words = type_bytes(result(op, 0)->type) / 4;
         if (words >= REGISTERS_PER_SM)
             refuse(backend, op->pos,
-                   "an accumulator of type %s needs %d registers, and a block has fewer than %d; use smaller "
-                   "tiles",
+                   "an accumulator of type %s takes %d registers, which leaves none of a block's %d; use "
+                   "smaller tiles",
                    type_name(backend->arena, result(op, 0)->type), words, REGISTERS_PER_SM);
         sizes.largest_accumulator = max_int(sizes.largest_accumulator, words);
         if (!is_machine(operand(op, MMA_ACC)->op, MACHINE_MMA))
