@@ -58,7 +58,7 @@ typedef struct Part {
 typedef enum MachineKind {
     MACHINE_CALL,      // a statement, or an expression if it has a result: `text`, with $n for operand n
     MACHINE_PURE,      // an expression like that, which may be computed anywhere
-    MACHINE_SYNC,      // a barrier for the team: `text`
+    MACHINE_SYNC,      // a barrier for the team: `text`; products that read `ring`, if any, finish first
     MACHINE_AWAIT,     // gives the next slot of `ring` once it is full: `text`
     MACHINE_RELEASE,   // the reads of `reads` are over; hands back the oldest slot of `ring`, if any: `text`
     MACHINE_TAKE_TURN, // waits for the tensor cores: `text`

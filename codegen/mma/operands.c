@@ -68,6 +68,14 @@ static Cursor cursor_for(Backend *backend, Op *user, const Value *value) {
     return cursor;
 }
 
+// Two slots let a loop write the next side while the tensor cores read this one. The barrier that publishes
+// one slot then also frees the other.
+static bool can_alternate(const Backend *backend, const Op *product, const Cursor *writing) {
+    const Op *loop = product->parent->owner;
+    return backend->has_roles && backend->allowed & ALLOW_STAGING && is_async_mma(product) &&
+           writing->region == product->parent && loop->code == OP_FOR && !is_block_loop(backend, loop);
+}
+
 static void write_to_shared(Backend *backend, Op *op, int index) {
     MmaPlan *plan = machine_of(op)->mma;
     MmaSide *side = &plan->sides[index];
@@ -84,9 +92,22 @@ static void write_to_shared(Backend *backend, Op *op, int index) {
     side->tile.buffer = new_buffer(backend, index ? "right_operand" : "left_operand", op->pos,
                                    type_bytes(side->type), tile_alignment(&side->tile));
     Cursor cursor = cursor_for(backend, op, value);
-    insert_shared_write(&cursor, value, side->tile, NULL, NULL);
+    Ring *ring = can_alternate(backend, op, &cursor) ? new_ring(backend, "operand_ring", op->pos) : NULL;
+    Value *slot = NULL;
+    if (ring) {
+        ring->min_stages = ring->max_stages = 2;
+        side->tile.buffer->ring = ring;
+        side->tile.buffer->lifetime = LIVES_THROUGHOUT;
+        slot = insert_expression(&cursor, MACHINE_CALL, DTYPE_U32,
+                                 arena_printf(backend->arena, "%s.fill.next()", ring->name));
+        slot->name = "operand_slot";
+        op->operands.items[MMA_LEFT_SLOT + index] = slot;
+    }
+    insert_shared_write(&cursor, value, side->tile, slot, NULL);
     if (plan->instruction == MMA_WGMMA)
         insert_call(&cursor, MACHINE_CALL, NULL, "fence_async_shared();");
+    if (ring)
+        machine_of(insert_sync(backend, &cursor))->ring = ring;
 }
 
 static void plan_reading(const MmaPlan *plan, MmaSide *side) {

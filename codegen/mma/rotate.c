@@ -3,6 +3,8 @@
 // cores are busy, and warpgroups take turns to issue, so that one computes while another multiplies.
 //
 //   for i { A(i); work(i); B(i) }   becomes   A(0); work(0); for i from 1 { A(i); B(i - 1); work(i) } B(last)
+//
+// A lone product whose side the loop writes to shared memory is put off in the same way, with no A.
 #include "codegen/build_ir.h"
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
@@ -14,7 +16,7 @@ typedef struct Rotation {
     Op *loop, *first, *last;
     int position;      // of `last`'s result among the carried values
     VEC(Op *) tail;    // `last` and the releases after it
-    VEC(Op *) late;    // pure operations that go after the work, since they need `last` to have finished
+    VEC(Op *) late;    // operations that go after the work, since they need `last` to have finished
     ValueList pending; // the operands of `last` that the loop computes
 } Rotation;
 
@@ -55,30 +57,52 @@ static bool find_rotation(Rotation *rotation, const int *uses) {
     FOR_EACH_OP (op, body)
         if (is_async_mma(op))
             *(rotation->first ? &rotation->last : &rotation->first) = op;
+    bool is_alone = !rotation->last;
+    if (is_alone)
+        rotation->last = rotation->first;
     Op *last = rotation->last;
-    if (!last || uses[result(last, 0)->id] != 1 || !is_in_body(rotation, operand(last, MMA_LEFT)))
+    if (!last || uses[result(last, 0)->id] != 1 ||
+        (!is_alone && !is_in_body(rotation, operand(last, MMA_LEFT))))
         return false;
-    const Ring *ring = machine_of(last)->mma->sides[1].tile.buffer->ring;
-    if (!ring || !ring->by_producer || (ring->in_loop && ring->max_stages < 2))
+    // Its operands must stay where they are for one more iteration. On its own, it is worth putting off only
+    // if a barrier keeps the warpgroups from overlapping one another.
+    bool is_rewritten = false;
+    for (int i = 0; i < machine_of(last)->reads.count; i++) {
+        const Ring *ring = machine_of(last)->reads.items[i]->ring;
+        bool alternates = ring && !ring->transfers.count;
+        if (!ring || (!ring->by_producer && !(alternates && is_alone)) ||
+            (ring->in_loop && ring->max_stages < 2))
+            return false;
+        is_rewritten |= alternates;
+    }
+    // Words that are read just as they are would land in the registers that the running product reads.
+    Value *words = operand(last, MMA_LEFT);
+    bool is_read_as_is =
+        words && is_machine(look_through_views(operand(words->op, 0), NULL)->op, MACHINE_READ);
+    if ((is_alone && !is_rewritten) || is_read_as_is)
         return false;
     rotation->position = -1;
     for (int i = 0; i < body->last->operands.count; i++)
         if (operand(body->last, i) == result(last, 0))
             rotation->position = i;
-    // The packed side goes last too: its registers are read until the product has finished. Words that are
-    // read from shared memory just as they are would land in them sooner.
-    Op *pack = operand(last, MMA_LEFT)->op;
-    if (rotation->position < 0 || is_machine(look_through_views(operand(pack, 0), NULL)->op, MACHINE_READ) ||
-        !find_late_ops(rotation))
+    if (rotation->position < 0 || !find_late_ops(rotation))
         return false;
-    VEC_PUSH(rotation->backend->arena, &rotation->late, pack);
+    // The packed side goes last too, since ptxas gives it the registers that the product before it is
+    // reading.
+    if (is_in_body(rotation, operand(last, MMA_LEFT)))
+        VEC_PUSH(rotation->backend->arena, &rotation->late, operand(last, MMA_LEFT)->op);
+    if (is_machine(last->previous, MACHINE_SYNC) && machine_of(last->previous)->ring)
+        VEC_PUSH(rotation->backend->arena, &rotation->late, last->previous);
     for (Op *op = last; op == last || is_machine(op, MACHINE_RELEASE); op = op->next)
         VEC_PUSH(rotation->backend->arena, &rotation->tail, op);
     for (int i = 0; i < last->operands.count; i++)
         if (is_in_body(rotation, operand(last, i)))
             VEC_PUSH(rotation->backend->arena, &rotation->pending, operand(last, i));
     // A later reader of the slot would have the release after it, out of reach.
-    return !is_in_body(rotation, operand(last, MMA_RIGHT_SLOT)) || rotation->tail.count > 1;
+    int awaited = 0;
+    for (int i = MMA_LEFT_SLOT; i <= MMA_RIGHT_SLOT; i++)
+        awaited += is_in_body(rotation, operand(last, i)) && is_machine(operand(last, i)->op, MACHINE_AWAIT);
+    return rotation->tail.count == 1 + awaited;
 }
 
 // The state between iterations is the carried values, less the last product's, then the pending operands.
@@ -126,6 +150,14 @@ static void take_turns(const Rotation *rotation, Op *first, const Cursor *after_
     insert_call(after_last, MACHINE_CALL, NULL, "pass_turn<%d>(%d, warp);", groups, FIRST_TURN_BARRIER);
 }
 
+// Issues the pending product inside an iteration, whose accumulator it then is.
+static Op *resume(const Rotation *rotation, const Cursor *cursor, Value *const *state, ValueMap *map) {
+    Value *finished = insert_tail(rotation, cursor, state).items[rotation->position];
+    map_value(cursor->kernel, map, rotation->loop->regions[0]->arguments.items[1 + rotation->position],
+              finished);
+    return finished->op;
+}
+
 // One iteration up to its last product. `state` is NULL for the first, which has none pending.
 static ValueList insert_head(const Rotation *rotation, const Cursor *cursor, Value *counter,
                              Value *const *state) {
@@ -137,15 +169,16 @@ static ValueList insert_head(const Rotation *rotation, const Cursor *cursor, Val
         if (!state || i != rotation->position)
             map_value(kernel, &map, body->arguments.items[1 + i],
                       state ? state[next++] : operand(rotation->loop, 3 + i));
+    bool is_alone = rotation->first == rotation->last;
+    if (state && is_alone)
+        resume(rotation, cursor, state, &map);
     FOR_EACH_OP (op, body) {
         if (op == body->last || holds(rotation->tail.items, rotation->tail.count, op) ||
             holds(rotation->late.items, rotation->late.count, op))
             continue;
         Op *copy = clone_op(cursor, op, &map);
-        if (op == rotation->first && state) {
-            Value *finished = insert_tail(rotation, cursor, state).items[rotation->position];
-            map_value(kernel, &map, body->arguments.items[1 + rotation->position], finished);
-            Cursor after_last = cursor_after(kernel, finished->op);
+        if (state && op == rotation->first) {
+            Cursor after_last = cursor_after(kernel, resume(rotation, cursor, state, &map));
             take_turns(rotation, copy, &after_last);
         }
     }
@@ -233,7 +266,7 @@ void rotate_mma_loops(Backend *backend) {
         open_and_close_turns(backend);
     report_schedule(backend, "mma_overlap", rotations.count > 0,
                     rotations.count
-                        ? "a loop's last product is issued with the next iteration's first, and the "
-                          "work between them runs meanwhile"
-                        : "no loop feeds one product into another");
+                        ? "a loop's last product is issued in the next iteration, whose "
+                          "other work runs meanwhile"
+                        : "no loop has work between its products that the other warps could not overlap");
 }

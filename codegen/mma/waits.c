@@ -43,9 +43,12 @@ static bool continues(const Flight *flight, const Op *op, int index, const Op *e
            machine_of(op)->mma->column_bits == machine_of(earlier)->mma->column_bits;
 }
 
-// Whether `op` makes the next iteration's side in the registers that `product` reads.
+// Whether `op` makes, or lets others make, the next iteration's side in the place of the one that `product`
+// reads.
 static bool overwrites_operand(const Op *op, const Op *product) {
-    return is_machine(op, MACHINE_PACK) && machine_of(op)->mma == machine_of(product)->mma;
+    if (is_machine(op, MACHINE_PACK))
+        return machine_of(op)->mma == machine_of(product)->mma;
+    return is_machine(op, MACHINE_SYNC) && machine_of(op)->ring && reads_ring(product, machine_of(op)->ring);
 }
 
 // How many of the oldest products must have finished before `op` itself, apart from its regions, can run.

@@ -116,8 +116,9 @@ def test_folding_an_axis_visits_each_block_once(check, blocks):
 
 
 @pytest.mark.parametrize("depth", [0, 32, 160])
-def test_sides_that_pass_through_registers(check, depth):
+def test_sides_that_are_rewritten_alternate_between_two_slots(check, depth):
     source = example("tf32_matmul")
+    assert "operand_ring" in emit(source, "cuda")
     check(source, small_integers("f32", 260, depth), small_integers("f32", depth, 264), TN=128)
 
 
