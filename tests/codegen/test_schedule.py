@@ -167,3 +167,15 @@ def test_an_epilogue_load_is_staged_only_if_the_product_keeps_its_stages(check, 
     assert loads["a"]["stages"] >= 4
     arrays = [small_integers("bf16", *shape, limit=2) for shape in ((130, 72), (72, 264), (130, 264))]
     check(source, *arrays, TN=tile)
+
+
+def test_lone_products_onto_nothing_are_not_deleted(check):
+    """ptxas 13.0 kept only the last of four such wgmmas when their accumulators were uninitialized."""
+    source = (
+        example("fp8_matmul")
+        .replace("acc = mma(", "acc += mma(")
+        .replace(", acc);", ", zeros([TM, TN], f32));")
+    )
+    a, b = small_integers("f8e4m3", 112, 192, limit=2), small_integers("f8e4m3", 112, 128, limit=2)
+    assert "sums[32] = {}" in emit(source, "cuda", "-DTM=256", "-DTN=64", "-DTK=32", "--hint", "warps=4")
+    check(source, a.T, b, T="f32", TM=256, TN=64, TK=32, hints={"warps": 4})
