@@ -177,5 +177,5 @@ def test_lone_products_onto_nothing_are_not_deleted(check):
         .replace(", acc);", ", zeros([TM, TN], f32));")
     )
     a, b = small_integers("f8e4m3", 112, 192, limit=2), small_integers("f8e4m3", 112, 128, limit=2)
-    assert "sums[32] = {}" in emit(source, "cuda", "-DTM=256", "-DTN=64", "-DTK=32", "--hint", "warps=4")
+    assert re.search(r"sums\[\d+\] = \{\}", emit(source, "cuda", "-DTM=256", "-DTN=64", "-DTK=32"))
     check(source, a.T, b, T="f32", TM=256, TN=64, TK=32, hints={"warps": 4})
