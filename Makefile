@@ -238,7 +238,7 @@ SOURCE_SUM = find Makefile $(SOURCE_FOLDERS) -type f \( -name Makefile -o -name 
 GPU_PYTHON ?= $(if $(shell $(PYTHON) -c 'import xdist' 2>&1),$(TOOLS)/python,$(PYTHON))
 WITH_PORTABLE = TILEC_BUILD=$(PORTABLE) PYTHONPATH=$(CURDIR)/$(PORTABLE)/python$${PYTHONPATH:+:$$PYTHONPATH} \
 	LD_LIBRARY_PATH=$(CURDIR)/$(PORTABLE)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}
-GPU_PYTEST = $(GPU_PYTHON) -m pytest --gpu -n $(JOBS) --maxschedchunk=4 --max-worker-restart=100 $(PYTEST_FLAGS)
+GPU_PYTEST = $(GPU_PYTHON) -m pytest --gpu
 
 .PHONY: portable copy-portable test-gpu test-gpu-sanitize bench
 portable: ## build/portable: a small folder with all that the GPU targets need, to copy to another machine
@@ -255,10 +255,10 @@ copy-portable: programs
 	$(SOURCE_SUM) > $(PORTABLE)/sources.cksum
 
 test-gpu: portable ## the tests that need a GPU
-	$(WITH_PORTABLE) $(GPU_PYTEST)
+	$(WITH_PORTABLE) $(GPU_PYTEST) -n $(JOBS) --maxschedchunk=4 --max-worker-restart=100 $(PYTEST_FLAGS)
 
 test-gpu-sanitize: portable ## some of them under compute-sanitizer's memcheck and racecheck
-	$(WITH_PORTABLE) scripts/sanitize.sh $(GPU_PYTEST)
+	$(WITH_PORTABLE) scripts/sanitize.sh $(JOBS) $(GPU_PYTEST) -q -m sanitize $(PYTEST_FLAGS)
 
 bench: portable ## speed beside cuBLAS, cuDNN and Triton; try BENCH_ARGS=--help
 	$(WITH_PORTABLE) $(PYTHON) -m bench $(BENCH_ARGS)

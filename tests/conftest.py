@@ -28,6 +28,7 @@ _FAILED = pytest.StashKey[bool]()
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="run the tests that need a GPU, and no others")
     parser.addoption("--asan", action="store_true", help="the build is under ASan: leave out what is slow")
+    parser.addoption("--share", default="1/1", metavar="K/N", help="run only the Kth of every N tests")
     parser.addoption("--update-golden", action="store_true", help="rewrite the golden files")
 
 
@@ -96,8 +97,10 @@ def _is_wanted(item, option):
     return _needs_gpu(item) or not option.gpu
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    items[:] = [item for item in items if _is_wanted(item, config.option)]
+    share, shares = map(int, config.option.share.split("/"))
+    items[:] = [item for item in items if _is_wanted(item, config.option)][share - 1 :: shares]
     if config.option.gpu:
         # These import PyTorch or run whole programs, so they must not be left for last.
         items.sort(key=lambda item: not item.get_closest_marker("gpu"))
