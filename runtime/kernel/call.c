@@ -40,15 +40,19 @@ static tilec_status take_array(Call *call, const tilec_kernel *kernel, int argum
     return TILEC_OK;
 }
 
+static bool conflict(const Call *call, const SymbolList *arrays, int i, int j) {
+    return spans_meet(call->spans[i], call->spans[j]) &&
+           (is_writable(arrays->items[i]) || is_writable(arrays->items[j]));
+}
+
 static tilec_status find_overlaps(Call *call, const tilec_kernel *kernel) {
     const SymbolList *arrays = &kernel->signature->arrays;
-    Span spans[MAX_ARRAYS];
     for (int i = 0; i < arrays->count && arrays->items[i]->role != ARRAY_SCRATCH; i++) {
-        spans[i] = array_span(&call->arrays[i]);
+        call->spans[i] = array_span(&call->arrays[i]);
         for (int j = 0; j < i; j++) {
-            const Symbol *later = arrays->items[i], *earlier = arrays->items[j];
-            if (!spans_meet(spans[i], spans[j]) || !(is_writable(later) || is_writable(earlier)))
+            if (!conflict(call, arrays, i, j))
                 continue;
+            const Symbol *later = arrays->items[i], *earlier = arrays->items[j];
             const Symbol *filled = later->has_default ? later : earlier->has_default ? earlier : NULL;
             if (filled)
                 return fail_at(TILEC_ERROR_ARGUMENT, kernel_source(kernel), filled->pos,
@@ -59,6 +63,24 @@ static tilec_status find_overlaps(Call *call, const tilec_kernel *kernel) {
         }
     }
     return TILEC_OK;
+}
+
+bool call_move_arrays(Call *call, const tilec_value *args) {
+    const Signature *signature = call->instance->configuration->kernel->signature;
+    // Arrays are numbered in the order of the arguments.
+    for (int argument = 0, i = 0; argument < call->count; argument++) {
+        if (args[argument].kind != TILEC_ARRAY)
+            continue;
+        char *data = args[argument].as.data;
+        if (call->spans[i].bytes)
+            call->spans[i].start = data + (call->spans[i].start - (char *)call->arrays[i].as.data);
+        call->arrays[i].as.data = data;
+        for (int j = 0; j < i; j++)
+            if (conflict(call, &signature->arrays, i, j) != (call->facts[i].overlaps >> j & 1))
+                return false;
+        i++;
+    }
+    return true;
 }
 
 tilec_status call_start(Call *call, const tilec_kernel *kernel, const Target *target, const tilec_value *args,

@@ -6,7 +6,7 @@
 
 #include "ir/build/hints.h"
 #include "runtime/base/value.h"
-#include "runtime/kernel/instance.h"
+#include "runtime/kernel/last_call.h"
 
 bool constant_from_value(const tilec_value *value, Constant *constant) {
     if (value->kind == TILEC_TYPE && is_dtype(value->dtype))
@@ -162,8 +162,10 @@ tilec_status tilec_kernel_create(tilec_module *module, const char *name, tilec_k
     int count = signature->parameters.count;
     tilec_kernel *fresh = calloc(1, sizeof *fresh + (size_t)count * sizeof *fresh->parameters);
     Configuration *defaults = calloc(1, sizeof *defaults);
-    if (!fresh || !defaults) {
+    LastCall *last_call = last_call_create(count);
+    if (!fresh || !defaults || !last_call) {
         free(fresh);
+        free(last_call);
         free(defaults);
         return FAIL_OUT_OF_MEMORY();
     }
@@ -171,6 +173,7 @@ tilec_status tilec_kernel_create(tilec_module *module, const char *name, tilec_k
     fresh->references = 1;
     fresh->module = module;
     fresh->signature = signature;
+    fresh->last_call = last_call;
     fresh->current = fresh->configurations = defaults;
     pthread_mutex_init(&fresh->lock, NULL);
     for (int i = 0; i < count; i++)
@@ -188,6 +191,7 @@ void tilec_kernel_destroy(tilec_kernel *kernel) {
     }
     pthread_mutex_destroy(&kernel->lock);
     tilec_module_destroy(kernel->module);
+    free(kernel->last_call);
     free(kernel);
 }
 

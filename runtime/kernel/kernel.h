@@ -3,7 +3,7 @@
 // A kernel handle points to a Configuration (what the caller has set). That has an Instance for each set of
 // constants and types that launches have led to, and an instance has a Variant for each set of array facts.
 // All three are immutable once they are in their lists, and stay until the handle goes, so a launch that
-// finds what it needs takes no lock and allocates nothing.
+// finds what it needs never waits, and allocates nothing.
 #ifndef TILEC_RUNTIME_KERNEL_KERNEL_H
 #define TILEC_RUNTIME_KERNEL_KERNEL_H
 
@@ -45,6 +45,7 @@ struct tilec_kernel {
     _Atomic(Configuration *) current;
     pthread_mutex_t lock;          // for changing `current` and the next
     Configuration *configurations; // all that have been current, since a launch may still be using one
+    struct LastCall *last_call;
     tilec_parameter parameters[];
 };
 

@@ -3,6 +3,7 @@
 
 #include "runtime/base/parallel.h"
 #include "runtime/base/value.h"
+#include "runtime/kernel/last_call.h"
 #include "runtime/tune/records.h"
 
 static tilec_status bind_and_compile(Call *call, Configuration *configuration, const Variant **variant) {
@@ -10,8 +11,7 @@ static tilec_status bind_and_compile(Call *call, Configuration *configuration, c
     return call->grid[0] ? find_variant(call, variant) : TILEC_OK;
 }
 
-tilec_status resolve_call(Call *call, tilec_kernel *kernel, const Variant **variant) {
-    Configuration *configuration = kernel->current;
+tilec_status resolve_call(Call *call, Configuration *configuration, const Variant **variant) {
     *variant = NULL;
     TRY(call_bind(call, configuration));
     if (!call->target->gpu || !call->grid[0])
@@ -64,16 +64,37 @@ tilec_status enqueue_call(Call *call, const Variant *variant, tilec_stream strea
     return status ? status : freed;
 }
 
+static tilec_status launch_afresh(const Occasion *occasion, const tilec_value *args, int count,
+                                  tilec_stream stream) {
+    Call call;
+    const Variant *variant;
+    TRY(call_start(&call, occasion->configuration->kernel, &occasion->target, args, count, DATA_REQUIRED));
+    TRY(resolve_call(&call, occasion->configuration, &variant));
+    return enqueue_call(&call, variant, stream);
+}
+
+static tilec_status launch_after(LastCall *last, const Occasion *occasion, const tilec_value *args, int count,
+                                 tilec_stream stream) {
+    if (!last_call_repeat(last, occasion, args, count)) {
+        TRY(call_start(&last->call, occasion->configuration->kernel, &occasion->target, args, count,
+                       DATA_REQUIRED));
+        TRY(resolve_call(&last->call, occasion->configuration, &last->variant));
+        last_call_keep(last, occasion);
+    }
+    return enqueue_call(&last->call, last->variant, stream);
+}
+
 tilec_status tilec_launch(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
                           const tilec_options *options) {
     REQUIRE_POINTER(kernel);
-    Target target;
-    Call call;
-    const Variant *variant;
-    TRY(target_of_stream(stream, options, &target));
-    TRY(call_start(&call, kernel, &target, args, count, DATA_REQUIRED));
-    TRY(resolve_call(&call, kernel, &variant));
-    return enqueue_call(&call, variant, stream);
+    Occasion occasion = {.configuration = kernel->current, .tuning_generation = tuning_generation()};
+    TRY(target_of_stream(stream, options, &occasion.target));
+    LastCall *last = kernel->last_call;
+    if (stream == TILEC_CPU || atomic_exchange_explicit(&last->is_taken, true, memory_order_acquire))
+        return launch_afresh(&occasion, args, count, stream);
+    tilec_status status = launch_after(last, &occasion, args, count, stream);
+    atomic_store_explicit(&last->is_taken, false, memory_order_release);
+    return status;
 }
 
 typedef struct Preparation {
@@ -91,7 +112,7 @@ static tilec_status prepare(const tilec_call *request, tilec_stream stream) {
     const Variant *variant;
     TRY(target_of_stream(stream, request->options, &target));
     TRY(call_start(&call, request->kernel, &target, request->args, request->count, DATA_OPTIONAL));
-    return resolve_call(&call, request->kernel, &variant);
+    return resolve_call(&call, request->kernel->current, &variant);
 }
 
 static void prepare_in_worker(int index, void *data) {

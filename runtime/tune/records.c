@@ -19,8 +19,11 @@
 #define SETTINGS_FIELD "\nsettings"
 enum { MAX_RECORD_BYTES = 1 << 20 };
 
-// Counts the records that this process has written, so that every handle looks again after each.
 static atomic_uint_fast64_t generation;
+
+uint64_t tuning_generation(void) {
+    return generation;
+}
 
 // The class of a shape has each named extent rounded up to a power of two.
 static int extent_class(const Call *call, int parameter) {

@@ -12,6 +12,9 @@ typedef struct Tuning {
     atomic_bool unfit;
 } Tuning;
 
+// Counts the records that this process has written, so that every handle looks again after each.
+uint64_t tuning_generation(void);
+
 // For a call that is bound to what the caller set. Gives NULL unless there is a record to follow.
 tilec_status find_tuning(const Call *call, Tuning **found);
 void tunings_free(Tuning *tunings);

@@ -129,7 +129,7 @@ tilec_status tilec_bench(tilec_kernel *kernel, const tilec_value *args, int coun
     TRY(give_sized(timing, &found, sizeof found, "tilec_timing"));
     TRY(target_of_stream(stream, options, &target));
     TRY(call_start(&call, kernel, &target, args, count, DATA_REQUIRED));
-    TRY(resolve_call(&call, kernel, &runner.variant));
+    TRY(resolve_call(&call, kernel->current, &runner.variant));
     TRY(count_flops(&call, &found.flops));
     Stopwatch stopwatch;
     tilec_status status = stopwatch_open(&stopwatch, target.gpu, stream);

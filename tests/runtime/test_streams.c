@@ -25,6 +25,28 @@ TEST(follows_sizes_pointers_and_scalars_from_launch_to_launch) {
     tilec_kernel_destroy(bump);
 }
 
+TEST(checks_a_launch_that_differs_from_the_last_only_in_addresses) {
+    tilec_kernel *copy = parse_kernel("kernel copy(x: i32[N]) -> (y: i32[N] = 0) grid 1 {\n"
+                                      "    store(y, [0], load(x, [0], [512]));\n"
+                                      "}\n");
+    enum { LENGTH = 512 };
+    tilec_value ramp = new_ramp(stream, 2 * LENGTH, 0, 1), y = new_ramp(stream, LENGTH, 0, 0), x = y;
+    const int starts[] = {0, 4, 5, 9, 8};
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++) {
+        x.as.data = (int32_t *)ramp.as.data + starts[i];
+        OK(tilec_launch(copy, ARGS(x, y), stream, NULL));
+        expect_ramp(stream, y, starts[i], 1);
+    }
+    tilec_value overlapping = tilec_vector((int32_t *)x.as.data + LENGTH - 4, TILEC_I32, LENGTH);
+    FAILS(tilec_launch(copy, ARGS(x, overlapping), stream, NULL), TILEC_ERROR_ARGUMENT, "may not overlap");
+    OK(tilec_launch(copy, ARGS(x, y), stream, NULL));
+    x.as.data = NULL;
+    FAILS(tilec_launch(copy, ARGS(x, y), stream, NULL), TILEC_ERROR_ARGUMENT, "its data is NULL");
+    OK(tilec_free(stream, ramp.as.data));
+    OK(tilec_free(stream, y.as.data));
+    tilec_kernel_destroy(copy);
+}
+
 TEST(follows_constants_and_defaults_that_depend_on_extents) {
     tilec_kernel *kernel =
         parse_kernel("kernel k(x: mut i32[N], extra: i64 = 1000 * N) const TN = next_pow2(N) grid 1 {\n"
@@ -220,6 +242,7 @@ TEST(reports_memory_that_cannot_be_had) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(follows_sizes_pointers_and_scalars_from_launch_to_launch),
+        cmocka_unit_test(checks_a_launch_that_differs_from_the_last_only_in_addresses),
         cmocka_unit_test(follows_constants_and_defaults_that_depend_on_extents),
         cmocka_unit_test(fills_outputs_and_scratch_before_every_launch),
         cmocka_unit_test(fills_any_type_through_any_strides),
