@@ -2,6 +2,11 @@
 
 #include "ir/passes/patterns.h"
 
+enum {
+    ROW_LANE_BITS = 3,
+    MIN_SECTOR_VECTOR_BITS = 2, // with such vectors, that many lanes fill a sector whatever the type
+};
+
 _Noreturn void refuse(Backend *backend, SourcePos pos, const char *format, ...) {
     Text text = {.arena = backend->arena};
     va_list arguments;
@@ -59,6 +64,8 @@ int team_threads(Team team) {
 }
 
 Op *insert_sync(Backend *backend, const Cursor *cursor) {
+    if (backend->program->pack > 1)
+        return insert_call(cursor, MACHINE_SYNC, NULL, "sync_warp();");
     if (!backend->has_roles)
         return insert_call(cursor, MACHINE_SYNC, NULL, "sync_block();");
     // Barrier 0 is the whole block's.
@@ -96,8 +103,17 @@ Ring *new_ring(Backend *backend, const char *name, SourcePos pos) {
     return ring;
 }
 
+// Eight lanes cover enough of a row for memory. Giving the others rows of their own spares a fold shuffles.
+static BitMap spare_lanes_from_folds(BitMap order, int vector_bits, uint32_t folded, Team team) {
+    int first_spare = vector_bits + ROW_LANE_BITS;
+    BitMap near = bitmap_range(order, 0, first_spare);
+    BitMap own = bitmap_range(order, first_spare, order.count - team.warp_bits - team.block_bits);
+    near = bitmap_join(near, bitmap_range(bitmap_without(own, folded), 0, LANE_BITS - ROW_LANE_BITS));
+    return bitmap_join(near, bitmap_without(order, bitmap_reach(near)));
+}
+
 Layout coalesced_layout(const Backend *backend, const Access *access, Team team) {
-    int bits = min_int(max_vector_bits(access), backend->vector_bits[element_bits(access->type)]);
+    int bits = min_int(max_register_vector_bits(access), backend->vector_bits[element_bits(access->type)]);
     BitMap order = memory_order(access);
     if (backend->repeats_rows && access->axis >= 0) {
         // Warps share out a row, not the rows, so that each needs only its part of what is repeated.
@@ -106,6 +122,8 @@ Layout coalesced_layout(const Backend *backend, const Access *access, Team team)
         order =
             bitmap_join(bitmap_join(bitmap_range(order, 0, first), bitmap_range(order, row_end, order.count)),
                         bitmap_range(order, first, row_end));
+    } else if (bits >= MIN_SECTOR_VECTOR_BITS) {
+        order = spare_lanes_from_folds(order, bits, backend->folded_bits[element_bits(access->type)], team);
     }
     return blocked_layout(order, bits, team);
 }

@@ -15,8 +15,9 @@ typedef enum Allowance {
     ALLOW_STAGING = 2,   // of loads and stores that could do without shared memory
     ALLOW_ROLES = 4,
     ALLOW_PREFETCH = 8,
-    ALLOW_TMA = 16, // whose buffers cannot take over the bytes of earlier ones
-    ALLOW_ALL = 31,
+    ALLOW_TMA = 16,     // whose buffers cannot take over the bytes of earlier ones
+    ALLOW_PACKING = 32, // of several blocks into one
+    ALLOW_ALL = 63,
 } Allowance;
 
 // Why an attempt failed.
@@ -70,6 +71,7 @@ typedef struct Backend {
     int occupancy;         // the blocks that a multiprocessor is expected to hold
     int vector_bits[MAX_TILE_BITS +
                     1]; // by tile size: the widest vector that suits every access of that size
+    uint32_t folded_bits[MAX_TILE_BITS + 1]; // by tile size: the element bits that some fold runs along
 
     bool has_roles;
     Region *producer;

@@ -6,10 +6,10 @@
 #include "ir/ir.h"
 
 typedef struct CodegenOptions {
-    int arch;              // 80 for sm_80, 90 for sm_90a, 100, 120 and so on
-    bool wide_grid;        // the second or third block count may exceed CUDA's 65535
-    bool even_blocks[3];   // the block count along an axis is known to be even, so blocks can be paired
-    int blocks_per_sm;     // 1 or 4 if the grid has at most that many blocks for each multiprocessor, else 0
+    int arch;            // 80 for sm_80, 90 for sm_90a, 100, 120 and so on
+    bool wide_grid;      // the second or third block count may exceed CUDA's 65535
+    bool even_blocks[3]; // the block count along an axis is known to be even, so blocks can be paired
+    int blocks_per_sm;   // 1, 2 or 4 if the grid has at most that many blocks for each multiprocessor, else 0
     bool dependent_launch; // wait for the previous kernel inside this one, and let the next one start early
     bool line_directives;
     const char *dump_after; // the name of a pass, or "all": see `Program.dump`
@@ -57,7 +57,7 @@ typedef struct Assertion {
 // With block counts g, the work is W = the product of cdiv(g[axis], group[axis]) clusters.
 typedef enum GridMode {
     GRID_NATIVE,     // launch (g[0] * cluster, g[1], g[2]) blocks; every group is 1
-    GRID_FLAT,       // launch W * cluster blocks along x
+    GRID_FLAT,       // launch cdiv(W, pack) * cluster blocks along x
     GRID_PERSISTENT, // launch min(W, the clusters that can be resident) * cluster blocks along x
 } GridMode;
 
@@ -88,6 +88,7 @@ typedef struct Program {
     const char *dump;  // the IR after the passes that `dump_after` named
     int threads, shared_bytes;
     int cluster; // blocks in a cluster, along x; above 1, the function carries `__cluster_dims__`
+    int pack;    // blocks of the kernel that one CUDA block runs; above 1, each is a warp
     GridMode grid_mode;
     int group[3];
     VEC(Argument) arguments;

@@ -9,6 +9,8 @@
 typedef struct MmaPlan MmaPlan;
 typedef struct Transfer Transfer;
 
+enum { MAX_STAGES = 16 }; // unless a hint demands more
+
 // Slots that are filled and drained in turn. Each buffer of a ring has one slot for each stage.
 typedef struct Ring {
     const char *name; // the prefix of its variables in the CUDA

@@ -8,6 +8,7 @@ enum {
     KIB = 1024,
     MAX_WARPS = 32,
     MAX_CLUSTER = 8,
+    BANK_LINE_BYTES = 128, // one word in each bank of shared memory
     REGISTERS_PER_SM = 65536,
     MAX_THREAD_REGISTERS = 255,
     SYSTEM_SHARED_BYTES = 1024, // that the driver keeps in each block

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import devices, memory, paths, programs
+from oracle import assert_equal
 
 MARKERS = [
     "devices(*kinds): run only on these of 'cpu', 'sim' and 'cuda'",
@@ -70,6 +71,18 @@ def compiled(request):
 def cpu():
     """The interpreter."""
     return devices.CPU
+
+
+@pytest.fixture
+def check(compiled, cpu):
+    """Runs a kernel as generated code, and requires the interpreter's answer exactly."""
+
+    def compare(source, *arguments, **named):
+        answers = [device.run(source, *arguments, **named) for device in (compiled, cpu)]
+        for actual, expected in zip(*answers, strict=True) if isinstance(answers[0], tuple) else [answers]:
+            assert_equal(actual, expected)
+
+    return compare
 
 
 def _kind(item):

@@ -56,6 +56,25 @@ __device__ __forceinline__ void load_first(T *regs, const T *from, int count, T 
     unpack_late(regs, packed);
 }
 
+// The least power of two that is not below `count`, up to 16.
+__device__ constexpr int vector_for(int count) {
+    return count > 8 ? 16 : count > 4 ? 8 : count > 2 ? 4 : count;
+}
+
+// Loads N elements from `index`, which is SHIFT more than a multiple of N, as the two aligned vectors that
+// meet among them. The row's `end` is a multiple of N.
+template <int N, int SHIFT, class T, class I, class E>
+__device__ __forceinline__ void load_shifted(T *regs, const T *from, bool inside, I index, E end, T pad) {
+    constexpr int FIRST = vector_for(N - SHIFT), SECOND = vector_for(SHIFT);
+    T both[FIRST + SECOND];
+    I boundary = index + (N - SHIFT);
+    load_if<FIRST>(both, from + (N - SHIFT - FIRST), inside && boundary > 0 && boundary <= end, pad);
+    load_if<SECOND>(both + FIRST, from + (N - SHIFT), inside && boundary >= 0 && boundary < end, pad);
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        regs[i] = both[FIRST - (N - SHIFT) + i];
+}
+
 // How many of the N elements from `index` lie below `end`, or 0 unless `inside`.
 template <int N, class I, class E> __device__ __forceinline__ int count_inside(bool inside, I index, E end) {
     return !inside || index >= end ? 0 : end - index >= N ? N : (int)(end - index);

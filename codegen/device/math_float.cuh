@@ -82,8 +82,10 @@ __device__ __forceinline__ f64 mod_f64(f64 a, f64 b) {
 
 // 1 / (1 + e^-x), by way of an exponential that cannot overflow.
 __device__ __forceinline__ f32 sigmoid_f32(f32 x) {
-    f32 small = expf(-fabsf(x));
-    return (x < 0 ? small : 1.0f) / (1.0f + small);
+    f32 small = expf(-fabsf(x)), above = x < 0 ? small : 1.0f, below = 1.0f + small;
+    // With a divisor from 1 to 2, one correction is as good as a division, which has a branch.
+    f32 reciprocal = flushing_reciprocal(below), quotient = above * reciprocal;
+    return fmaf(fmaf(-below, quotient, above), reciprocal, quotient);
 }
 
 // 1 / (1 + e^-x), by way of an exponential that cannot overflow.

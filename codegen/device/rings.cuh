@@ -66,6 +66,19 @@ template <class R> __device__ __forceinline__ void release_slot_in_pair(R &ring)
     mbarrier_arrive_remote(barrier, threadIdx.x % 2, threadIdx.x % 32 < 2);
 }
 
+// The same from every thread. Where threads fill the slot, racecheck follows no other path from each reader.
+template <class R> __device__ __forceinline__ void release_slot_by_thread(R &ring) {
+    mbarrier_arrive(empty_barrier(ring, ring.free.next()));
+}
+
+// Each thread tells its own block's producer, and each warp the other block's.
+template <class R> __device__ __forceinline__ void release_slot_in_pair_by_thread(R &ring) {
+    u32 barrier = empty_barrier(ring, ring.free.next());
+    mbarrier_arrive(barrier);
+    sync_warp();
+    mbarrier_arrive_remote(barrier, cluster_rank() ^ 1, threadIdx.x % 32 == 0);
+}
+
 // Waits for the last releases, so that the other block of the pair never signals one that has exited.
 template <class R> __device__ __forceinline__ void await_releases(R &ring) {
 #pragma unroll 1

@@ -4,7 +4,6 @@
 #include "codegen/memory/transfer.h"
 
 enum {
-    BANK_LINE_BYTES = 128,
     MAX_ROUND_BYTES = 32 * KIB,
     MAX_WARP_ROUND_BYTES = 2 * KIB,
     // Sharing its bytes with another would cost a small buffer a barrier, which is worth more than they are.

@@ -2,7 +2,7 @@
 
 #include "support/bits.h"
 
-enum { SECTOR_BYTES = 32 };
+enum { SECTOR_BYTES = 32, MAX_REMAINDER_DEPTH = 6 };
 
 bool has_short_axes(const Array *array) {
     return array->facts.small || array->facts.mappable;
@@ -67,6 +67,37 @@ static int choose_axis(const Op *op, const Access *access) {
     return best;
 }
 
+// `index` modulo 2^`bits`, or -1 if that is not known.
+static int remainder_of(const Value *index, int bits, int depth) {
+    const Op *op = index->op;
+    int mask = (1 << bits) - 1;
+    if (index->facts.log2_divisor >= bits)
+        return 0;
+    if (!op || depth > MAX_REMAINDER_DEPTH)
+        return -1;
+    if (op->code == OP_CONSTANT)
+        return (int)(op->bits & (uint64_t)mask);
+    if (op->code == OP_CAST && dtype_is(operand(op, 0)->type.dtype, KIND_INTEGER))
+        return remainder_of(operand(op, 0), bits, depth + 1);
+    if (op->code != OP_ADD && op->code != OP_SUB)
+        return -1;
+    int left = remainder_of(operand(op, 0), bits, depth + 1),
+        right = remainder_of(operand(op, 1), bits, depth + 1);
+    return left < 0 || right < 0 ? -1 : (op->code == OP_ADD ? left + right : left - right) & mask;
+}
+
+// Each aligned vector must be wholly inside or wholly outside.
+static int find_shift(const Op *op, const Access *access) {
+    const ArrayFacts *facts = &access->array->facts;
+    int elements = VECTOR_BYTES / dtype_bytes(access->type.dtype);
+    if (op->code != OP_LOAD || facts->alignment < VECTOR_BYTES || facts->extent_alignment < VECTOR_BYTES ||
+        access->type.shape[access->axis] < elements || axis_operand(op, access->axis, AXIS_LOWER) ||
+        axis_operand(op, access->axis, AXIS_UPPER))
+        return 0;
+    return max_int(0,
+                   remainder_of(axis_operand(op, access->axis, AXIS_INDEX), log2_of((uint64_t)elements), 0));
+}
+
 Access describe_access(const Op *op) {
     const Array *array = op->memory.array;
     int element_bytes = dtype_bytes(array->dtype);
@@ -88,6 +119,7 @@ Access describe_access(const Op *op) {
     int edge = upper ? divisor_bytes(upper, element_bytes) : array->facts.extent_alignment;
     access.alignment = max_int(element_bytes, alignment);
     access.edge_alignment = max_int(element_bytes, min_int(alignment, edge));
+    access.shift = find_shift(op, &access);
     return access;
 }
 
@@ -103,10 +135,16 @@ int max_vector_bits(const Access *access) {
     return log2_of((uint64_t)(access->alignment / dtype_bytes(access->type.dtype)));
 }
 
+int max_register_vector_bits(const Access *access) {
+    return access->shift ? log2_of((uint64_t)(VECTOR_BYTES / dtype_bytes(access->type.dtype)))
+                         : max_vector_bits(access);
+}
+
 int vector_bits(const Access *access, const Layout *layout) {
     BitMap order = memory_order(access);
     int bits = 0;
-    while (bits < max_vector_bits(access) && bitmap_find(&layout->registers, order.columns[bits]) >= 0)
+    while (bits < max_register_vector_bits(access) &&
+           bitmap_find(&layout->registers, order.columns[bits]) >= 0)
         bits++;
     return bits;
 }

@@ -12,6 +12,7 @@ typedef struct Access {
     bool has_unit_stride; // along `axis`
     int alignment;        // in bytes: aligned runs of this size along `axis` are contiguous in memory
     int edge_alignment;   // in bytes: such runs are also wholly inside or wholly outside
+    int shift; // if not 0: a load whose rows start this many elements after a multiple of VECTOR_BYTES
 } Access;
 
 Access describe_access(const Op *op);
@@ -20,6 +21,8 @@ Access describe_access(const Op *op);
 BitMap memory_order(const Access *access);
 
 int max_vector_bits(const Access *access);
+// The same for a move to or from registers, where a shifted load can pick its elements from aligned vectors.
+int max_register_vector_bits(const Access *access);
 // How many of the nearest bits `layout` lets one thread move at once.
 int vector_bits(const Access *access, const Layout *layout);
 // Deals out runs of exactly 2^`bits` neighbours, even if that leaves threads idle.

@@ -3,6 +3,7 @@
 // accesses to its own buffers, and a warp those to its own part of one.
 #include "codegen/build_ir.h"
 #include "codegen/passes.h"
+#include "ir/passes/patterns.h"
 
 enum { MAX_PENDING = 32 }; // more uses than this are taken to conflict with anything
 
@@ -145,7 +146,7 @@ static void walk_region(const Walker *walker, Region *region, Accesses *pending,
             walk_region(walker, op->regions[0], pending, is_second_walk);
             walk_region(walker, op->regions[1], other, is_second_walk);
             merge(pending, other);
-        } else if (op->code == OP_FOR || op->code == OP_LOOP) {
+        } else if (is_loop(op)) {
             Accesses *inside = copy_of(walker, pending);
             walk_region(walker, op->regions[0], inside, is_second_walk);
             merge(pending, inside);

@@ -2,6 +2,8 @@
 #include "codegen/build_ir.h"
 #include "codegen/memory/transfer.h"
 
+enum { MIN_BRANCHED_ELEMENTS = 8 }; // for each thread; fewer are cheaper to pad in every tile
+
 Layout ldgsts_layout(const Access *access, Team team) {
     return layout_by_runs(access, max_vector_bits(access), team);
 }
@@ -221,6 +223,22 @@ static void write_pad(Backend *backend, Cursor cursor, const Transfer *transfer,
     insert_sync(backend, &cursor);
 }
 
+static Value *insert_padded(const Backend *backend, const Cursor *cursor, const Op *load,
+                            Unfinished unfinished, Value *tile) {
+    bool is_worth_a_branch = load->code == OP_LOAD && !unfinished.mask &&
+                             type_size(tile->type) >= MIN_BRANCHED_ELEMENTS * team_threads(backend->team);
+    if (!is_worth_a_branch)
+        return insert_where(cursor, insert_kept(cursor, load, unfinished), tile, insert_pad(cursor, load));
+    Kernel *kernel = cursor->kernel;
+    Op *branch = insert_if(cursor, insert_box_within(cursor, load, unfinished.with_extents)).region->owner;
+    Cursor at_edge = cursor_at_start(kernel, branch->regions[1]);
+    add_operand(kernel, branch->regions[0]->last, tile);
+    add_operand(
+        kernel, branch->regions[1]->last,
+        insert_where(&at_edge, insert_kept(&at_edge, load, unfinished), tile, insert_pad(&at_edge, load)));
+    return add_result(kernel, branch, tile->type);
+}
+
 void read_transfers(Backend *backend, const Ring *ring, Value *slot) {
     for (int i = 0; i < ring->transfers.count; i++) {
         const Transfer *transfer = ring->transfers.items[i];
@@ -233,8 +251,7 @@ void read_transfers(Backend *backend, const Ring *ring, Value *slot) {
         Value *tile = insert_shared_read(&cursor, transfer->access.type, transfer->tile, slot);
         machine_of(tile->op)->access = transfer->access;
         if (is_unfinished && !transfer->feeds_mma)
-            tile = insert_where(&cursor, insert_kept(&cursor, load, unfinished), tile,
-                                insert_pad(&cursor, load));
+            tile = insert_padded(backend, &cursor, load, unfinished, tile);
         tile->facts = result(load, 0)->facts;
         supersede(result(load, 0), tile);
         remove_op(load);

@@ -4,10 +4,10 @@
 
 #include "codegen/memory/transfer.h"
 #include "codegen/passes.h"
+#include "ir/passes/patterns.h"
 
 enum {
     MBARRIER_BYTES = 8,
-    MOST_STAGES = 16,
     AMPLE_BYTES = 128 * KIB, // for loops: more help less than a second slot for a tile that is loaded once
     MIN_SHARED_STAGES = 3,   // with fewer, a multiprocessor is better left to fewer blocks
 };
@@ -43,8 +43,7 @@ static void measure_spans(Planner *planner, const Region *region) {
             touch(planner, machine->writes.items[i]);
         for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++)
             measure_spans(planner, op->regions[r]);
-        bool is_loop = op->code == OP_FOR || op->code == OP_LOOP;
-        for (int i = 0; i < backend->buffers.count && is_loop; i++) {
+        for (int i = 0; i < backend->buffers.count && is_loop(op); i++) {
             Span *span = &planner->spans[i];
             // The next iteration needs what came from outside, and TMA must not meet another tenant.
             if (span->last > start && (span->first < start || span->buffer->lifetime != LIVES_WHILE_USED)) {
@@ -123,7 +122,8 @@ static int64_t lay_out(const Planner *planner) {
         ring->barrier_offset = (int)(total % INT32_MAX);
         total += (int64_t)MBARRIER_BYTES * ring->stages * (!!ring->full_arrivals + !!ring->empty_arrivals);
     }
-    return total;
+    int pack = backend->program->pack;
+    return pack == 1 ? total : pack * ((total + BANK_LINE_BYTES - 1) & -BANK_LINE_BYTES);
 }
 
 // Gives a stage to one ring after another, while they fit.
@@ -183,7 +183,8 @@ static void report_stages(Backend *backend) {
         LoadReport *report = &program->loads.items[transfer->report];
         report->stages = transfer->ring->stages;
         if (transfer->ring->in_loop || !program->mmas.count)
-            program->bytes_in_flight += backend->occupancy * report->bytes * max_int(1, report->stages - 1);
+            program->bytes_in_flight +=
+                backend->occupancy * program->pack * report->bytes * max_int(1, report->stages - 1);
     }
 }
 
@@ -203,8 +204,8 @@ void plan_shared_memory(Backend *backend) {
     if (lay_out(&planner) > budget)
         refuse_size(backend, lay_out(&planner));
     grow_rings(&planner, budget, true, ample_stages(backend));
-    grow_rings(&planner, budget, false, MOST_STAGES);
-    grow_rings(&planner, budget, true, MOST_STAGES);
+    grow_rings(&planner, budget, false, MAX_STAGES);
+    grow_rings(&planner, budget, true, MAX_STAGES);
     backend->program->shared_bytes = (int)lay_out(&planner);
     report_stages(backend);
 }

@@ -16,7 +16,7 @@ typedef struct Staging {
 typedef struct LoopFacts {
     const Op *loop; // NULL for the code outside all loops
     int bytes;      // that an iteration loads
-    bool has_tensor_cores, waits_on_tma;
+    bool has_tensor_cores, has_folds, waits_on_tma;
 } LoopFacts;
 
 typedef struct Candidate {
@@ -42,6 +42,8 @@ static LoopFacts *facts_about(Selector *selector, const Op *loop) {
             return selector->loops.items[i];
     LoopFacts *facts = ARENA_NEW(selector->backend->arena, LoopFacts);
     *facts = (LoopFacts){loop, .has_tensor_cores = loop && strongest_mma(loop->regions[0]) > MMA_FMA};
+    for (const Op *op = loop ? loop->regions[0]->first : NULL; op; op = op->next)
+        facts->has_folds |= op->code == OP_REDUCE || op->code == OP_SCAN;
     VEC_PUSH(selector->backend->arena, &selector->loops, facts);
     return facts;
 }
@@ -81,11 +83,15 @@ static Staging decide_for_loop(const Selector *selector, const Candidate *candid
     }
     int in_flight = backend->occupancy * candidate->loop_facts->bytes;
     // A few blocks load, wait and compute in step, so their loads are in flight for only part of the time.
-    int needed = backend->target.needed_bytes_in_flight * (backend->occupancy > 2 ? 1 : 2);
-    return (Staging){in_flight < needed,
-                     arena_printf(backend->arena,
-                                  "direct loads keep %d bytes in flight on a multiprocessor, which needs %d",
-                                  in_flight, needed)};
+    int parts = backend->occupancy <= 4 && candidate->loop_facts->has_folds ? 3
+                : backend->occupancy <= 2                                   ? 2
+                                                                            : 1;
+    int needed = backend->target.needed_bytes_in_flight * parts;
+    return (Staging){
+        in_flight <= needed,
+        arena_printf(backend->arena,
+                     "direct loads keep %d bytes in flight on a multiprocessor, which needs over %d",
+                     in_flight, needed)};
 }
 
 // Whether a tile that is read once, and can be loaded in pairs as it is wanted, would cost a product its
@@ -193,7 +199,7 @@ void select_copies(Backend *backend) {
                  (LoadReport){candidate->load->pos.line, access->array->name, type_bytes(access->type),
                               access->alignment, .stages = 1, copy_path_name(answer.path), answer.reason});
         if (!candidate->staging.is_staged && backend->program->mmas.count == 0)
-            backend->program->bytes_in_flight +=
-                (type_bytes(access->type) >> backend->team.block_bits) * backend->occupancy;
+            backend->program->bytes_in_flight += (type_bytes(access->type) >> backend->team.block_bits) *
+                                                 backend->occupancy * backend->program->pack;
     }
 }

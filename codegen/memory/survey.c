@@ -1,7 +1,9 @@
 // Needs: facts. Leaves: which arrays the kernel writes, which loads may be issued ahead of their place, and
 // what the layouts of coalesced tiles have in common.
+#include "codegen/layout/infer.h"
 #include "codegen/passes.h"
 #include "codegen/schedule/slice.h"
+#include "ir/passes/patterns.h"
 
 typedef struct Effects {
     uint64_t written;
@@ -22,7 +24,7 @@ static void mark_early_loads(Backend *backend) {
     Effects earlier = {0};
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
         // All that a loop does may come before any of its loads.
-        if ((op->code == OP_FOR || op->code == OP_LOOP) && !enclosing_loop(backend, op))
+        if (is_loop(op) && !enclosing_loop(backend, op))
             FOR_EACH_NESTED_OP (inner, op->regions[0])
                 add_effects(&earlier, inner);
         if (reads_tile(op))
@@ -45,8 +47,14 @@ static void choose_vector_widths(Backend *backend) {
         Access access = describe_access(op);
         int *bits = &backend->vector_bits[element_bits(access.type)];
         if (access.is_box && access.has_unit_stride)
-            *bits = min_int(*bits, max_vector_bits(&access));
+            *bits = min_int(*bits, max_register_vector_bits(&access));
     }
+}
+
+static void find_folded_bits(Backend *backend) {
+    FOR_EACH_NESTED_OP (op, backend->kernel->body)
+        if (op->code == OP_REDUCE || op->code == OP_SCAN)
+            backend->folded_bits[element_bits(operand(op, 0)->type)] |= bitmap_reach(folded_bits(op));
 }
 
 static bool repeats_rows(Backend *backend) {
@@ -74,6 +82,7 @@ static bool data_steers(Backend *backend) {
 void survey_memory(Backend *backend) {
     mark_early_loads(backend);
     choose_vector_widths(backend);
+    find_folded_bits(backend);
     backend->repeats_rows = repeats_rows(backend);
     backend->data_steers = data_steers(backend);
 }

@@ -15,22 +15,25 @@ typedef struct Runs {
     BitMap order; // from the number of a thread's element to its bits, a run's first
     int width_bits;
     bool is_ragged;    // a run may be partly inside
+    int shift;         // of a run from the aligned one that it starts in
     const Value *mask; // if it may differ within a run
     // Of the current run.
     const char *pointer;
-    const char *inside;                // NULL: always; leaves out the end of a ragged run
+    const char *inside;                // NULL: always; leaves out the unit axis's end in a ragged run
     const char *unit_index, *unit_end; // of a ragged run
 } Runs;
 
 static Runs describe_runs(const Op *op, Access access, const Layout *layout, int width_bits) {
     BitMap run = bitmap_range(memory_order(&access), 0, width_bits);
     const Value *mask = operand(op, MEMORY_MASK);
+    int shift = access.shift % (1 << width_bits);
     return (Runs){op,
                   access,
                   *layout,
                   bitmap_join(run, bitmap_without(layout->registers, bitmap_reach(run))),
                   width_bits,
                   .is_ragged = dtype_bytes(access.type.dtype) << width_bits > access.edge_alignment,
+                  .shift = shift,
                   .mask = mask && uniform_bits(&access, mask) < width_bits ? mask : NULL};
 }
 
@@ -67,7 +70,7 @@ static void print_bounds(Printer *printer, Runs *runs, int axis, const char *tex
     const Value *index = axis_operand(runs->op, axis, AXIS_INDEX);
     const Value *lower = axis_operand(runs->op, axis, AXIS_LOWER),
                 *upper = axis_operand(runs->op, axis, AXIS_UPPER);
-    if (lower || !is_never_negative(index))
+    if ((lower || !is_never_negative(index)) && !(runs->shift && axis == array->facts.unit_axis))
         runs->inside =
             spell_and(printer, runs->inside,
                       spell(printer, "%s >= %s", text, lower ? spell_scalar(printer, lower) : "0"));
@@ -149,7 +152,10 @@ static void print_run_load(Printer *printer, Runs *runs) {
     int width = 1 << runs->width_bits;
     locate_run(printer, runs);
     const char *target = print_run_target(printer, value, runs->order, runs->width_bits, 0);
-    if (runs->is_ragged)
+    if (runs->shift)
+        print_line(printer, "load_shifted<%d, %d>(%s, %s, %s, %s, %s, %s);", width, runs->shift, target,
+                   runs->pointer, or_true(runs->inside), runs->unit_index, runs->unit_end, pad);
+    else if (runs->is_ragged)
         print_line(printer, "load_first<%d>(%s, %s, %s, %s);", width, target, runs->pointer,
                    spell_count(printer, runs), pad);
     else if (runs->inside)

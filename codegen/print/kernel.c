@@ -19,12 +19,15 @@ static bool mentions(const char *code, const char *word) {
 
 static void print_shared_map(Printer *printer) {
     const Backend *backend = printer->backend;
+    int pack = backend->program->pack;
     if (backend->buffers.count)
         print_line(printer, "// Shared memory, by byte offset.");
     for (int i = 0; i < backend->buffers.count; i++) {
         const Buffer *buffer = backend->buffers.items[i];
         int slots = buffer->ring ? buffer->ring->stages : 1;
-        print_line(printer, "constexpr u32 %s = %d; // %s%d bytes", buffer->name, buffer->offset,
+        print_line(printer, "%s u32 %s = %d%s; // %s%d bytes", pack > 1 ? "const" : "constexpr", buffer->name,
+                   buffer->offset,
+                   pack > 1 ? spell(printer, " + warp * %d", backend->program->shared_bytes / pack) : "",
                    slots > 1 ? spell(printer, "%d slots of ", slots) : "", buffer->slot_bytes);
     }
     for (int i = 0; i < backend->rings.count; i++) {
@@ -69,7 +72,7 @@ static void print_prologue(Printer *printer, const char *body) {
         print_line(printer, "const int thread = threadIdx.x + %d * cluster_rank();",
                    team_threads(backend->team));
     else if (mentions(body, "thread"))
-        print_line(printer, "const int thread = threadIdx.x;");
+        print_line(printer, "const int thread = threadIdx.x%s;", backend->program->pack > 1 ? " % 32" : "");
     if (mentions(body, "warp"))
         print_line(printer, "const int warp = warp_index();");
     if (mentions(body, "rank") && backend->program->cluster > 1)
@@ -162,6 +165,9 @@ static void describe_launch(Text *out, const Backend *backend) {
                 GRIDS[program->grid_mode], program->threads, program->shared_bytes);
     if (backend->team.block_bits)
         text_printf(out, "// Each block of that grid is a cluster of %d along x.\n", program->cluster);
+    if (program->pack > 1)
+        text_printf(out, "// Each block of that grid is one warp, so launch one block for every %d.\n",
+                    program->pack);
     if (backend->pair_axis >= 0)
         text_printf(out, "// The block count along axis %d must be even.\n", backend->pair_axis);
     text_append(out, "// It assumes that what it writes overlaps no other array unless said here, and:\n");

@@ -6,7 +6,7 @@
 #include "codegen/schedule/rings.h"
 
 enum {
-    MAX_STAGES = 8,
+    MAX_PRODUCT_STAGES = 8,
     MAX_SINK_DISTANCE = 64, // operations; keeps the pass linear
 };
 
@@ -98,7 +98,7 @@ static void limit_stages(Backend *backend, Ring *ring) {
         ring->max_stages = 2; // registers hold one iteration's loads, however many slots there are
     else
         ring->max_stages = loop && strongest_mma(loop->regions[0]) > MMA_FMA
-                               ? MAX_STAGES
+                               ? MAX_PRODUCT_STAGES
                                : stages_for_bandwidth(backend, ring);
 }
 

@@ -62,7 +62,8 @@ static int widest_instruction(const Kernel *kernel) {
 
 void plan_registers(Backend *backend) {
     Program *program = backend->program;
-    program->threads = team_threads(backend->team) + (backend->has_roles ? WARPGROUP_THREADS : 0);
+    program->threads =
+        team_threads(backend->team) * program->pack + (backend->has_roles ? WARPGROUP_THREADS : 0);
     int producer = producer_registers(backend);
     backend->occupancy =
         max_int(1, min_int(backend->occupancy, backend->target.threads_per_sm / program->threads));

@@ -105,7 +105,8 @@ void fill_by_producer(Backend *backend, Value **slots) {
         if (!ring->by_producer)
             continue;
         ring->full_arrivals += uses_path(ring, COPY_LDGSTS) ? WARPGROUP_THREADS : 0;
-        ring->empty_arrivals = (ring->multicast ? 2 : 1) << backend->team.warp_bits;
+        int each_warp = (uses_path(ring, COPY_LDGSTS) ? WARP_THREADS : 1) + ring->multicast;
+        ring->empty_arrivals = each_warp << backend->team.warp_bits;
         slots[i] = insert_await(backend, ring);
         Cursor after = cursor_after(kernel, slots[i]->op);
         if (needs_proxy_fence(backend, ring))
@@ -133,12 +134,13 @@ void release_slots(Backend *backend) {
         while (user->parent != op->parent)
             user = user->parent->owner;
         Cursor after = cursor_after(kernel, user);
-        const char *release = ring->multicast ? "release_slot_in_pair" : "release_slot";
         // An arrival can overtake ordinary reads that are still queued, and TMA would then overwrite their
         // data.
         const char *fence =
             is_read_plainly[result(op, 0)->id] && tma_bytes(ring) ? "fence_async_shared(), " : "";
-        machine_of(insert_call(&after, MACHINE_RELEASE, NULL, "%s%s(%s);", fence, release, ring->name))
-            ->ring = ring;
+        Op *release = insert_call(&after, MACHINE_RELEASE, NULL, "%srelease_slot%s%s(%s);", fence,
+                                  ring->multicast ? "_in_pair" : "",
+                                  uses_path(ring, COPY_LDGSTS) ? "_by_thread" : "", ring->name);
+        machine_of(release)->ring = ring;
     }
 }

@@ -1,9 +1,10 @@
 #include "codegen/schedule/slice.h"
 
 #include "codegen/build_ir.h"
+#include "ir/passes/patterns.h"
 
 static bool is_control(const Op *op) {
-    return op->code == OP_IF || op->code == OP_FOR || op->code == OP_LOOP;
+    return op->code == OP_IF || is_loop(op);
 }
 
 Slice new_slice(Backend *backend, const Region *scope) {

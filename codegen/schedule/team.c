@@ -3,6 +3,7 @@
 #include "codegen/passes.h"
 #include "codegen/schedule/pressure.h"
 #include "codegen/schedule/slice.h"
+#include "ir/passes/patterns.h"
 #include "ir/scalar.h"
 
 enum {
@@ -12,21 +13,25 @@ enum {
     // Elements for each thread.
     FEWEST_ELEMENTS = 16,
     USUAL_ELEMENTS = 32,
-    TENSOR_ACCUMULATORS = 128,
-    FMA_ACCUMULATORS = 64,
+    ACCUMULATORS = 128,
     MOST_ELEMENTS = 256,
     // A block with a larger tile has a multiprocessor to itself, so nothing hides its loads and reductions.
     LARGEST_UNSPREAD_TILE = 16384,
     SPREAD_SHARE = 8192,
+    // An H100 starts 1.6 blocks a nanosecond, so those that move less than this cannot keep its memory busy.
+    MAX_PACKED_BYTES = 2 * KIB,
+    MAX_PACKED_TILE = 1024,
+    PACKED_BLOCKS = 4,
 };
 
 typedef struct Sizes {
     int largest;     // of any tile
     int accumulated; // words, over all products
     int largest_accumulator;
-    int held;     // words: see pressure.h
-    bool is_held; // the largest tile, roughly, as opposed to streaming into a reduction
-    bool has_folds, has_loops;
+    int held;              // words: see pressure.h
+    bool is_held;          // the largest tile, roughly, as opposed to streaming into a reduction
+    int64_t loaded, moved; // bytes, over all memory operations
+    bool has_folds, has_loops, has_copy_hints;
 } Sizes;
 
 static Sizes measure(Backend *backend) {
@@ -35,7 +40,13 @@ static Sizes measure(Backend *backend) {
         for (int i = 0; i < op->results.count; i++)
             sizes.largest = max_int(sizes.largest, type_size(result(op, i)->type));
         sizes.has_folds |= op->code == OP_REDUCE || op->code == OP_SCAN;
-        sizes.has_loops |= op->code == OP_FOR;
+        sizes.has_loops |= is_loop(op);
+        if (is_memory_op(op)) {
+            int bytes = type_bytes(describe_access(op).type);
+            sizes.moved += bytes;
+            sizes.loaded += reads_tile(op) ? bytes : 0;
+            sizes.has_copy_hints |= op->memory.copy != HINT_AUTO;
+        }
         if (!is_machine(op, MACHINE_MMA))
             continue;
         int words = type_bytes(result(op, 0)->type) / 4;
@@ -57,11 +68,12 @@ static int warps_for(int elements, int each) {
     return 1 << log2_of((uint64_t)max_int(1, 2 * (elements / (WARP_THREADS * each)) - 1));
 }
 
+// Warpgroups that share out a product's columns each need all of its left side, through shared memory.
 static bool has_rows_for_two_warpgroups(const Kernel *kernel) {
     FOR_EACH_NESTED_OP (op, kernel->body)
-        if (is_mma_with(op, MMA_WGMMA) && machine_of(op)->mma->rows.count > WGMMA_ROW_BITS)
-            return true;
-    return false;
+        if (is_mma_with(op, MMA_WGMMA) && machine_of(op)->mma->rows.count <= WGMMA_ROW_BITS)
+            return false;
+    return true;
 }
 
 // An upper bound on a block count that does not depend on the arguments, or a huge number.
@@ -99,6 +111,11 @@ static int warps_without_products(const Backend *backend, Sizes sizes) {
             max_int(warps, min_int(warps_for(sizes.largest, 4), MAX_WARPS / blocks_per_sm_in_grid(backend)));
     else if (!sizes.has_loops && !backend->team.block_bits)
         warps = max_int(warps, min_int(warps_for(sizes.held, USUAL_ELEMENTS), 8));
+    // Half the warps make for twice the blocks, and so twice the bytes in flight.
+    int64_t in_flight = sizes.loaded * (backend->target.threads_per_sm / (warps * WARP_THREADS));
+    if (warps == 4 && !sizes.has_loops && !backend->options->blocks_per_sm &&
+        in_flight <= backend->target.needed_bytes_in_flight)
+        warps = 2;
     bool is_roomy = backend->team.block_bits || (sizes.has_folds && !sizes.is_held);
     return max_int(warps, warps_for(sizes.largest, is_roomy ? 2 * USUAL_ELEMENTS : USUAL_ELEMENTS));
 }
@@ -106,7 +123,7 @@ static int warps_without_products(const Backend *backend, Sizes sizes) {
 static int default_warps(const Backend *backend, Sizes sizes, int instruction) {
     if (instruction < 0)
         return warps_without_products(backend, sizes);
-    int warps = warps_for(sizes.accumulated, instruction == MMA_FMA ? FMA_ACCUMULATORS : TENSOR_ACCUMULATORS);
+    int warps = warps_for(sizes.accumulated, ACCUMULATORS);
     if (instruction == MMA_WGMMA)
         warps = max_int(warps, (has_rows_for_two_warpgroups(backend->kernel) ? 2 : 1) * WARPGROUP_WARPS);
     return min_int(8, max_int(warps, min_int(warps_for(sizes.largest, 4), 4)));
@@ -148,8 +165,24 @@ static int choose_spread(Backend *backend, Sizes sizes) {
     return obstacle ? 0 : log2_of((uint64_t)blocks);
 }
 
+static int choose_pack(Backend *backend, Sizes sizes) {
+    Hints hints = backend->kernel->hints;
+    bool has_hints = hints.warps || hints.cluster || hints.occupancy || hints.copy || sizes.has_copy_hints;
+    if (has_hints || !(backend->allowed & ALLOW_PACKING) || sizes.has_loops ||
+        sizes.moved > MAX_PACKED_BYTES || sizes.largest > MAX_PACKED_TILE ||
+        blocks_per_sm_in_grid(backend) < MAX_BLOCKS_PER_SM)
+        return 1;
+    report_schedule(
+        backend, "pack_blocks", true,
+        arena_printf(backend->arena,
+                     "a block moves at most %d bytes, which takes less time than starting it, so %d "
+                     "start together, as one warp each",
+                     (int)sizes.moved, PACKED_BLOCKS));
+    return PACKED_BLOCKS;
+}
+
 static int expected_occupancy(const Backend *backend, int instruction) {
-    int threads = team_threads(backend->team);
+    int threads = team_threads(backend->team) * backend->program->pack;
     int registers = backend->tile_registers + (instruction < 0 ? OTHER_REGISTERS : 3 * OTHER_REGISTERS);
     int fitting = min_int(backend->target.threads_per_sm / threads, REGISTERS_PER_SM / (threads * registers));
     int hint = backend->kernel->hints.occupancy;
@@ -166,11 +199,12 @@ void choose_team(Backend *backend) {
         backend->team.block_bits = choose_spread(backend, sizes);
     sizes.largest = max_int(1, sizes.largest >> backend->team.block_bits);
 
-    int hint = backend->kernel->hints.warps;
+    backend->program->pack = instruction < 0 ? choose_pack(backend, sizes) : 1;
+    int hint = backend->program->pack > 1 ? 1 : backend->kernel->hints.warps;
     int warps = hint ? hint : default_warps(backend, sizes, instruction);
     // A hint may not make a kernel impossible.
     warps = max_int(warps, max_int(warps_for(sizes.largest, MOST_ELEMENTS),
-                                   warps_for(sizes.largest_accumulator, TENSOR_ACCUMULATORS)));
+                                   warps_for(sizes.largest_accumulator, ACCUMULATORS)));
     backend->team.warp_bits = log2_of((uint64_t)min_int(warps, MAX_WARPS));
     backend->tile_registers =
         (instruction < 0 ? sizes.largest : sizes.accumulated) / team_threads(backend->team);

@@ -347,6 +347,8 @@ static void write_grid(Launcher *launcher) {
     PUT(launcher, "    int64_t clusters = 1;\n");
     for (int axis = 0; axis < 3; axis++)
         PUT(launcher, "    clusters *= (grid[%d] - 1) / %d + 1;\n", axis, program->group[axis]);
+    if (program->pack > 1)
+        PUT(launcher, "    clusters = (clusters - 1) / %d + 1;\n", program->pack);
     if (program->grid_mode == GRID_PERSISTENT)
         PUT(launcher,
             "    if (clusters > kernel->resident_clusters)\n        clusters = kernel->resident_clusters;\n");

@@ -95,6 +95,7 @@ void copy_launch_numbers(Program *to, const Program *from) {
     to->threads = from->threads;
     to->shared_bytes = from->shared_bytes;
     to->cluster = from->cluster;
+    to->pack = from->pack;
     to->grid_mode = from->grid_mode;
     memcpy(to->group, from->group, sizeof to->group);
     to->arguments.count = from->arguments.count;

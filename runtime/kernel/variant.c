@@ -26,9 +26,8 @@ static CodegenOptions codegen_options(const Call *call) {
         return options;
     for (int axis = 0; axis < 3; axis++)
         options.even_blocks[axis] = grid[axis] % 2 == 0;
-    options.blocks_per_sm = blocks <= sm_count                       ? 1
-                            : blocks <= FEW_BLOCKS_PER_SM * sm_count ? FEW_BLOCKS_PER_SM
-                                                                     : 0;
+    for (int each = FEW_BLOCKS_PER_SM; each >= 1 && blocks <= each * sm_count; each /= 2)
+        options.blocks_per_sm = each;
     return options;
 }
 

@@ -44,6 +44,7 @@ static tilec_status shape_grid(const Call *call, const Variant *variant, CUlaunc
         clusters = config->gridDimY = config->gridDimZ = 1;
         for (int axis = 0; axis < 3; axis++)
             clusters *= ((uint32_t)call->grid[axis] - 1) / (uint32_t)program->group[axis] + 1;
+        clusters = ((uint32_t)clusters - 1) / (uint32_t)program->pack + 1;
     }
     if (program->grid_mode == GRID_PERSISTENT && clusters > variant->function->resident_clusters)
         clusters = variant->function->resident_clusters;

@@ -5,27 +5,12 @@ import re
 import numpy as np
 import pytest
 
+from codegen.choices import applied, schedule
 from harness import EXAMPLES, emit, example, explain
 from oracle import assert_equal, small_integers
 
 SQUARE = ("-DM=4096", "-DN=4096", "-DK=4096")
 HEADS = ("-DB=4", "-DH=16", "-DG=16", "-DS=8192", "-DL=8192", "-DD=128")
-
-
-def schedule(source, *flags):
-    return {choice["name"]: choice for choice in explain(source, *flags)["schedule"]}
-
-
-def applied(source, *flags):
-    return {name for name, choice in schedule(source, *flags).items() if choice["applied"]}
-
-
-@pytest.fixture
-def check(compiled, cpu):
-    def compare(source, *arguments, **named):
-        assert_equal(compiled.run(source, *arguments, **named), cpu.run(source, *arguments, **named))
-
-    return compare
 
 
 @pytest.mark.parametrize("name", ["matmul", "linear"])

@@ -3,15 +3,7 @@
 import pytest
 
 from harness import aligned
-from oracle import assert_equal, small_integers
-
-
-@pytest.fixture
-def check(compiled, cpu):
-    def compare(source, *arguments, **named):
-        assert_equal(compiled.run(source, *arguments, **named), cpu.run(source, *arguments, **named))
-
-    return compare
+from oracle import small_integers
 
 
 @pytest.mark.parametrize("schedule", ["1", "2"])
