@@ -13,10 +13,6 @@ BitMap axis_bits(Type type, int axis) {
     return bitmap_run(stride, log2_of((uint64_t)type.shape[axis]));
 }
 
-bool is_view(const Op *op) {
-    return op && (op->code == OP_BROADCAST || op->code == OP_RESHAPE || op->code == OP_PERMUTE);
-}
-
 BitMap view_source(const Op *op) {
     Type from = operand(op, 0)->type, to = result(op, 0)->type;
     if (op->code == OP_RESHAPE)

@@ -4,7 +4,7 @@
 #define TILEC_CODEGEN_LAYOUT_LAYOUT_H
 
 #include "codegen/layout/bitmap.h"
-#include "ir/ir.h"
+#include "ir/passes/patterns.h"
 
 enum { LANE_BITS = 5, WARP_THREADS = 32, WARPGROUP_WARPS = 4, WARPGROUP_THREADS = 128, VECTOR_BYTES = 16 };
 
@@ -24,8 +24,6 @@ typedef struct Layout {
 int element_bits(Type type);
 BitMap axis_bits(Type type, int axis);
 
-// Whether `op` is a broadcast, reshape or permutation.
-bool is_view(const Op *op);
 // For a view: from the elements of its result to those of its operand.
 BitMap view_source(const Op *op);
 // From the elements of a tile of `count` bits to those of the tile that is left when `dropped` are taken out.

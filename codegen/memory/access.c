@@ -8,10 +8,6 @@ bool has_short_axes(const Array *array) {
     return array->facts.small || array->facts.mappable;
 }
 
-bool is_memory_op(const Op *op) {
-    return opcode_has(op->code, OP_READS | OP_WRITES);
-}
-
 bool reads_tile(const Op *op) {
     return op && (op->code == OP_LOAD || op->code == OP_GATHER);
 }
@@ -102,7 +98,7 @@ Access describe_access(const Op *op) {
     const Array *array = op->memory.array;
     int element_bytes = dtype_bytes(array->dtype);
     Access access = {.array = array,
-                     .type = (op->results.count ? result(op, 0) : operand(op, MEMORY_VALUE))->type,
+                     .type = accessed_type(op),
                      .is_box = op->code == OP_LOAD || op->code == OP_STORE,
                      .alignment = element_bytes,
                      .edge_alignment = element_bytes};

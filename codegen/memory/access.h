@@ -34,8 +34,7 @@ bool is_coalesced(const Access *access, const Layout *layout);
 int uniform_bits(const Access *access, const Value *value);
 
 bool has_short_axes(const Array *array); // so that its indices are i32
-bool is_memory_op(const Op *op);
-bool reads_tile(const Op *op); // a load or a gather
+bool reads_tile(const Op *op);           // a load or a gather
 bool is_never_negative(const Value *value);
 
 #endif

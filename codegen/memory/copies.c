@@ -1,6 +1,7 @@
 // The operations that fill a ring's slot, and those that read it.
 #include "codegen/build_ir.h"
 #include "codegen/memory/transfer.h"
+#include "codegen/memory/within.h"
 
 enum { MIN_BRANCHED_ELEMENTS = 8 }; // for each thread; fewer are cheaper to pad in every tile
 
@@ -21,51 +22,6 @@ bool uses_path(const Ring *ring, CopyPath path) {
         if (ring->transfers.items[i]->path == path)
             return true;
     return false;
-}
-
-// Whether `count` elements from `index` lie within the bounds of `axis`; NULL when none is asked about.
-static Value *insert_within(const Cursor *cursor, const Op *load, int axis, Value *index, int count,
-                            bool with_extents) {
-    const Array *array = load->memory.array;
-    Value *lower = axis_operand(load, axis, AXIS_LOWER), *upper = axis_operand(load, axis, AXIS_UPPER);
-    if (with_extents && !lower && !is_never_negative(index))
-        lower = insert_number(cursor, index->type.dtype, 0);
-    if (with_extents && !upper)
-        upper = insert_cast(cursor, array->extents[axis], has_short_axes(array) ? DTYPE_I32 : DTYPE_I64);
-    Value *within = lower ? insert_comparison(cursor, OP_LE, lower, index) : NULL;
-    if (!upper)
-        return within;
-    Value *last = count > 1 ? insert_exact_number(cursor, OP_ADD, index, count - 1) : index;
-    return insert_conjunction(cursor, within, insert_comparison(cursor, OP_LT, last, upper));
-}
-
-// Whether all of a box is inside.
-static Value *insert_box_within(const Cursor *cursor, const Op *load, bool with_extents) {
-    Type type = result(load, 0)->type;
-    Value *all = NULL;
-    for (int axis = 0; axis < type.rank; axis++) {
-        Value *corner = axis_operand(load, axis, AXIS_INDEX);
-        all = insert_conjunction(cursor, all,
-                                 insert_within(cursor, load, axis, corner, type.shape[axis], with_extents));
-    }
-    return all;
-}
-
-// For each element, whether it is inside.
-static Value *insert_elements_within(const Cursor *cursor, const Op *load, bool with_extents) {
-    Type type = result(load, 0)->type;
-    Value *all = NULL;
-    for (int axis = 0; axis < load->memory.array->rank; axis++) {
-        Value *index = axis_operand(load, axis, AXIS_INDEX);
-        if (load->code == OP_LOAD) {
-            Value *positions = insert_positions(cursor, index->type.dtype, type, axis);
-            index = insert_exact(cursor, OP_ADD, insert_broadcast(cursor, index, positions->type), positions);
-        }
-        Value *within = insert_within(cursor, load, axis, index, 1, with_extents);
-        if (within)
-            all = insert_conjunction(cursor, all, insert_broadcast(cursor, within, type));
-    }
-    return all;
 }
 
 // A copy of `load` in no region, with its operands read through `map`.
@@ -105,7 +61,7 @@ static void insert_tma_load(Backend *backend, const Cursor *cursor, const Transf
         insert_tma_op(backend, cursor, transfer, load, slot, transfer->tma.kind);
         return;
     }
-    Cursor inside = insert_if(cursor, insert_box_within(cursor, load, true));
+    Cursor inside = insert_if(cursor, insert_box_within(cursor, load, EDGES_ALL));
     Cursor at_edge = cursor_at_start(backend->kernel, inside.region->owner->regions[1]);
     insert_tma_op(backend, &inside, transfer, load, slot, TMA_BULK);
     insert_tma_op(backend, &at_edge, transfer, load, slot, TMA_LOAD);
@@ -173,8 +129,8 @@ void insert_register_writes(const Cursor *cursor, const Ring *ring, const ValueM
 
 // What a copy leaves undone.
 typedef struct Unfinished {
-    bool bounds;       // elements outside the view are not yet the pad
-    bool with_extents; // nor are those outside the array
+    bool bounds; // elements beyond `edges` are not yet the pad
+    Edges edges;
     Value *mask;
 } Unfinished;
 
@@ -183,7 +139,7 @@ static Unfinished find_unfinished(const Transfer *transfer) {
     if (transfer->path == COPY_LDG_STS)
         return (Unfinished){0};
     bool has_pad = operand(load, MEMORY_OTHER) != NULL;
-    Unfinished unfinished = {has_pad, has_pad,
+    Unfinished unfinished = {has_pad, has_pad ? EDGES_ALL : EDGES_OF_VIEW,
                              has_pad || !copy_applies_mask(transfer) ? operand(load, MEMORY_MASK) : NULL};
     for (int axis = 0; axis < load->memory.array->rank && transfer->path == COPY_TMA; axis++)
         unfinished.bounds |= axis_operand(load, axis, AXIS_LOWER) || axis_operand(load, axis, AXIS_UPPER);
@@ -191,7 +147,7 @@ static Unfinished find_unfinished(const Transfer *transfer) {
 }
 
 static Value *insert_kept(const Cursor *cursor, const Op *load, Unfinished unfinished) {
-    Value *within = unfinished.bounds ? insert_elements_within(cursor, load, unfinished.with_extents) : NULL;
+    Value *within = unfinished.bounds ? insert_elements_within(cursor, load, unfinished.edges) : NULL;
     return insert_conjunction(cursor, within, unfinished.mask);
 }
 
@@ -205,11 +161,11 @@ static void write_pad(Backend *backend, Cursor cursor, const Transfer *transfer,
                       Value *slot) {
     const Op *load = transfer->load;
     const Access *access = &transfer->access;
-    bool only_rows = access->is_box && !unfinished.mask && !unfinished.with_extents &&
+    bool only_rows = access->is_box && !unfinished.mask && unfinished.edges == EDGES_OF_VIEW &&
                      !axis_operand(load, access->axis, AXIS_LOWER) &&
                      !axis_operand(load, access->axis, AXIS_UPPER);
     if (access->is_box && !unfinished.mask) {
-        Value *within = insert_box_within(&cursor, load, unfinished.with_extents);
+        Value *within = insert_box_within(&cursor, load, unfinished.edges);
         cursor = insert_if(&cursor, insert_unary(&cursor, OP_NOT, within->type, within));
     }
     Value *kept = insert_kept(&cursor, load, unfinished);
@@ -230,7 +186,7 @@ static Value *insert_padded(const Backend *backend, const Cursor *cursor, const 
     if (!is_worth_a_branch)
         return insert_where(cursor, insert_kept(cursor, load, unfinished), tile, insert_pad(cursor, load));
     Kernel *kernel = cursor->kernel;
-    Op *branch = insert_if(cursor, insert_box_within(cursor, load, unfinished.with_extents)).region->owner;
+    Op *branch = insert_if(cursor, insert_box_within(cursor, load, unfinished.edges)).region->owner;
     Cursor at_edge = cursor_at_start(kernel, branch->regions[1]);
     add_operand(kernel, branch->regions[0]->last, tile);
     add_operand(

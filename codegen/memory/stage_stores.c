@@ -3,6 +3,7 @@
 #include "codegen/build_ir.h"
 #include "codegen/layout/infer.h"
 #include "codegen/memory/transfer.h"
+#include "codegen/memory/within.h"
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
 
@@ -44,6 +45,18 @@ static bool is_alone(const Backend *backend, const Op *store) {
     return true;
 }
 
+// TMA clips a box at the array's end, but not at its start, nor to a view.
+static bool may_straddle(const Op *store) {
+    Type type = operand(store, MEMORY_VALUE)->type;
+    for (int axis = 0; axis < type.rank; axis++) {
+        const Value *corner = axis_operand(store, axis, AXIS_INDEX);
+        if (axis_operand(store, axis, AXIS_LOWER) || axis_operand(store, axis, AXIS_UPPER) ||
+            (!is_never_negative(corner) && corner->facts.log2_divisor < log2_of((uint64_t)type.shape[axis])))
+            return true;
+    }
+    return false;
+}
+
 bool can_stage_store(Backend *backend, const Op *store, const Layout *layout) {
     if (store->code != OP_STORE || !backend->target.has_tma || !(backend->allowed & ALLOW_STAGING) ||
         !backend->program->mmas.count || operand(store, MEMORY_MASK))
@@ -52,10 +65,9 @@ bool can_stage_store(Backend *backend, const Op *store, const Layout *layout) {
     if (!access.array->facts.mappable || access.edge_alignment < VECTOR_BYTES || !access.has_unit_stride ||
         vector_bits(&access, layout) == max_vector_bits(&access) || bitmap_unused_inputs(layout->threads))
         return false;
-    for (int axis = 0; axis < access.type.rank; axis++)
-        if (axis_operand(store, axis, AXIS_LOWER) || axis_operand(store, axis, AXIS_UPPER) ||
-            !is_never_negative(axis_operand(store, axis, AXIS_INDEX)))
-            return false;
+    // Nothing orders TMA's stores after those that an earlier iteration made at an edge.
+    if (may_straddle(store) && enclosing_loop(backend, store))
+        return false;
     int swizzle_bytes = 0;
     BitMap box = warp_box(&access, layout, &swizzle_bytes);
     int box_bytes = dtype_bytes(access.type.dtype) << box.count;
@@ -67,6 +79,19 @@ bool can_stage_store(Backend *backend, const Op *store, const Layout *layout) {
 
 static Cursor insert_if_elected(const Cursor *cursor) {
     return insert_if(cursor, insert_expression(cursor, MACHINE_PURE, DTYPE_BOOL, "elect_one()"));
+}
+
+// Leaves the store itself only for a tile that TMA could not clip.
+static Cursor insert_if_tma_can_store(const Cursor *cursor, Op *store) {
+    Value *within = insert_box_within(cursor, store, EDGES_OF_VIEW_AND_START);
+    Cursor inside = within ? insert_if(cursor, within) : cursor_after(cursor->kernel, store);
+    if (may_straddle(store)) {
+        Cursor at_edge = cursor_at_start(cursor->kernel, inside.region->owner->regions[1]);
+        place_op(&at_edge, store);
+    } else {
+        remove_op(store);
+    }
+    return inside;
 }
 
 static Buffer *stage_store(Backend *backend, Op *store) {
@@ -95,6 +120,7 @@ static Buffer *stage_store(Backend *backend, Op *store) {
         insert_call(&leader, MACHINE_CALL, NULL, "tma_store_wait<0>();");
         insert_sync(backend, &cursor);
     }
+    cursor = insert_if_tma_can_store(&cursor, store);
     for (uint32_t i = 0; i < 1u << parts.count; i++) {
         Part part = {bitmap_reach(parts), bitmap_apply(&parts, i), (int)i % slots * box_bytes};
         Cursor leader = insert_if_elected(&cursor);
@@ -114,7 +140,6 @@ static Buffer *stage_store(Backend *backend, Op *store) {
         machine->tma = tma;
         insert_call(&leader, MACHINE_CALL, NULL, "tma_store_commit();");
     }
-    remove_op(store);
     return tile.buffer;
 }
 

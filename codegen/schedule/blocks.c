@@ -84,9 +84,9 @@ static Value *loop_over_rest(Backend *backend, Cursor *cursor, Value *lo, Value 
 // The number of the piece of work that what follows `cursor` is for.
 static Value *take_work(Backend *backend, Cursor *cursor, const Order *order, Value *const *counts) {
     Value *first = insert_in_clusters(backend, cursor, "blockIdx.x");
-    Value *total =
-        named(insert_exact(cursor, OP_MUL, insert_exact(cursor, OP_MUL, counts[0], counts[1]), counts[2]),
-              "work_count");
+    Value *plane =
+        named_count(insert_exact(cursor, OP_MUL, counts[order->fast], counts[order->slow]), "plane");
+    Value *total = named(insert_exact(cursor, OP_MUL, plane, counts[order->outer]), "work_count");
     if (order->is_persistent) {
         Value *step = insert_in_clusters(backend, cursor, "gridDim.x");
         return named(loop_over_rest(backend, cursor, first, total, step), "work");

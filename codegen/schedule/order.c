@@ -204,7 +204,7 @@ static void measure_steps_along_rows(Backend *backend, int *bytes) {
         if (!is_memory_op(op) || op->memory.array->facts.unit_axis < 0)
             continue;
         unsigned moving = axes[axis_operand(op, op->memory.array->facts.unit_axis, AXIS_INDEX)->id];
-        int size = type_bytes(describe_access(op).type);
+        int size = type_bytes(accessed_type(op));
         for (int axis = 0; axis < AXES; axis++)
             if (moving >> axis & 1 && !has_one_block(backend, axis))
                 bytes[axis] = min_int(INT32_MAX / 8, bytes[axis] + size);

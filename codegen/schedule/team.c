@@ -42,7 +42,7 @@ static Sizes measure(Backend *backend) {
         sizes.has_folds |= op->code == OP_REDUCE || op->code == OP_SCAN;
         sizes.has_loops |= is_loop(op);
         if (is_memory_op(op)) {
-            int bytes = type_bytes(describe_access(op).type);
+            int bytes = type_bytes(accessed_type(op));
             sizes.moved += bytes;
             sizes.loaded += reads_tile(op) ? bytes : 0;
             sizes.has_copy_hints |= op->memory.copy != HINT_AUTO;

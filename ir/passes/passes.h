@@ -9,6 +9,7 @@ void simplify(Kernel *kernel);
 void hoist_invariants(Kernel *kernel);
 void infer_integer_facts(Kernel *kernel);
 void fold_by_range(Kernel *kernel);
+void find_boxes(Kernel *kernel);
 void narrow_integers(Kernel *kernel);
 void guard_masks(Kernel *kernel);
 

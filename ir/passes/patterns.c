@@ -43,6 +43,18 @@ bool is_loop(const Op *op) {
     return op->code == OP_FOR || op->code == OP_LOOP;
 }
 
+bool is_memory_op(const Op *op) {
+    return opcode_has(op->code, OP_READS | OP_WRITES);
+}
+
+Type accessed_type(const Op *op) {
+    return (op->results.count ? result(op, 0) : operand(op, MEMORY_VALUE))->type;
+}
+
+bool is_view(const Op *op) {
+    return op && (op->code == OP_BROADCAST || op->code == OP_RESHAPE || op->code == OP_PERMUTE);
+}
+
 static Value *counted_from_end(ValueList list, int place) {
     return list.items[list.count - place];
 }

@@ -18,6 +18,13 @@ Value *insert_splat(const Cursor *cursor, Value *scalar, Type type);
 bool is_pure(const Op *op);
 
 bool is_loop(const Op *op);
+bool is_memory_op(const Op *op);
+
+// The tile that a memory operation moves.
+Type accessed_type(const Op *op);
+
+// Whether `op`, which may be NULL, is a broadcast, reshape or permutation.
+bool is_view(const Op *op);
 
 // The values that stand for one carried value of a loop.
 typedef struct Carried {

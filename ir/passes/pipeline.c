@@ -9,6 +9,8 @@ const Pass OPTIMIZATION_PASSES[] = {
     PASS(simplify),
     PASS(infer_integer_facts),
     PASS(fold_by_range),
+    PASS(share_common_code),
+    PASS(find_boxes),
     PASS(simplify),
     PASS(infer_integer_facts),
     PASS(guard_masks),

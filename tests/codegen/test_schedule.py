@@ -154,6 +154,35 @@ def test_an_epilogue_load_is_staged_only_if_the_product_keeps_its_stages(check, 
     check(source, *arrays, TN=tile)
 
 
+BY_INDICES = """
+kernel k(a: f16[M, K], b: f16[K, N], first: i32, last: i32) -> (c: f16[M, N] = 7) grid cdiv(M, 128), cdiv(N, 64) {
+    let (rows, columns) = (first + bid(0) * 128 + arange(128)[:, none], bid(1) * 64 + arange(64));
+    var acc = zeros([128, 64], f32);
+    for k in 0..cdiv(K, 64) {
+        let depth = k * 64 + arange(64);
+        acc += gather(a, [rows, depth], mask = depth < K) @ gather(b, [depth[:, none], columns]);
+    }
+    scatter(c, [rows, columns], acc as f16, mask = rows < last && columns < N);
+}"""
+
+
+@pytest.mark.parametrize(("first", "last"), [(0, 400), (-130, 300), (5, 261), (9, 0)])
+def test_a_product_by_indices_and_masks_gets_tma(check, first, last):
+    assert [load["copy"] for load in explain(BY_INDICES)["loads"]] == ["tma", "tma"]
+    assert "tma_store" in applied(BY_INDICES)
+    check(BY_INDICES, small_integers("f16", 400, 72), small_integers("f16", 72, 136), first, last)
+
+
+def test_tiles_before_the_start_are_not_stored_by_tma(check):
+    source = (
+        example("matmul")
+        .replace("store(c, [i, j]", "store(c, [i - 1, j]")
+        .replace("T[M, N])", "T[M, N] = 7)")
+    )
+    assert "tma_store" in applied(source)
+    check(source, small_integers("bf16", 300, 72, limit=2), small_integers("bf16", 72, 264, limit=2))
+
+
 def test_lone_products_onto_nothing_are_not_deleted(check):
     """ptxas 13.0 kept only the last of four such wgmmas when their accumulators were uninitialized."""
     source = (

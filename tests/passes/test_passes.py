@@ -270,6 +270,43 @@ def test_mask_tests_hold_when_indices_wrap(body, mask, big):
     assert "if" in operations(body(statements, f"big={big}"))
 
 
+RAMPS = "let (r, c) = (bid(0) * 2 - 1 + arange(2), n + arange(32));"
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "scatter(y, [r[:, none], c], gather(x, [r[:, none], c], pad = 7));",
+        "scatter(y, [r, c[:, none]], transpose(gather(x, [r[:, none], c - 5])));",
+        "scatter(y[1..3], [bid(0), c], gather(x[:, 2..40], [n, c]));",
+        "scatter(y, [r[:, none], c], gather(x, [r[:, none], c], mask = c < N && r[:, none] >= 0));",
+        "scatter(y, [r[:, none], c], gather(x, [r[:, none], c]), mask = c <= 20 && r[:, none] > n - 3);",
+        "store(y, [0, 0], load(x, [0, 1], [4, 32], mask = (arange(4) < n)[:, none] && c + 9 < 30, pad = 1));",
+    ],
+)
+def test_index_tiles_and_masks_that_describe_a_box_become_one(body, statement):
+    ir = body(RAMPS + statement, clauses="grid 1")
+    assert not {"gather", "scatter", "arange"} & set(operations(ir))
+    body(
+        RAMPS + statement.replace("n ", "big ").replace("bid(0)", "big"), "big=9223372036854775806", seed=HUGE
+    )
+
+
+@pytest.mark.parametrize(
+    ("read", "kept"),
+    [
+        ("gather(x, [c, c])", "gather"),
+        ("gather(x, [0, 2 * c])", "gather"),
+        ("gather(x, [0, 40 - c])", "gather"),
+        ("gather(x, [0, c], mask = c % 2 == 0 && c < 20)", "mask="),
+        ("gather(x, [0, c], mask = c > 9)", "mask="),
+        ("gather(x, [0, c], mask = c + big < 20)", "mask="),
+    ],
+)
+def test_what_is_no_box_stays(body, read, kept):
+    assert kept in body(f"{RAMPS} store(y[bid(0)], [0], {read});", "big=9223372036854775790")
+
+
 def test_small_masks_are_not_worth_a_branch(body):
     assert "if" not in operations(
         body("for j in 0..n { store(y[j], [0], ones([64], f32), mask = arange(64) < j); }")

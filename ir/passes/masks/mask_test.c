@@ -26,11 +26,6 @@ static Value *both(const Tester *tester, Value *a, Value *b) {
     return a ? insert_binary(tester->cursor, OP_AND, a, b) : b;
 }
 
-static bool only_rearranges(const Value *value) {
-    return is_defined_by(value, OP_BROADCAST) || is_defined_by(value, OP_RESHAPE) ||
-           is_defined_by(value, OP_PERMUTE);
-}
-
 static bool may_follow(Tester *tester, const Value *value) {
     tester->failed |= !value->op || tester->ops_left-- <= 0;
     return !tester->failed;
@@ -126,7 +121,7 @@ static Extremes find_extremes(Tester *tester, Value *value) {
     tester->failed |= !dtype_is(type.dtype, KIND_INTEGER);
     if (!type.rank || !may_follow(tester, value))
         return (Extremes){value, value, 0, false};
-    if (only_rearranges(value))
+    if (is_view(value->op))
         return find_extremes(tester, operand(value->op, 0));
     if (is_defined_by(value, OP_ARANGE)) {
         tester->varies = true;
@@ -154,7 +149,7 @@ static Value *test_mask(Tester *tester, Value *mask, bool expected) {
     if (!may_follow(tester, mask))
         return NULL;
     const Op *op = mask->op;
-    if (only_rearranges(mask) || op->code == OP_NOT)
+    if (is_view(op) || op->code == OP_NOT)
         return test_mask(tester, operand(op, 0), expected != (op->code == OP_NOT));
     if (op->code == OP_LT || op->code == OP_LE)
         return test_comparison(tester, op, expected);
