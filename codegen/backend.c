@@ -1,5 +1,6 @@
 #include "codegen/backend.h"
 
+#include "codegen/build_ir.h"
 #include "ir/passes/patterns.h"
 
 enum {
@@ -41,6 +42,10 @@ void set_layout(Backend *backend, const Value *value, Layout layout) {
     Layout *kept = ARENA_NEW(backend->arena, Layout);
     *kept = layout;
     info_of(backend, value)->layout = kept;
+}
+
+bool has_one_block(const Backend *backend, int axis) {
+    return is_number(operand(backend->kernel->launch->last, axis), 1);
 }
 
 bool is_written(const Backend *backend, const Array *array) {

@@ -8,16 +8,19 @@
 #include "codegen/target.h"
 #include "support/bits.h"
 
+enum { AXES = 3 }; // of the grid
+
 // What an attempt at a kernel may use. Each costs shared memory or limits what else is possible, so a kernel
 // that does not fit is tried again with less.
 typedef enum Allowance {
     ALLOW_SPREADING = 1, // of a tile over a cluster
-    ALLOW_STAGING = 2,   // of loads and stores that could do without shared memory
+    ALLOW_STAGING = 2,   // of loads that could do without shared memory
     ALLOW_ROLES = 4,
     ALLOW_PREFETCH = 8,
     ALLOW_TMA = 16,     // whose buffers cannot take over the bytes of earlier ones
     ALLOW_PACKING = 32, // of several blocks into one
-    ALLOW_ALL = 63,
+    ALLOW_TMA_STORES = 64,
+    ALLOW_ALL = 127,
 } Allowance;
 
 // Why an attempt failed.
@@ -36,6 +39,7 @@ typedef struct ValueInfo {
     Transfer *transfer;       // for a load that goes through shared memory
     const Op *varies_in;      // a loop in each iteration of which it is known to be new
     bool is_early;            // for a load: nothing that the block does first can change it
+    bool is_last_read;        // for a load: it ends the block's passes over data that are its own
 } ValueInfo;
 
 // A parameter as the CUDA function takes it: a small extent is an i32.
@@ -61,9 +65,11 @@ typedef struct Backend {
     bool acquires;           // has an atomic that can make others' writes visible
 
     bool repeats_rows; // a row of data is broadcast over the rows of a tile
+    bool rereads;      // some load is a last read, so caches should hold on to what earlier passes brought
     bool data_steers;  // control flow may depend on memory that can change, or on a product
 
     Team team;             // that computes; producer warps come on top
+    int largest_tile;      // in elements
     int tile_registers;    // for each thread: an estimate of what its tiles take
     int held_registers;    // for each thread: of those, what must be held all at once
     bool streams_loads;    // there are no registers for whole tiles that are loaded only to be stored
@@ -98,6 +104,7 @@ ValueInfo *info_of(Backend *backend, const Value *value);
 const Layout *layout_of(Backend *backend, const Value *value);
 void set_layout(Backend *backend, const Value *value, Layout layout);
 
+bool has_one_block(const Backend *backend, int axis);
 bool is_written(const Backend *backend, const Array *array);
 
 Region *computing_region(const Backend *backend); // the consumers', or else the kernel's body

@@ -52,7 +52,12 @@ static const struct {
 #undef PASS
 
 static const Allowance ATTEMPTS[] = {
-    ALLOW_ALL, ALLOW_ALL & ~ALLOW_STAGING, ALLOW_TMA | ALLOW_PREFETCH | ALLOW_STAGING, ALLOW_PREFETCH, 0,
+    ALLOW_ALL,
+    ALLOW_ALL & ~ALLOW_TMA_STORES,
+    ALLOW_ALL & ~(ALLOW_TMA_STORES | ALLOW_STAGING),
+    ALLOW_TMA | ALLOW_PREFETCH | ALLOW_STAGING | ALLOW_TMA_STORES,
+    ALLOW_PREFETCH,
+    0,
 };
 
 static void after_pass(const Kernel *kernel, const CodegenOptions *options, const char *name, Text *dump) {

@@ -52,6 +52,7 @@ typedef struct Value {
 } Value;
 
 typedef VEC(Value *) ValueList;
+typedef VEC(Op *) OpList;
 
 enum {
     MAX_ARRAYS = 64, // `ArrayFacts.overlaps` has a bit for each

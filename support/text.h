@@ -3,6 +3,7 @@
 #define TILEC_SUPPORT_TEXT_H
 
 #include <stdarg.h>
+#include <stdbool.h>
 
 #include "support/arena.h"
 
@@ -20,5 +21,10 @@ void text_vprintf(Text *text, const char *format, va_list arguments) __attribute
 
 // The text so far: terminated, and never NULL.
 const char *text_string(const Text *text);
+
+// Whether `c` can be part of a name in C, whatever the locale.
+static inline bool is_word_character(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+}
 
 #endif

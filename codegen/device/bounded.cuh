@@ -30,23 +30,23 @@ template <class Packed, class T> __device__ __forceinline__ void unpack_late(T *
 }
 
 // Loads N elements if `inside`, else gives `pad`.
-template <int N, class T>
+template <int N, bool DONE_WITH = false, class T>
 __device__ __forceinline__ void load_if(T *regs, const T *from, bool inside, T pad) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
     fill<N>(regs, pad);
     Packed packed = pack_registers<Packed>(regs);
     if (inside)
-        load_global<1>(&packed, (const Packed *)from);
+        load_global<1, DONE_WITH>(&packed, (const Packed *)from);
     unpack_late(regs, packed);
 }
 
 // Loads the first `count` of N elements, and gives `pad` for the others.
-template <int N, class T>
+template <int N, bool DONE_WITH = false, class T>
 __device__ __forceinline__ void load_first(T *regs, const T *from, int count, T pad) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
     Packed packed;
     if (count == N) {
-        load_global<1>(&packed, (const Packed *)from);
+        load_global<1, DONE_WITH>(&packed, (const Packed *)from);
     } else {
 #pragma unroll
         for (int i = 0; i < N; ++i)
@@ -66,13 +66,16 @@ __device__ constexpr int vector_for(int count) {
 template <int N, int SHIFT, class T, class I, class E>
 __device__ __forceinline__ void load_shifted(T *regs, const T *from, bool inside, I index, E end, T pad) {
     constexpr int FIRST = vector_for(N - SHIFT), SECOND = vector_for(SHIFT);
-    T both[FIRST + SECOND];
+    T first[FIRST], second[SECOND];
     I boundary = index + (N - SHIFT);
-    load_if<FIRST>(both, from + (N - SHIFT - FIRST), inside && boundary > 0 && boundary <= end, pad);
-    load_if<SECOND>(both + FIRST, from + (N - SHIFT), inside && boundary >= 0 && boundary < end, pad);
+    load_if<FIRST>(first, from + (N - SHIFT - FIRST), inside && boundary > 0 && boundary <= end, pad);
+    load_if<SECOND>(second, from + (N - SHIFT), inside && boundary >= 0 && boundary < end, pad);
 #pragma unroll
-    for (int i = 0; i < N; ++i)
-        regs[i] = both[FIRST - (N - SHIFT) + i];
+    for (int i = 0; i < N - SHIFT; ++i)
+        regs[i] = first[FIRST - (N - SHIFT) + i];
+#pragma unroll
+    for (int i = 0; i < SHIFT; ++i)
+        regs[N - SHIFT + i] = second[i];
 }
 
 // How many of the N elements from `index` lie below `end`, or 0 unless `inside`.
@@ -81,14 +84,14 @@ template <int N, class I, class E> __device__ __forceinline__ int count_inside(b
 }
 
 // Stores those of N elements that `keep` names.
-template <int N, class T>
+template <int N, bool DONE_WITH = false, class T>
 __device__ __forceinline__ void store_where(T *to, const T *regs, const bool *keep) {
     bool keep_all = true;
 #pragma unroll
     for (int i = 0; i < N; ++i)
         keep_all &= keep[i];
     if (keep_all)
-        return store_global<N>(to, regs);
+        return store_global<N, DONE_WITH>(to, regs);
 #pragma unroll
     for (int i = 0; i < N; ++i)
         if (keep[i])

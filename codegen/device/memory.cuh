@@ -35,15 +35,24 @@ template <class T> __device__ __forceinline__ u32 pack_word(const T *regs) {
     return pack_registers<u32>(regs);
 }
 
-// Loads N elements in one instruction.
-template <int N, class T> __device__ __forceinline__ void load_global(T *regs, const T *from) {
-    unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)from);
+// Loads N elements in one instruction. If they are DONE_WITH, the caches will drop them first.
+template <int N, bool DONE_WITH = false, class T>
+__device__ __forceinline__ void load_global(T *regs, const T *from) {
+    using Packed = typename Chunk<N * sizeof(T)>::Type;
+    if constexpr (DONE_WITH)
+        unpack_registers(regs, __ldcs((const Packed *)from));
+    else
+        unpack_registers(regs, *(const Packed *)from);
 }
 
-// Stores N elements in one instruction.
-template <int N, class T> __device__ __forceinline__ void store_global(T *to, const T *regs) {
+// Stores N elements in one instruction. If they are DONE_WITH, the caches will drop them first.
+template <int N, bool DONE_WITH = false, class T>
+__device__ __forceinline__ void store_global(T *to, const T *regs) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
-    *(Packed *)to = pack_registers<Packed>(regs);
+    if constexpr (DONE_WITH)
+        __stcs((Packed *)to, pack_registers<Packed>(regs));
+    else
+        *(Packed *)to = pack_registers<Packed>(regs);
 }
 
 // Loads N elements from shared memory in one instruction.

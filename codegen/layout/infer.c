@@ -8,8 +8,7 @@
 #include "codegen/mma/plan.h"
 #include "ir/passes/patterns.h"
 
-// A tile this small is cheaper to access in any layout than to convert.
-enum { SMALL_TILE_BYTES = 2 * KIB };
+enum { SMALL_TILE_BYTES = 2 * KIB, TINY_TILE_BYTES = 256 };
 
 typedef enum Strength {
     STRENGTH_NONE,
@@ -36,6 +35,11 @@ static Wish make_wish(const Inference *inference, Layout layout, Strength streng
 
 static bool is_tile(const Value *value) {
     return value && type_size(value->type) > 1;
+}
+
+// Such a tile is cheaper to access in any layout than to convert, unless it is what the kernel is about.
+static bool is_minor(const Backend *backend, Type type) {
+    return type_bytes(type) <= (type_size(type) < backend->largest_tile ? SMALL_TILE_BYTES : TINY_TILE_BYTES);
 }
 
 static Wish stronger(Wish first, Wish second) {
@@ -83,7 +87,7 @@ static Layout write_layout(const Inference *inference, const Op *op) {
     Wish wish = is_tile(value) ? inference->preferred[value->id] : (Wish){0};
     if (!wish.layout)
         return coalesced;
-    if (is_coalesced(&access, wish.layout) || type_bytes(access.type) <= SMALL_TILE_BYTES ||
+    if (is_coalesced(&access, wish.layout) || is_minor(backend, access.type) ||
         can_stage_store(backend, op, wish.layout))
         return *wish.layout;
     Layout local = coalesce_within_warps(&access, wish.layout);
@@ -129,7 +133,7 @@ static void sweep_forwards(Inference *inference) {
         if (is_loop(op)) {
             for (int i = 0; i < op->results.count; i++) {
                 const Value *argument = carried_value(op, i).argument;
-                Wish initial = inference->preferred[operand(op, leading_operands(op) + i)->id];
+                Wish initial = inference->preferred[carried_value(op, i).initial->id];
                 inference->preferred[argument->id] = stronger(inference->preferred[argument->id], initial);
             }
         } else if (op->code == OP_YIELD && owner && (is_loop(owner) || owner->code == OP_IF)) {
@@ -225,7 +229,7 @@ static void settle_result(Inference *inference, const Op *op, const Value *value
     if (!reads_tile(op) || info->keeps_wanted_layout)
         return;
     Access access = describe_access(op);
-    if (!is_coalesced(&access, info->wanted) && type_bytes(access.type) > SMALL_TILE_BYTES)
+    if (!is_coalesced(&access, info->wanted) && !is_minor(inference->backend, access.type))
         info->layout = inference->preferred[value->id].layout;
 }
 

@@ -188,12 +188,35 @@ static void report_stages(Backend *backend) {
     }
 }
 
+// What a block should have, if it is to share its multiprocessor. The warps of a small block work in step, so
+// unless they only issue wgmmas, a second block is worth more than a third stage.
+static int64_t wanted_bytes(const Planner *planner) {
+    Backend *backend = planner->backend;
+    set_stages(backend, backend->kernel->hints.occupancy ? 2 : MIN_SHARED_STAGES);
+    bool only_issues = backend->has_roles && backend->program->mmas.count == 1;
+    if (backend->occupancy > 1 && backend->program->mmas.count && !only_issues &&
+        lay_out(planner) > budget_for(backend, 2))
+        set_stages(backend, 2);
+    return lay_out(planner);
+}
+
+// A loop that cannot fetch ahead loses more than an epilogue gains from TMA.
+static void check_room_for_tma_stores(Backend *backend) {
+    bool has_tma_stores = false;
+    for (int i = 0; i < backend->buffers.count; i++)
+        has_tma_stores |= backend->buffers.items[i]->lifetime == LIVES_THROUGH_LOOPS;
+    for (int i = 0; i < backend->rings.count && has_tma_stores; i++) {
+        const Ring *ring = backend->rings.items[i];
+        if (ring->in_loop && ring->stages == 1 && ring->max_stages > 1)
+            refuse(backend, ring->pos, "shared memory has no room for both TMA stores and a second stage");
+    }
+}
+
 void plan_shared_memory(Backend *backend) {
     Planner planner = {backend, .live = ARENA_ARRAY(backend->arena, const Span *, backend->buffers.count),
                        .ends = ARENA_ARRAY(backend->arena, int64_t, backend->buffers.count)};
     find_spans(&planner);
-    set_stages(backend, backend->kernel->hints.occupancy ? 2 : MIN_SHARED_STAGES);
-    int64_t wanted = lay_out(&planner);
+    int64_t wanted = wanted_bytes(&planner);
     while (backend->occupancy > 1 && wanted > budget_for(backend, backend->occupancy))
         backend->occupancy--;
     // The next kernel can only start early if there is room for it.
@@ -206,6 +229,7 @@ void plan_shared_memory(Backend *backend) {
     grow_rings(&planner, budget, true, ample_stages(backend));
     grow_rings(&planner, budget, false, MAX_STAGES);
     grow_rings(&planner, budget, true, MAX_STAGES);
+    check_room_for_tma_stores(backend);
     backend->program->shared_bytes = (int)lay_out(&planner);
     report_stages(backend);
 }

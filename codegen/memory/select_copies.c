@@ -6,7 +6,7 @@
 #include "codegen/passes.h"
 #include "codegen/schedule/slice.h"
 
-enum { WANTED_STAGES = 4, EPILOGUE_BYTES = 32 * KIB };
+enum { FEW_BLOCKS = 4, WANTED_STAGES = 4, EPILOGUE_BYTES = 32 * KIB };
 
 typedef struct Staging {
     bool is_staged;
@@ -81,17 +81,16 @@ static Staging decide_for_loop(const Selector *selector, const Candidate *candid
         return (Staging){is_async, is_async ? "its loop feeds the tensor cores, which should not wait for it"
                                             : "no asynchronous copy takes its strides"};
     }
+    if (backend->rereads && !backend->options->blocks_per_sm)
+        return (Staging){false, "the kernel reads its rows again, so the caches are left to hold them"};
     int in_flight = backend->occupancy * candidate->loop_facts->bytes;
     // A few blocks load, wait and compute in step, so their loads are in flight for only part of the time.
-    int parts = backend->occupancy <= 4 && candidate->loop_facts->has_folds ? 3
-                : backend->occupancy <= 2                                   ? 2
-                                                                            : 1;
+    int parts = backend->occupancy > FEW_BLOCKS ? 1 : candidate->loop_facts->has_folds ? 3 : 2;
     int needed = backend->target.needed_bytes_in_flight * parts;
-    return (Staging){
-        in_flight <= needed,
-        arena_printf(backend->arena,
-                     "direct loads keep %d bytes in flight on a multiprocessor, which needs over %d",
-                     in_flight, needed)};
+    return (Staging){in_flight < needed,
+                     arena_printf(backend->arena,
+                                  "direct loads keep %d bytes in flight on a multiprocessor, which needs %d",
+                                  in_flight, needed)};
 }
 
 // Whether a tile that is read once, and can be loaded in pairs as it is wanted, would cost a product its

@@ -58,7 +58,7 @@ static bool may_straddle(const Op *store) {
 }
 
 bool can_stage_store(Backend *backend, const Op *store, const Layout *layout) {
-    if (store->code != OP_STORE || !backend->target.has_tma || !(backend->allowed & ALLOW_STAGING) ||
+    if (store->code != OP_STORE || !backend->target.has_tma || !(backend->allowed & ALLOW_TMA_STORES) ||
         !backend->program->mmas.count || operand(store, MEMORY_MASK))
         return false;
     Access access = describe_access(store);
@@ -163,5 +163,7 @@ void stage_stores(Backend *backend) {
         report_schedule(
             backend, "tma_store", final_wait,
             final_wait ? "results leave through shared memory and TMA, while the warps go on"
-                       : "no store is aligned, unmasked, alone on its array and in need of another layout");
+            : !(backend->allowed & ALLOW_TMA_STORES)
+                ? "shared memory has no room for it"
+                : "no store is aligned, unmasked, alone on its array and in need of another layout");
 }

@@ -1,5 +1,5 @@
-// Needs: facts. Leaves: which arrays the kernel writes, which loads may be issued ahead of their place, and
-// what the layouts of coalesced tiles have in common.
+// Needs: facts. Leaves: which arrays the kernel writes, which loads may be issued ahead of their place or
+// are the last of several passes, and what the layouts of coalesced tiles have in common.
 #include "codegen/layout/infer.h"
 #include "codegen/passes.h"
 #include "codegen/schedule/slice.h"
@@ -34,6 +34,36 @@ static void mark_early_loads(Backend *backend) {
     }
     backend->written_arrays = earlier.written;
     backend->acquires = earlier.acquires;
+}
+
+static bool differs_in_every_block(Backend *backend, const Op *load) {
+    unsigned axes = slice_of(backend, backend->kernel->body, load).block_axes;
+    for (int axis = 0; axis < AXES; axis++)
+        if (!(axes >> axis & 1) && !has_one_block(backend, axis))
+            return false;
+    return true;
+}
+
+// A row that is too long for a tile is gone over in one loop after another.
+static void mark_last_reads(Backend *backend) {
+    const Op *first_loop[MAX_ARRAYS] = {0}, *last_loop[MAX_ARRAYS] = {0};
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        if (op->code == OP_MMA)
+            return;
+        if (op->code != OP_LOAD || !enclosing_loop(backend, op))
+            continue;
+        int array = op->memory.array->index;
+        last_loop[array] = enclosing_loop(backend, op);
+        first_loop[array] = first_loop[array] ? first_loop[array] : last_loop[array];
+    }
+    for (int array = 0; array < backend->kernel->arrays.count; array++) {
+        if (first_loop[array] == last_loop[array])
+            continue;
+        FOR_EACH_OP (op, last_loop[array]->regions[0])
+            if (op->code == OP_LOAD && op->memory.array->index == array &&
+                differs_in_every_block(backend, op))
+                backend->rereads = info_of(backend, result(op, 0))->is_last_read = true;
+    }
 }
 
 // Tiles of one size tend to meet in elementwise operations, so giving them one vector width saves
@@ -81,6 +111,7 @@ static bool data_steers(Backend *backend) {
 
 void survey_memory(Backend *backend) {
     mark_early_loads(backend);
+    mark_last_reads(backend);
     choose_vector_widths(backend);
     find_folded_bits(backend);
     backend->repeats_rows = repeats_rows(backend);

@@ -147,7 +147,7 @@ static bool has_chained_products(Backend *backend) {
 
 void lay_out_mmas(Backend *backend) {
     bool chained = has_chained_products(backend);
-    VEC(Op *) products = {0};
+    OpList products = {0};
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
         if (!is_machine(op, MACHINE_MMA))
             continue;

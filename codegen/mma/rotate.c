@@ -15,8 +15,8 @@ typedef struct Rotation {
     Backend *backend;
     Op *loop, *first, *last;
     int position;      // of `last`'s result among the carried values
-    VEC(Op *) tail;    // `last` and the releases after it
-    VEC(Op *) late;    // operations that go after the work, since they need `last` to have finished
+    OpList tail;       // `last` and the releases after it
+    OpList late;       // operations that go after the work, since they need `last` to have finished
     ValueList pending; // the operands of `last` that the loop computes
 } Rotation;
 
@@ -24,16 +24,16 @@ static bool is_in_body(const Rotation *rotation, const Value *value) {
     return value && defining_region(value) == rotation->loop->regions[0];
 }
 
-static bool holds(Op *const *ops, int count, const Op *op) {
-    for (int i = 0; i < count; i++)
-        if (ops[i] == op)
+static bool holds(const OpList *ops, const Op *op) {
+    for (int i = 0; i < ops->count; i++)
+        if (ops->items[i] == op)
             return true;
     return false;
 }
 
 static bool is_late(const Rotation *rotation, const Value *value) {
-    const Value *carried = rotation->loop->regions[0]->arguments.items[1 + rotation->position];
-    return value && (value == carried || holds(rotation->late.items, rotation->late.count, value->op));
+    const Value *carried = carried_value(rotation->loop, rotation->position).argument;
+    return value && (value == carried || holds(&rotation->late, value->op));
 }
 
 // Collects what depends on the previous iteration's last product. Only its next accumulator may.
@@ -52,57 +52,65 @@ static bool find_late_ops(Rotation *rotation) {
     return true;
 }
 
-static bool find_rotation(Rotation *rotation, const int *uses) {
-    Region *body = rotation->loop->regions[0];
-    FOR_EACH_OP (op, body)
-        if (is_async_mma(op))
-            *(rotation->first ? &rotation->last : &rotation->first) = op;
-    bool is_alone = !rotation->last;
-    if (is_alone)
-        rotation->last = rotation->first;
-    Op *last = rotation->last;
-    if (!last || uses[result(last, 0)->id] != 1 ||
-        (!is_alone && !is_in_body(rotation, operand(last, MMA_LEFT))))
-        return false;
-    // Its operands must stay where they are for one more iteration. On its own, it is worth putting off only
-    // if a barrier keeps the warpgroups from overlapping one another.
+static bool is_alone(const Rotation *rotation) {
+    return rotation->first == rotation->last;
+}
+
+// The last product's operands must stay where they are for one more iteration. On its own, it is worth
+// putting off only if a barrier keeps the warpgroups from overlapping one another.
+static bool can_be_put_off(const Rotation *rotation) {
+    const Machine *product = machine_of(rotation->last);
     bool is_rewritten = false;
-    for (int i = 0; i < machine_of(last)->reads.count; i++) {
-        const Ring *ring = machine_of(last)->reads.items[i]->ring;
+    for (int i = 0; i < product->reads.count; i++) {
+        const Ring *ring = product->reads.items[i]->ring;
         bool alternates = ring && !ring->transfers.count;
-        if (!ring || (!ring->by_producer && !(alternates && is_alone)) ||
+        if (!ring || (!ring->by_producer && !(alternates && is_alone(rotation))) ||
             (ring->in_loop && ring->max_stages < 2))
             return false;
         is_rewritten |= alternates;
     }
     // Words that are read just as they are would land in the registers that the running product reads.
-    Value *words = operand(last, MMA_LEFT);
-    bool is_read_as_is =
-        words && is_machine(look_through_views(operand(words->op, 0), NULL)->op, MACHINE_READ);
-    if ((is_alone && !is_rewritten) || is_read_as_is)
+    Value *words = operand(rotation->last, MMA_LEFT);
+    if (words && is_machine(look_through_views(operand(words->op, 0), NULL)->op, MACHINE_READ))
         return false;
-    rotation->position = -1;
-    for (int i = 0; i < body->last->operands.count; i++)
-        if (operand(body->last, i) == result(last, 0))
-            rotation->position = i;
-    if (rotation->position < 0 || !find_late_ops(rotation))
-        return false;
+    return is_alone(rotation) ? is_rewritten : is_in_body(rotation, words);
+}
+
+// Collects the last product, and what goes with it.
+static bool find_tail(Rotation *rotation) {
+    Arena *arena = rotation->backend->arena;
+    Op *last = rotation->last;
     // The packed side goes last too, since ptxas gives it the registers that the product before it is
     // reading.
     if (is_in_body(rotation, operand(last, MMA_LEFT)))
-        VEC_PUSH(rotation->backend->arena, &rotation->late, operand(last, MMA_LEFT)->op);
+        VEC_PUSH(arena, &rotation->late, operand(last, MMA_LEFT)->op);
     if (is_machine(last->previous, MACHINE_SYNC) && machine_of(last->previous)->ring)
-        VEC_PUSH(rotation->backend->arena, &rotation->late, last->previous);
+        VEC_PUSH(arena, &rotation->late, last->previous);
     for (Op *op = last; op == last || is_machine(op, MACHINE_RELEASE); op = op->next)
-        VEC_PUSH(rotation->backend->arena, &rotation->tail, op);
+        VEC_PUSH(arena, &rotation->tail, op);
     for (int i = 0; i < last->operands.count; i++)
         if (is_in_body(rotation, operand(last, i)))
-            VEC_PUSH(rotation->backend->arena, &rotation->pending, operand(last, i));
+            VEC_PUSH(arena, &rotation->pending, operand(last, i));
     // A later reader of the slot would have the release after it, out of reach.
     int awaited = 0;
     for (int i = MMA_LEFT_SLOT; i <= MMA_RIGHT_SLOT; i++)
         awaited += is_in_body(rotation, operand(last, i)) && is_machine(operand(last, i)->op, MACHINE_AWAIT);
     return rotation->tail.count == 1 + awaited;
+}
+
+static bool find_rotation(Rotation *rotation, const int *uses) {
+    FOR_EACH_OP (op, rotation->loop->regions[0]) {
+        if (!is_async_mma(op))
+            continue;
+        rotation->first = rotation->first ? rotation->first : op;
+        rotation->last = op;
+    }
+    if (!rotation->last || uses[result(rotation->last, 0)->id] != 1 || !can_be_put_off(rotation))
+        return false;
+    for (rotation->position = 0; rotation->position < rotation->loop->results.count; rotation->position++)
+        if (carried_value(rotation->loop, rotation->position).yielded == result(rotation->last, 0))
+            return find_late_ops(rotation) && find_tail(rotation);
+    return false;
 }
 
 // The state between iterations is the carried values, less the last product's, then the pending operands.
@@ -153,8 +161,7 @@ static void take_turns(const Rotation *rotation, Op *first, const Cursor *after_
 // Issues the pending product inside an iteration, whose accumulator it then is.
 static Op *resume(const Rotation *rotation, const Cursor *cursor, Value *const *state, ValueMap *map) {
     Value *finished = insert_tail(rotation, cursor, state).items[rotation->position];
-    map_value(cursor->kernel, map, rotation->loop->regions[0]->arguments.items[1 + rotation->position],
-              finished);
+    map_value(cursor->kernel, map, carried_value(rotation->loop, rotation->position).argument, finished);
     return finished->op;
 }
 
@@ -165,16 +172,15 @@ static ValueList insert_head(const Rotation *rotation, const Cursor *cursor, Val
     const Region *body = rotation->loop->regions[0];
     ValueMap map = {0};
     map_value(kernel, &map, body->arguments.items[0], counter);
-    for (int i = 0, next = 0; i < rotation->loop->results.count; i++)
+    for (int i = 0, next = 0; i < rotation->loop->results.count; i++) {
+        Carried carried = carried_value(rotation->loop, i);
         if (!state || i != rotation->position)
-            map_value(kernel, &map, body->arguments.items[1 + i],
-                      state ? state[next++] : operand(rotation->loop, 3 + i));
-    bool is_alone = rotation->first == rotation->last;
-    if (state && is_alone)
+            map_value(kernel, &map, carried.argument, state ? state[next++] : carried.initial);
+    }
+    if (state && is_alone(rotation))
         resume(rotation, cursor, state, &map);
     FOR_EACH_OP (op, body) {
-        if (op == body->last || holds(rotation->tail.items, rotation->tail.count, op) ||
-            holds(rotation->late.items, rotation->late.count, op))
+        if (op == body->last || holds(&rotation->tail, op) || holds(&rotation->late, op))
             continue;
         Op *copy = clone_op(cursor, op, &map);
         if (state && op == rotation->first) {
@@ -221,7 +227,7 @@ static void rotate(const Rotation *rotation) {
         insert_steady_loop(rotation, &inside, insert_head(rotation, &inside, operand(loop, 0), NULL));
     ValueList final = insert_tail(rotation, &inside, steady->results.items);
     yield_values(kernel, inside.before, final.items, final.count);
-    yield_values(kernel, guard->regions[1]->last, loop->operands.items + 3, final.count);
+    yield_values(kernel, guard->regions[1]->last, loop->operands.items + leading_operands(loop), final.count);
     for (int i = 0; i < final.count; i++) {
         add_result(kernel, guard, result(loop, i)->type)->facts = result(loop, i)->facts;
         supersede(result(loop, i), result(guard, i));

@@ -5,8 +5,6 @@
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
 
-typedef VEC(Op *) OpList;
-
 typedef struct Flight {
     Backend *backend;
     const int *uses;

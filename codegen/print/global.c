@@ -146,22 +146,31 @@ static const char *spell_pad(Printer *printer, const Op *load) {
     return pad ? spell_scalar(printer, pad) : spell_zero(printer, load->memory.array->dtype);
 }
 
+// The template arguments of a load or store.
+static const char *spell_form(Printer *printer, const Runs *runs) {
+    Backend *backend = printer->backend;
+    bool is_done_with =
+        reads_tile(runs->op) ? info_of(backend, result(runs->op, 0))->is_last_read : backend->rereads;
+    return spell(printer, "%d%s", 1 << runs->width_bits, is_done_with ? ", true" : "");
+}
+
 static void print_run_load(Printer *printer, Runs *runs) {
     const Value *value = result(runs->op, 0);
     const char *pad = spell_pad(printer, runs->op);
-    int width = 1 << runs->width_bits;
+    const char *form = spell_form(printer, runs);
     locate_run(printer, runs);
     const char *target = print_run_target(printer, value, runs->order, runs->width_bits, 0);
     if (runs->shift)
-        print_line(printer, "load_shifted<%d, %d>(%s, %s, %s, %s, %s, %s);", width, runs->shift, target,
-                   runs->pointer, or_true(runs->inside), runs->unit_index, runs->unit_end, pad);
+        print_line(printer, "load_shifted<%d, %d>(%s, %s, %s, %s, %s, %s);", 1 << runs->width_bits,
+                   runs->shift, target, runs->pointer, or_true(runs->inside), runs->unit_index,
+                   runs->unit_end, pad);
     else if (runs->is_ragged)
-        print_line(printer, "load_first<%d>(%s, %s, %s, %s);", width, target, runs->pointer,
+        print_line(printer, "load_first<%s>(%s, %s, %s, %s);", form, target, runs->pointer,
                    spell_count(printer, runs), pad);
     else if (runs->inside)
-        print_line(printer, "load_if<%d>(%s, %s, %s, %s);", width, target, runs->pointer, runs->inside, pad);
+        print_line(printer, "load_if<%s>(%s, %s, %s, %s);", form, target, runs->pointer, runs->inside, pad);
     else
-        print_line(printer, "load_global<%d>(%s, %s);", width, target, runs->pointer);
+        print_line(printer, "load_global<%s>(%s, %s);", form, target, runs->pointer);
     finish_run(printer, value, runs->order, runs->width_bits, 0);
 }
 
@@ -201,7 +210,6 @@ void print_load(Printer *printer, const Op *op) {
 void print_store(Printer *printer, const Op *op) {
     const Value *value = operand(op, MEMORY_VALUE);
     Runs runs = vector_runs(printer, op);
-    int width = 1 << runs.width_bits;
     runs.inside = spell_is_first_copy(printer, &runs, printer->backend->team.block_bits);
     open_unrolled(printer, "r", runs.order.count, runs.width_bits);
     for (int i = 0; i < printer->streamed.count; i++) {
@@ -218,13 +226,13 @@ void print_store(Printer *printer, const Op *op) {
         keep = spell_and(printer, keep,
                          spell_operand(printer, runs.mask, run_element(runs.order, runs.width_bits)));
     if (keep) {
-        print_line(printer, "bool keep[%d];", width);
+        print_line(printer, "bool keep[%d];", 1 << runs.width_bits);
         print_unrolled(printer, "e", runs.width_bits, "keep[e] = %s;", keep);
-        print_line(printer, "%sstore_where<%d>(%s, %s, keep);", spell_if(printer, runs.inside), width,
-                   runs.pointer, source);
+        print_line(printer, "%sstore_where<%s>(%s, %s, keep);", spell_if(printer, runs.inside),
+                   spell_form(printer, &runs), runs.pointer, source);
     } else {
-        print_line(printer, "%sstore_global<%d>(%s, %s);", spell_if(printer, runs.inside), width,
-                   runs.pointer, source);
+        print_line(printer, "%sstore_global<%s>(%s, %s);", spell_if(printer, runs.inside),
+                   spell_form(printer, &runs), runs.pointer, source);
     }
     close_block(printer);
 }

@@ -1,14 +1,9 @@
 // The CUDA file: what it assumes, the primitives that it uses, and the kernel's signature and prologue.
-#include <ctype.h>
 #include <string.h>
 
 #include "codegen/passes.h"
 #include "codegen/print/primitives.h"
 #include "codegen/print/printer.h"
-
-static bool is_word_character(char c) {
-    return isalnum((unsigned char)c) || c == '_';
-}
 
 static bool mentions(const char *code, const char *word) {
     for (const char *at = strstr(code, word); at; at = strstr(at + 1, word))

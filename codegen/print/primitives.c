@@ -28,10 +28,6 @@ typedef struct PrimitivePrinter {
     bool printed[COUNT_OF(primitive_texts)];
 } PrimitivePrinter;
 
-static bool is_word_character(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
-}
-
 static const char *skip_past(const char *at, const char *end_mark) {
     const char *end = strstr(at, end_mark);
     return end ? end + strlen(end_mark) : at + strlen(at);

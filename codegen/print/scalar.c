@@ -1,5 +1,4 @@
 // Spells constants and the operations that take any type, and hands the rest to the file for their kind.
-#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -57,10 +56,6 @@ const char *spell_constant(Arena *arena, DType dtype, uint64_t bits) {
         return arena_printf(arena, "%s%s", decimal, is_single ? "f" : "");
     const char *suffix = is_single ? "u" : "ull";
     return arena_printf(arena, "bitcast<%s>(%#" PRIx64 "%s /* %s */)", name, bits, suffix, decimal);
-}
-
-static bool is_word_character(char c) {
-    return isalnum((unsigned char)c) || c == '_';
 }
 
 bool needs_parentheses(const char *expression) {

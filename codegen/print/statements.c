@@ -89,9 +89,9 @@ static bool is_awaited_after(const Op *loop, const Value *carried) {
 static void print_loop(Printer *printer, const Op *op) {
     const Region *body = op->regions[0];
     for (int i = 0; i < op->results.count; i++) {
-        const Value *carried = body->arguments.items[leading_arguments(op) + i];
+        const Value *carried = carried_value(op, i).argument;
         spelling_of(printer, result(op, i))->variable = declare(printer, carried);
-        print_assignment(printer, carried, operand(op, leading_operands(op) + i));
+        print_assignment(printer, carried, carried_value(op, i).initial);
         // Otherwise the compiler may carry it in another type, and convert it while the products are running.
         if (is_awaited_after(op, result(op, i)))
             print_pin(printer, carried);

@@ -1,6 +1,5 @@
 #include "codegen/schedule/order.h"
 
-#include "codegen/build_ir.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/schedule/slice.h"
 
@@ -19,10 +18,6 @@ typedef struct Usage {
     bool control_reads_data;
     unsigned control_axes; // that decide whether and how often they run
 } Usage;
-
-bool has_one_block(const Backend *backend, int axis) {
-    return is_number(operand(backend->kernel->launch->last, axis), 1);
-}
 
 static unsigned axes_of(Backend *backend, const Transfer *transfer) {
     Slice slice = slice_of(backend, backend->kernel->body, transfer->load);
@@ -193,29 +188,34 @@ static bool choose_persistence(Backend *backend, const Usage *usage) {
 }
 
 // Adds up, for each axis of the grid, the bytes of the accesses that it moves along the rows of their arrays.
-static void measure_steps_along_rows(Backend *backend, int *bytes) {
+// False if loaded data choose some rows, since other blocks may then share those in L2.
+static bool measure_steps_along_rows(Backend *backend, int *bytes) {
+    enum { LOADED = 1 << AXES };
     uint8_t *axes = ARENA_ARRAY(backend->arena, uint8_t, backend->kernel->value_count);
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
-        unsigned used = op->code == OP_BID ? 1u << op->axis : 0;
+        unsigned used = op->code == OP_BID ? 1u << op->axis : is_memory_op(op) ? LOADED : 0;
         for (int i = 0; i < op->operands.count && !is_memory_op(op); i++)
             used |= operand(op, i) ? axes[operand(op, i)->id] : 0;
         for (int i = 0; i < op->results.count; i++)
             axes[result(op, i)->id] = (uint8_t)used;
         if (!is_memory_op(op) || op->memory.array->facts.unit_axis < 0)
             continue;
+        for (int axis = 0; axis < op->memory.array->rank; axis++)
+            if (axes[axis_operand(op, axis, AXIS_INDEX)->id] & LOADED)
+                return false;
         unsigned moving = axes[axis_operand(op, op->memory.array->facts.unit_axis, AXIS_INDEX)->id];
         int size = type_bytes(accessed_type(op));
         for (int axis = 0; axis < AXES; axis++)
             if (moving >> axis & 1 && !has_one_block(backend, axis))
                 bytes[axis] = min_int(INT32_MAX / 8, bytes[axis] + size);
     }
+    return true;
 }
 
 // Memory is fastest when the blocks that run together cover whole rows.
 static Order order_along_rows(Backend *backend) {
     int bytes[AXES] = {0};
-    measure_steps_along_rows(backend, bytes);
-    int fast = best_axis(bytes, -1);
+    int fast = measure_steps_along_rows(backend, bytes) ? best_axis(bytes, -1) : 0;
     if (bytes[fast] <= 4 * bytes[0])
         return (Order){0, 1, 2, .pair_axis = -1};
     report_schedule(backend, "block_order", true,

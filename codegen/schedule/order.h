@@ -6,8 +6,6 @@
 
 #include "codegen/backend.h"
 
-enum { AXES = 3 };
-
 // Blocks go in bands across `fast`, each band along all of `slow`, and then along `outer`.
 typedef struct Order {
     int fast, slow, outer;
@@ -20,7 +18,5 @@ typedef struct Order {
 
 // Also reports its choices, and marks the transfers that a pair multicasts.
 Order choose_block_order(Backend *backend);
-
-bool has_one_block(const Backend *backend, int axis);
 
 #endif

@@ -10,8 +10,6 @@ enum {
     MAX_SINK_DISTANCE = 64, // operations; keeps the pass linear
 };
 
-typedef VEC(Op *) OpList;
-
 static bool uses_any(const Op *op, const OpList *definers) {
     for (int i = 0; i < op->operands.count; i++)
         for (int j = 0; operand(op, i) && j < definers->count; j++)

@@ -51,8 +51,8 @@ static void visit_argument(Slice *slice, const Value *argument) {
         slice->is_blocked = true;
         return;
     }
-    mark(slice, operand(loop, leading_operands(loop) + carried));
-    mark(slice, operand(argument->region->last, leading_yields(loop) + carried));
+    mark(slice, carried_value(loop, carried).initial);
+    mark(slice, carried_value(loop, carried).yielded);
 }
 
 static bool can_repeat(Slice *slice, const Op *op) {
@@ -71,7 +71,7 @@ static void visit_result(Slice *slice, const Value *value) {
         mark(slice, operand(op->regions[0]->last, value->index));
         mark(slice, operand(op->regions[1]->last, value->index));
     } else if (is_control(op)) {
-        mark(slice, op->regions[0]->arguments.items[leading_arguments(op) + value->index]);
+        mark(slice, carried_value(op, value->index).argument);
     } else if (!can_repeat(slice, op)) {
         slice->is_blocked = true;
     } else {
@@ -130,7 +130,7 @@ static void clone_region(const Cloner *cloner, const Region *region, const Curso
 static bool needs_result(const Slice *slice, const Op *control, int index) {
     if (control->code == OP_IF)
         return slice_has(slice, result(control, index));
-    return slice_has(slice, control->regions[0]->arguments.items[leading_arguments(control) + index]);
+    return slice_has(slice, carried_value(control, index).argument);
 }
 
 static void map_to_twin(const Cloner *cloner, const Value *original, Value *twin) {

@@ -13,6 +13,7 @@ enum {
     // Elements for each thread.
     FEWEST_ELEMENTS = 16,
     USUAL_ELEMENTS = 32,
+    FMA_ELEMENTS = 64,
     ACCUMULATORS = 128,
     MOST_ELEMENTS = 256,
     // A block with a larger tile has a multiprocessor to itself, so nothing hides its loads and reductions.
@@ -111,10 +112,13 @@ static int warps_without_products(const Backend *backend, Sizes sizes) {
             max_int(warps, min_int(warps_for(sizes.largest, 4), MAX_WARPS / blocks_per_sm_in_grid(backend)));
     else if (!sizes.has_loops && !backend->team.block_bits)
         warps = max_int(warps, min_int(warps_for(sizes.held, USUAL_ELEMENTS), 8));
-    // Half the warps make for twice the blocks, and so twice the bytes in flight.
+    // Half the warps make for twice the blocks, and so twice the bytes in flight. More make for fewer blocks,
+    // whose rows are still in the cache when they are read again.
     int64_t in_flight = sizes.loaded * (backend->target.threads_per_sm / (warps * WARP_THREADS));
-    if (warps == 4 && !sizes.has_loops && !backend->options->blocks_per_sm &&
-        in_flight <= backend->target.needed_bytes_in_flight)
+    if (backend->rereads)
+        warps = max_int(warps, min_int(warps_for(sizes.largest, 4), 8));
+    else if (warps == 4 && blocks_per_sm_in_grid(backend) == MAX_BLOCKS_PER_SM &&
+             in_flight <= backend->target.needed_bytes_in_flight)
         warps = 2;
     bool is_roomy = backend->team.block_bits || (sizes.has_folds && !sizes.is_held);
     return max_int(warps, warps_for(sizes.largest, is_roomy ? 2 * USUAL_ELEMENTS : USUAL_ELEMENTS));
@@ -126,7 +130,10 @@ static int default_warps(const Backend *backend, Sizes sizes, int instruction) {
     int warps = warps_for(sizes.accumulated, ACCUMULATORS);
     if (instruction == MMA_WGMMA)
         warps = max_int(warps, (has_rows_for_two_warpgroups(backend->kernel) ? 2 : 1) * WARPGROUP_WARPS);
-    return min_int(8, max_int(warps, min_int(warps_for(sizes.largest, 4), 4)));
+    // The more elements a thread multiplies, the fewer it reads from shared memory for each.
+    bool has_blocks_to_spare = instruction == MMA_FMA && blocks_per_sm_in_grid(backend) == MAX_BLOCKS_PER_SM;
+    return min_int(
+        8, max_int(warps, min_int(warps_for(sizes.largest, has_blocks_to_spare ? FMA_ELEMENTS : 4), 4)));
 }
 
 static const char *spreading_obstacle(const Backend *backend) {
@@ -194,6 +201,7 @@ static int expected_occupancy(const Backend *backend, int instruction) {
 
 void choose_team(Backend *backend) {
     Sizes sizes = measure(backend);
+    backend->largest_tile = sizes.largest;
     int instruction = strongest_mma(backend->kernel->body);
     if (instruction < 0)
         backend->team.block_bits = choose_spread(backend, sizes);

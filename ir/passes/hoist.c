@@ -14,7 +14,7 @@ typedef struct Placement {
 typedef struct Hoister {
     Kernel *kernel;
     Placement *placements; // by id
-    VEC(Op *) loops;       // around the operation at hand, outermost first
+    OpList loops;          // around the operation at hand, outermost first
 } Hoister;
 
 static Placement *placement(const Hoister *hoister, const Value *value) {

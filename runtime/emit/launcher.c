@@ -36,7 +36,7 @@ static Launcher start_launcher(Text *text, const Call *call, const Generated *ge
     char *prefix = arena_printf(text->arena, "%s%.*s", isalpha((unsigned char)*name) ? "" : "kernel_",
                                 (int)strcspn(name, "."), name);
     for (char *c = prefix; *c; c++)
-        if (*c < 0 || !isalnum((unsigned char)*c))
+        if (!is_word_character(*c))
             *c = '_';
     return (Launcher){text,   text->arena, call, generated->kernel, generated->program, &generated->options,
                       header, prefix};

@@ -67,29 +67,34 @@ template <class Packed, class T> __device__ __forceinline__ Packed pack_register
     return packed;
 }
 
-// Loads N elements in one instruction.
-template <int N, class T> __device__ __forceinline__ void load_global(T *regs, const T *from) {
-    unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)from);
+// Loads N elements in one instruction. If they are DONE_WITH, the caches will drop them first.
+template <int N, bool DONE_WITH = false, class T>
+__device__ __forceinline__ void load_global(T *regs, const T *from) {
+    using Packed = typename Chunk<N * sizeof(T)>::Type;
+    if constexpr (DONE_WITH)
+        unpack_registers(regs, __ldcs((const Packed *)from));
+    else
+        unpack_registers(regs, *(const Packed *)from);
 }
 
 // Loads N elements if `inside`, else gives `pad`.
-template <int N, class T>
+template <int N, bool DONE_WITH = false, class T>
 __device__ __forceinline__ void load_if(T *regs, const T *from, bool inside, T pad) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
     fill<N>(regs, pad);
     Packed packed = pack_registers<Packed>(regs);
     if (inside)
-        load_global<1>(&packed, (const Packed *)from);
+        load_global<1, DONE_WITH>(&packed, (const Packed *)from);
     unpack_late(regs, packed);
 }
 
 // Loads the first `count` of N elements, and gives `pad` for the others.
-template <int N, class T>
+template <int N, bool DONE_WITH = false, class T>
 __device__ __forceinline__ void load_first(T *regs, const T *from, int count, T pad) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
     Packed packed;
     if (count == N) {
-        load_global<1>(&packed, (const Packed *)from);
+        load_global<1, DONE_WITH>(&packed, (const Packed *)from);
     } else {
 #pragma unroll
         for (int i = 0; i < N; ++i)
@@ -104,21 +109,25 @@ template <int N, class I, class E> __device__ __forceinline__ int count_inside(b
     return !inside || index >= end ? 0 : end - index >= N ? N : (int)(end - index);
 }
 
-// Stores N elements in one instruction.
-template <int N, class T> __device__ __forceinline__ void store_global(T *to, const T *regs) {
+// Stores N elements in one instruction. If they are DONE_WITH, the caches will drop them first.
+template <int N, bool DONE_WITH = false, class T>
+__device__ __forceinline__ void store_global(T *to, const T *regs) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
-    *(Packed *)to = pack_registers<Packed>(regs);
+    if constexpr (DONE_WITH)
+        __stcs((Packed *)to, pack_registers<Packed>(regs));
+    else
+        *(Packed *)to = pack_registers<Packed>(regs);
 }
 
 // Stores those of N elements that `keep` names.
-template <int N, class T>
+template <int N, bool DONE_WITH = false, class T>
 __device__ __forceinline__ void store_where(T *to, const T *regs, const bool *keep) {
     bool keep_all = true;
 #pragma unroll
     for (int i = 0; i < N; ++i)
         keep_all &= keep[i];
     if (keep_all)
-        return store_global<N>(to, regs);
+        return store_global<N, DONE_WITH>(to, regs);
 #pragma unroll
     for (int i = 0; i < N; ++i)
         if (keep[i])

@@ -40,21 +40,25 @@ template <class Packed, class T> __device__ __forceinline__ Packed pack_register
     return packed;
 }
 
-// Stores N elements in one instruction.
-template <int N, class T> __device__ __forceinline__ void store_global(T *to, const T *regs) {
+// Stores N elements in one instruction. If they are DONE_WITH, the caches will drop them first.
+template <int N, bool DONE_WITH = false, class T>
+__device__ __forceinline__ void store_global(T *to, const T *regs) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
-    *(Packed *)to = pack_registers<Packed>(regs);
+    if constexpr (DONE_WITH)
+        __stcs((Packed *)to, pack_registers<Packed>(regs));
+    else
+        *(Packed *)to = pack_registers<Packed>(regs);
 }
 
 // Stores those of N elements that `keep` names.
-template <int N, class T>
+template <int N, bool DONE_WITH = false, class T>
 __device__ __forceinline__ void store_where(T *to, const T *regs, const bool *keep) {
     bool keep_all = true;
 #pragma unroll
     for (int i = 0; i < N; ++i)
         keep_all &= keep[i];
     if (keep_all)
-        return store_global<N>(to, regs);
+        return store_global<N, DONE_WITH>(to, regs);
 #pragma unroll
     for (int i = 0; i < N; ++i)
         if (keep[i])

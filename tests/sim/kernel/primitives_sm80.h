@@ -5,11 +5,11 @@ inline u32 shared_address(u32 offset) {
     return sim::shared_address(offset);
 }
 
-template <int N, class T> void load_global(T *regs, const T *from) {
+template <int N, bool DONE_WITH = false, class T> void load_global(T *regs, const T *from) {
     sim::load_global(__SITE, regs, from, N * sizeof(T));
 }
 
-template <int N, class T> void store_global(T *to, const T *regs) {
+template <int N, bool DONE_WITH = false, class T> void store_global(T *to, const T *regs) {
     sim::store_global(__SITE, to, regs, N * sizeof(T));
 }
 
