@@ -68,6 +68,10 @@ int team_threads(Team team) {
     return WARP_THREADS << team.warp_bits;
 }
 
+int resident_blocks(const Backend *backend) {
+    return backend->occupancy * backend->program->pack;
+}
+
 Op *insert_sync(Backend *backend, const Cursor *cursor) {
     if (backend->program->pack > 1)
         return insert_call(cursor, MACHINE_SYNC, NULL, "sync_warp();");

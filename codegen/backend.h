@@ -74,7 +74,7 @@ typedef struct Backend {
     int held_registers;    // for each thread: of those, what must be held all at once
     bool streams_loads;    // there are no registers for whole tiles that are loaded only to be stored
     int guaranteed_blocks; // that ptxas must leave registers for; 0: as it likes
-    int occupancy;         // the blocks that a multiprocessor is expected to hold
+    int occupancy;         // the CUDA blocks that a multiprocessor is expected to hold
     int vector_bits[MAX_TILE_BITS +
                     1]; // by tile size: the widest vector that suits every access of that size
     uint32_t folded_bits[MAX_TILE_BITS + 1]; // by tile size: the element bits that some fold runs along
@@ -110,7 +110,8 @@ bool is_written(const Backend *backend, const Array *array);
 Region *computing_region(const Backend *backend); // the consumers', or else the kernel's body
 bool in_producer(const Backend *backend, const Region *region);
 Team team_of(const Backend *backend, const Region *region);
-int team_threads(Team team); // in one block
+int team_threads(Team team);                 // in one block
+int resident_blocks(const Backend *backend); // of the kernel's, on a multiprocessor
 Op *insert_sync(Backend *backend, const Cursor *cursor);
 
 // Whether the iterations of `loop` are different blocks of the grid.

@@ -23,6 +23,7 @@ typedef struct Ring {
     bool in_loop;     // of the user's
     bool by_producer; // filled by the producer warps, and so released slot by slot
     bool multicast;
+    struct Ring *lender; // whose slots and mbarriers it uses, until the two are merged
 } Ring;
 
 typedef enum Lifetime {

@@ -11,7 +11,7 @@ bool is_float(tilec_dtype dtype) {
     return dtype != TILEC_BOOL && !is_integer(dtype);
 }
 
-bool is_signed(tilec_dtype dtype) {
+static bool is_signed(tilec_dtype dtype) {
     return dtype >= TILEC_I8 && dtype <= TILEC_I64;
 }
 

@@ -7,7 +7,6 @@
 enum { TYPE_TEXT_SIZE = 16 + 22 * TILEC_MAX_RANK };
 
 bool is_float(tilec_dtype dtype);
-bool is_signed(tilec_dtype dtype);
 bool is_integer(tilec_dtype dtype);
 
 // Whether the strides and the size in bytes can be represented. The other functions rely on it.

@@ -9,6 +9,13 @@ Layout ldgsts_layout(const Access *access, Team team) {
     return layout_by_runs(access, max_vector_bits(access), team);
 }
 
+int loaded_bytes(const Ring *ring) {
+    int bytes = 0;
+    for (int i = 0; i < ring->transfers.count; i++)
+        bytes += type_bytes(ring->transfers.items[i]->access.type);
+    return bytes;
+}
+
 int tma_bytes(const Ring *ring) {
     int bytes = 0;
     for (int i = 0; i < ring->transfers.count; i++)

@@ -180,11 +180,13 @@ static void report_stages(Backend *backend) {
     Program *program = backend->program;
     for (int i = 0; i < backend->transfers.count; i++) {
         const Transfer *transfer = backend->transfers.items[i];
-        LoadReport *report = &program->loads.items[transfer->report];
-        report->stages = transfer->ring->stages;
-        if (transfer->ring->in_loop || !program->mmas.count)
+        program->loads.items[transfer->report].stages = transfer->ring->stages;
+    }
+    for (int i = 0; i < backend->rings.count; i++) {
+        const Ring *ring = backend->rings.items[i];
+        if (ring->in_loop || !program->mmas.count)
             program->bytes_in_flight +=
-                backend->occupancy * program->pack * report->bytes * max_int(1, report->stages - 1);
+                resident_blocks(backend) * loaded_bytes(ring) * max_int(1, ring->stages - 1);
     }
 }
 

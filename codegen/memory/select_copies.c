@@ -4,6 +4,7 @@
 #include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
+#include "codegen/schedule/rings.h"
 #include "codegen/schedule/slice.h"
 
 enum { FEW_BLOCKS = 4, WANTED_STAGES = 4, EPILOGUE_BYTES = 32 * KIB };
@@ -81,9 +82,11 @@ static Staging decide_for_loop(const Selector *selector, const Candidate *candid
         return (Staging){is_async, is_async ? "its loop feeds the tensor cores, which should not wait for it"
                                             : "no asynchronous copy takes its strides"};
     }
+    if (!can_fill_ahead(backend, candidate->load))
+        return (Staging){false, "its place in a later iteration cannot be worked out ahead"};
     if (backend->rereads && !backend->options->blocks_per_sm)
         return (Staging){false, "the kernel reads its rows again, so the caches are left to hold them"};
-    int in_flight = backend->occupancy * candidate->loop_facts->bytes;
+    int in_flight = resident_blocks(backend) * candidate->loop_facts->bytes;
     // A few blocks load, wait and compute in step, so their loads are in flight for only part of the time.
     int parts = backend->occupancy > FEW_BLOCKS ? 1 : candidate->loop_facts->has_folds ? 3 : 2;
     int needed = backend->target.needed_bytes_in_flight * parts;
@@ -142,6 +145,8 @@ static const char *tma_obstacle(Backend *backend, const Candidate *candidate) {
         return "gathered rows take cp.async.cg";
     if (!backend->target.has_tma)
         return "before sm_90 there is no TMA, so it takes cp.async.cg";
+    if (backend->program->pack > 1)
+        return "a block of one warp takes cp.async.cg";
     if (!(backend->allowed & ALLOW_TMA))
         return "shared memory must be reused, which cp.async.cg allows";
     if (!candidate->access.array->facts.mappable)
@@ -198,7 +203,7 @@ void select_copies(Backend *backend) {
                  (LoadReport){candidate->load->pos.line, access->array->name, type_bytes(access->type),
                               access->alignment, .stages = 1, copy_path_name(answer.path), answer.reason});
         if (!candidate->staging.is_staged && backend->program->mmas.count == 0)
-            backend->program->bytes_in_flight += (type_bytes(access->type) >> backend->team.block_bits) *
-                                                 backend->occupancy * backend->program->pack;
+            backend->program->bytes_in_flight +=
+                (type_bytes(access->type) >> backend->team.block_bits) * resident_blocks(backend);
     }
 }

@@ -41,7 +41,8 @@ void allocate_transfer(Backend *backend, Transfer *transfer, Ring *ring);
 
 // The layout in which threads issue `ldgsts`.
 Layout ldgsts_layout(const Access *access, Team team);
-int tma_bytes(const Ring *ring);
+int loaded_bytes(const Ring *ring); // for each slot
+int tma_bytes(const Ring *ring);    // of those
 bool uses_path(const Ring *ring, CopyPath path);
 
 // These read the loads' operands through `map`. A fill is the asynchronous copies, and for `ldg_sts` the

@@ -160,8 +160,16 @@ void lay_out_mmas(Backend *backend) {
         VEC_PUSH(backend->arena, &products, op);
     }
     // Later products tend to have computed sides, which have the first claim on registers.
-    for (int i = products.count - 1; i >= 0; i--)
-        choose_left_home(backend, products.items[i], machine_of(products.items[i])->mma);
+    int for_accumulators = backend->tile_registers, most = for_accumulators;
+    for (int i = products.count - 1; i >= 0; i--) {
+        const Op *product = products.items[i];
+        if (i + 1 < products.count &&
+            enclosing_loop(backend, product) != enclosing_loop(backend, products.items[i + 1]))
+            backend->tile_registers = for_accumulators;
+        choose_left_home(backend, product, machine_of(product)->mma);
+        most = max_int(most, backend->tile_registers);
+    }
+    backend->tile_registers = most;
 }
 
 BitMap packed_elements(const MmaSide *side) {

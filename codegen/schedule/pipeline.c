@@ -68,11 +68,9 @@ static bool can_start_with(const Ring *ring, const Op *load) {
 
 // Little's law: enough stages that those in flight cover the latency of memory.
 static int stages_for_bandwidth(const Backend *backend, const Ring *ring) {
-    int bytes = 0;
-    for (int i = 0; i < ring->transfers.count; i++)
-        bytes += type_bytes(ring->transfers.items[i]->access.type);
+    int bytes = loaded_bytes(ring);
     return min_int(MAX_STAGES,
-                   2 + backend->target.needed_bytes_in_flight / max_int(1, backend->occupancy * bytes));
+                   2 + backend->target.needed_bytes_in_flight / max_int(1, resident_blocks(backend) * bytes));
 }
 
 static void limit_stages(Backend *backend, Ring *ring) {
@@ -107,8 +105,7 @@ static void form_rings(Backend *backend) {
         Transfer *transfer = transfer_of(backend, op);
         if (!transfer)
             continue;
-        transfer->ahead_of =
-            !transfer->by_producer && can_fill_ahead(backend, transfer) ? op->parent->owner : NULL;
+        transfer->ahead_of = !transfer->by_producer && can_fill_ahead(backend, op) ? op->parent->owner : NULL;
         Ring *ring = neighbouring_ring(backend, transfer, transfer->ahead_of);
         if (!ring || (!transfer->ahead_of && !transfer->by_producer && !can_start_with(ring, op))) {
             ring =
@@ -140,6 +137,7 @@ Value *insert_await(Backend *backend, Ring *ring) {
 
 void pipeline_loads(Backend *backend) {
     form_rings(backend);
+    lend_slots(backend);
     Value **slots = ARENA_ARRAY(backend->arena, Value *, backend->rings.count);
     if (backend->has_roles)
         fill_by_producer(backend, slots);
@@ -151,5 +149,6 @@ void pipeline_loads(Backend *backend) {
     }
     for (int i = 0; i < backend->rings.count; i++)
         read_transfers(backend, backend->rings.items[i], slots[i]);
+    merge_borrowers(backend);
     apply_replacements(backend->kernel->body);
 }

@@ -43,8 +43,8 @@ Value *fill_in_place(Backend *backend, Ring *ring) {
     return NULL;
 }
 
-bool can_fill_ahead(Backend *backend, const Transfer *transfer) {
-    const Op *load = transfer->load, *loop = load->parent->owner;
+bool can_fill_ahead(Backend *backend, const Op *load) {
+    const Op *loop = load->parent->owner;
     return backend->allowed & ALLOW_PREFETCH && backend->kernel->hints.stages != 1 && loop &&
            loop->code == OP_FOR && !is_block_loop(backend, loop) &&
            info_of(backend, result(load, 0))->is_early && !slice_of(backend, load->parent, load).is_blocked;

@@ -8,7 +8,7 @@ typedef struct Meter {
     bool *is_data; // by id: it cannot be made again from indices
     int position;
     ValueList tiles;
-    VEC(int) pauses; // positions of reductions, scans and ends of loops
+    VEC(int) pauses; // positions of reductions, scans, products and ends of loops
     Arena *arena;
 } Meter;
 
@@ -34,7 +34,7 @@ static void measure_region(Meter *meter, const Region *region) {
                 meter->last_use[value->id] = meter->position;
             is_data |= value && meter->is_data[value->id];
         }
-        if (op->code == OP_REDUCE || op->code == OP_SCAN)
+        if (op->code == OP_REDUCE || op->code == OP_SCAN || op->code == OP_MACHINE)
             VEC_PUSH(meter->arena, &meter->pauses,
                      op->code == OP_SCAN ? meter->position - 1 : meter->position);
         for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++)
@@ -59,6 +59,8 @@ int held_words(Backend *backend) {
     int64_t *held = ARENA_ARRAY(arena, int64_t, meter.position + 1), most = 0;
     for (int i = 0; i < meter.tiles.count; i++) {
         const Value *tile = meter.tiles.items[i];
+        if (reads_tile(tile->op) && backend->program->mmas.count)
+            continue;
         // Narrow elements stay packed only as long as they are as they were loaded.
         int words =
             type_size(tile->type) * max_int(dtype_bytes(tile->type.dtype), reads_tile(tile->op) ? 1 : 4) / 4;

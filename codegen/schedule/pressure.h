@@ -4,8 +4,9 @@
 
 #include "codegen/backend.h"
 
-// The most words of tiles that a block holds while it reduces, scans or goes round a loop. Between such
-// points elements can stream through a few registers at a time.
+// The most words of tiles that a block holds while it reduces, scans, multiplies or goes round a loop.
+// Between such points elements can stream through a few registers at a time. Where there are products, loaded
+// tiles are taken to be in shared memory.
 int held_words(Backend *backend);
 
 #endif

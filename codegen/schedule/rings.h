@@ -9,7 +9,11 @@ Value *fill_in_place(Backend *backend, Ring *ring);
 Value *fill_ahead(Backend *backend, Ring *ring, Op *loop);
 void fill_by_producer(Backend *backend, Value **slots); // by the index of the ring
 
-bool can_fill_ahead(Backend *backend, const Transfer *transfer);
+// share_rings.c: before the rings are filled, and after they have been read.
+void lend_slots(Backend *backend);
+void merge_borrowers(Backend *backend);
+
+bool can_fill_ahead(Backend *backend, const Op *load);
 
 // At the ring's first load: waits for its next slot.
 Value *insert_await(Backend *backend, Ring *ring);

@@ -22,7 +22,7 @@ static const char *roles_obstacle(Backend *backend) {
     for (int i = 0; i < backend->transfers.count; i++) {
         const Transfer *transfer = backend->transfers.items[i];
         bool fetches = producer_can_fetch(backend, transfer);
-        if (!fetches && transfer->feeds_mma && can_fill_ahead(backend, transfer))
+        if (!fetches && transfer->feeds_mma && can_fill_ahead(backend, transfer->load))
             return "an operand needs ordinary loads, which take all warps";
         fetches_any |= fetches;
     }
@@ -67,7 +67,7 @@ static void finish_producer(Backend *backend, const Cursor *end) {
     for (int i = 0; i < backend->rings.count; i++) {
         const Ring *ring = backend->rings.items[i];
         has_ldgsts |= ring->by_producer && uses_path(ring, COPY_LDGSTS);
-        if (ring->multicast)
+        if (ring->multicast && !ring->lender)
             insert_call(end, MACHINE_CALL, NULL, "await_releases(%s);", ring->name);
     }
     if (has_ldgsts) {

@@ -27,7 +27,7 @@ enum {
 
 typedef struct Sizes {
     int largest;     // of any tile
-    int accumulated; // words, over all products
+    int accumulated; // words, over the products that are held at once
     int largest_accumulator;
     int held;              // words: see pressure.h
     bool is_held;          // the largest tile, roughly, as opposed to streaming into a reduction
@@ -37,6 +37,8 @@ typedef struct Sizes {
 
 static Sizes measure(Backend *backend) {
     Sizes sizes = {.largest = 1};
+    const Op *loop = NULL;
+    int in_loop = 0, most_in_a_loop = 0;
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
         for (int i = 0; i < op->results.count; i++)
             sizes.largest = max_int(sizes.largest, type_size(result(op, i)->type));
@@ -57,10 +59,16 @@ static Sizes measure(Backend *backend) {
                    "smaller tiles",
                    type_name(backend->arena, result(op, 0)->type), words, REGISTERS_PER_SM);
         sizes.largest_accumulator = max_int(sizes.largest_accumulator, words);
-        if (!is_machine(operand(op, MMA_ACC)->op, MACHINE_MMA))
-            sizes.accumulated = min_int(REGISTERS_PER_SM, sizes.accumulated + words);
+        if (is_machine(operand(op, MMA_ACC)->op, MACHINE_MMA))
+            continue;
+        sizes.accumulated = min_int(REGISTERS_PER_SM, sizes.accumulated + words);
+        in_loop = min_int(REGISTERS_PER_SM, words + (enclosing_loop(backend, op) == loop ? in_loop : 0));
+        most_in_a_loop = max_int(most_in_a_loop, in_loop);
+        loop = enclosing_loop(backend, op);
     }
     sizes.held = held_words(backend);
+    // The products of different loops may take over one another's registers.
+    sizes.accumulated = max_int(most_in_a_loop, min_int(sizes.accumulated, sizes.held));
     sizes.is_held = sizes.held > sizes.largest / 4;
     return sizes;
 }
@@ -175,16 +183,17 @@ static int choose_spread(Backend *backend, Sizes sizes) {
 static int choose_pack(Backend *backend, Sizes sizes) {
     Hints hints = backend->kernel->hints;
     bool has_hints = hints.warps || hints.cluster || hints.occupancy || hints.copy || sizes.has_copy_hints;
-    if (has_hints || !(backend->allowed & ALLOW_PACKING) || sizes.has_loops ||
-        sizes.moved > MAX_PACKED_BYTES || sizes.largest > MAX_PACKED_TILE ||
-        blocks_per_sm_in_grid(backend) < MAX_BLOCKS_PER_SM)
+    bool is_brief = !sizes.has_loops && sizes.moved <= MAX_PACKED_BYTES && sizes.largest <= MAX_PACKED_TILE;
+    if (has_hints || !(backend->allowed & ALLOW_PACKING) ||
+        blocks_per_sm_in_grid(backend) < MAX_BLOCKS_PER_SM ||
+        !(is_brief || warps_without_products(backend, sizes) == 1))
         return 1;
     report_schedule(
         backend, "pack_blocks", true,
         arena_printf(backend->arena,
-                     "a block moves at most %d bytes, which takes less time than starting it, so %d "
-                     "start together, as one warp each",
-                     (int)sizes.moved, PACKED_BLOCKS));
+                     "blocks this small cannot be started fast enough to keep memory busy, so %d start "
+                     "together, as one warp each",
+                     PACKED_BLOCKS));
     return PACKED_BLOCKS;
 }
 

@@ -8,6 +8,7 @@ const Pass OPTIMIZATION_PASSES[] = {
     PASS(fuse_accumulation),
     PASS(simplify),
     PASS(infer_integer_facts),
+    PASS(solve_induction),
     PASS(fold_by_range),
     PASS(share_common_code),
     PASS(find_boxes),

@@ -117,6 +117,38 @@ def test_shared_memory_reused_by_an_epilogue(device, hints):
     assert np.array_equal(device.run(source, a, hints=hints), expected)
 
 
+# Two loops and a last step, each with its own loads, as causal attention is often written.
+PHASES = """
+fn step(q, k, v, j, acc) {
+    let scores = clamp(q @ transpose(load(k, [j, 0], [64, 64])), -2, 2);
+    return mma(scores as f16, load(v, [j, 0], [64, 64]), -acc);
+}
+kernel phases(q: f16[M, 64], k: f16[L, 64], v: f16[L, 64], middle: i32, end: i32) -> (o: f32[M, 64])
+    grid M / 128
+{
+    let held = load(q, [bid(0), 0], [128, 64]);
+    var acc = zeros([128, 64], f32);
+    for j in 0..middle { acc = step(held, k, v, j, acc); }
+    for j in middle..end { acc = step(held, v, k, j, acc); }
+    store(o, [bid(0), 0], step(held, k, v, end, acc));
+}"""
+
+
+@each_hint
+def test_slots_shared_by_successive_loops(device, cpu, hints):
+    blocks = 266 if device.kind == "cuda" else 6
+    q, k, v = (
+        aligned(small_integers("f16", rows, 64, seed=n)) for n, rows in enumerate([128 * blocks, 384, 384])
+    )
+    for trips in (0, 0), (1, 5), (3, 3):
+        expected = cpu.run(PHASES, q, k, v, *trips)
+        assert_equal(device.run(PHASES, q, k, v, *trips, hints=hints), expected, trips)
+
+
+def test_successive_loops_share_their_rings():
+    assert emit(PHASES, "cuda").count("init_ring(") == 1 + 3  # its definition, and for q, k and v
+
+
 # With both operands computed, swapping them cannot keep the second out of shared memory.
 COMPUTED_OPERAND = """
 kernel computed(a: f16[128, 64], b: f16[K, 64]) -> (c: f16[K / 64, 128, 64])

@@ -227,6 +227,36 @@ def test_counters_are_narrowed(body, loop):
 
 
 @pytest.mark.parametrize(
+    "loop",
+    [
+        "var at = n as i64; while at < N { store_at(y[0], [at], ones([8], f32)); at += 24; }",
+        "var at = bid(0); while at <= N / 2 { store(y[1], [at], 1); at += num_blocks(0); }",
+        "var (at, i) = (5, 0); while i < N { store(y[1], [at], 1); at += 2; i += 1; }",
+        "var at = arange(8); for i in 2..N { scatter(y[0], [at], i as f32); at += 8; }",
+        "var at = n; for i in 0..N { store(z[0], [i], at); at += 2000000000; }",
+    ],
+)
+def test_counters_become_functions_of_the_loop_variable(body, loop):
+    ir = body(loop, clauses="grid 1")
+    assert re.search(r"^  for ", ir, re.MULTILINE), "the loop carries nothing"
+    assert "scatter" not in ir
+    body(f"{loop} store(z[2], [0], at as i32);", clauses="grid 1")
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "var at = big; while at < 9223372036854775807 { store(y[0], [0], 1); at += 1; }",
+        "var at = 0; while at < N { store(y[0], [at], 1); at += at + 1; }",
+        "var at = 0; while at < z[0, 0] % 9 { store(z[0], [0], 4); at += 1; }",
+        "var at = 0; while at < N { store(y[0], [at], 1); if x[0, at] > 0 { at += 1; } at += 1; }",
+    ],
+)
+def test_a_while_that_may_not_count_evenly_stays(body, loop):
+    assert "loop" in operations(body(loop, f"big={2**63 - 3}", clauses="grid 1"))
+
+
+@pytest.mark.parametrize(
     "statements",
     [
         "var at = 1; for i in 0..N { at *= 3; } store(z[0], [0], (at >> 40) as i32);",

@@ -19,6 +19,49 @@ def _add_matrix(draft, dtype, lengths, names, **options):
     return draft.add_array(dtype, [lengths[name] for name in names], tuple(names), tidy=_TIDY, **options)
 
 
+def _by_indices(draft, axes):
+    """A box's index tiles and a mask that bounds it, as they would be written with pointers."""
+    indices, tests = [], []
+    for axis, (name, place, extent) in enumerate(axes):
+        indices.append(f"({place} * {extent} + arange({extent})){['[:, none]', ''][axis]}")
+        tests.append(f"{indices[-1]} {draft.pick([f'< {name}', f'< {name}', f'<= {name} - 9', '> 2'])}")
+    return listed(indices), f", mask = {' && '.join(draft.rng.sample(tests, draft.pick([1, 2])))}"
+
+
+def _phases(draft, counter, first, last):
+    """Opens the loop from `first` to `last`, in one piece or in several, and yields inside each."""
+    form = draft.pick({"for": 14, "while": 2, "two loops": 2, "last apart": 2})
+    if form == "while":
+        draft.write(f"var {counter} = ({first}) as i64;")
+        with draft.nested(f"while {counter} < {last}"):
+            yield
+            draft.write(f"{counter} += 1;")
+        return
+    middle = {"for": last, "two loops": f"minimum({first} + i + 1, {last})", "last apart": f"{last} - 1"}[
+        form
+    ]
+    with draft.nested(f"for {counter} in {first}..{middle}"):
+        yield
+    if form == "two loops":
+        with draft.nested(f"for {counter} in {middle}..{last}"):
+            yield
+    elif form == "last apart":
+        with draft.nested(f"if {first} < {last}"):
+            draft.write(f"let {counter} = {middle};")
+            yield
+
+
+def _irregular_loop(draft, count):
+    span = draft.pick(
+        [f"0..minimum({count}, i + j)", f"j % 2..{count} by 2", f"{count} - 1..-1 by -1", f"0..{count}"]
+    )
+    with draft.nested(f"for k in {span}"):
+        yield
+        if draft.chance(0.2):
+            with draft.nested("if k == i + 1"):
+                draft.write("break;")
+
+
 def _operand(draft, dtype, lengths, axes, batch=""):
     """Loads a tile of a new matrix, which may be stored transposed or in another type. `axes` holds an
     (extent's name, tile index, tile extent) for each axis."""
@@ -32,6 +75,9 @@ def _operand(draft, dtype, lengths, axes, batch=""):
     if draft.chance(0.06):
         rows = f"({places[0]} * {tile[0]} + arange({tile[0]})) * 7 % ({names[0]} + 1)"
         text = f"gather({view}, [({rows})[:, none], {places[1]} * {tile[1]} + arange({tile[1]})])"
+    elif draft.chance(0.1):
+        indices, mask = _by_indices(draft, zip(names, places, tile, strict=True))
+        text = draft.pick([f"gather({view}, {indices}{mask})", f"{text[:-1]}{mask})"])
     x = cast(Expr(text, stored, tile, SMALL), dtype)
     if dtype in FLOATS and draft.chance(0.08):
         x = Expr(f"maximum({x}, -1)", dtype, tile, SMALL)
@@ -62,7 +108,16 @@ def _epilogue(draft, acc, lengths, rows, columns, batch=""):
     if draft.chance(0.15):
         rows, columns, text = columns, rows, f"transpose({text})"
     output = _add_matrix(draft, dtype, lengths, [*batch, rows[0], columns[0]], writable=True)
-    draft.write(f"store({output.name}{'[b]' * len(batch)}, [{rows[1]}, {columns[1]}], {text});")
+    view, place = output.name + "[b]" * len(batch), f"[{rows[1]}, {columns[1]}]"
+    indices, mask = _by_indices(draft, [rows, columns])
+    forms = {
+        f"store({view}, {place}, {text});": 14,
+        f"store({view}, [{rows[1]} - 1, {columns[1]}], {text});": 1,
+        f"store({view}[3..{rows[0]} - 2], {place}, {text});": 2,
+        f"store({view}, {place}, {text}{mask});": 1,
+        f"scatter({view}, {indices}, {text}{mask});": 2,
+    }
+    draft.write(draft.pick(forms))
 
 
 def _maybe_skip_tile(draft, test):
@@ -77,8 +132,7 @@ def _write_product_loop(draft, dtype, lengths, tile, batch):
     _maybe_skip_tile(draft, "(i + j) % 3 == 1")
     draft.write(f"var acc = {draft.pick(['zeros', 'zeros', 'ones'])}([{tm}, {tn}], {wide});")
     count = f"cdiv(K, {tk})"
-    ranges = {f"0..{count}": 10, f"0..minimum({count}, i + j)": 1, f"j % 2..{count} by 2": 1}
-    with draft.nested(f"for k in {draft.pick(ranges | {f'{count} - 1..-1 by -1': 1})}"):
+    for _phase in _irregular_loop(draft, count) if draft.chance(0.3) else _phases(draft, "k", "0", count):
         for _ in range(draft.pick({1: 10, 2: 1})):
             a = _operand(draft, dtype, lengths, [rows, inner], batch)
             b = _operand(draft, dtype, lengths, [inner, columns], batch * draft.chance(0.7))
@@ -88,9 +142,6 @@ def _write_product_loop(draft, dtype, lengths, tile, batch):
                 f"acc = mma({a}, {b}, -acc);": 1,
             }
             draft.write(draft.pick(forms))
-        if draft.chance(0.05):
-            with draft.nested("if k == i + 1"):
-                draft.write("break;")
     acc = Expr("acc", wide, (tm, tn), 2 * SMALL**2 * (lengths["K"] + tk) + 1)
     _epilogue(draft, acc, lengths, rows, columns, batch)
 
@@ -151,7 +202,7 @@ def write_attention(draft):
     draft.write(f"var (peak, total) = (full([{tm}], -2000, f32), zeros([{tm}], f32));")
     draft.write(f"var acc = zeros([{tm}, {td}], f32);")
     last = draft.pick([f"cdiv(L, {tn})", f"cdiv(minimum(L, (i + 1) * {tm}), {tn})"])
-    with draft.nested(f"for j in {draft.pick(['0', '0', '0', 'i / 2'])}..{last}"):
+    for _phase in _phases(draft, "j", draft.pick(["0", "0", "0", "i / 2"]), last):
         draft.write(f"let cols = j * {tn} + arange({tn});")
         draft.write(f"var scores = queries @ {_operand(draft, dtype, lengths, [depth, keys], 'B')};")
         window = draft.add_scalar(draft.pick(["i32", "i64"]), draft.pick([5, 70, 200]))

@@ -14,7 +14,7 @@ Builder *new_builder(Compilation *compilation, const Module *module) {
     return builder;
 }
 
-SourcePos position_in_frame(const Builder *builder, SourcePos pos) {
+static SourcePos position_in_frame(const Builder *builder, SourcePos pos) {
     pos.caller = builder->frame->call;
     return pos;
 }

@@ -104,7 +104,6 @@ typedef struct Builder {
 // Operations go to a region that belongs to no kernel, until the caller moves the cursor.
 Builder *new_builder(Compilation *compilation, const Module *module);
 
-SourcePos position_in_frame(const Builder *builder, SourcePos pos);
 void point_at(Builder *builder, SourcePos pos);
 
 // Runs `work` with the cursor pointing at `pos`. If it rejects or gives up, the result is unknown.

@@ -135,7 +135,7 @@ bool shapes_may_match(Type a, Type b) {
     return a.rank == b.rank;
 }
 
-const char *dtype_text(DType dtype) {
+static const char *dtype_text(DType dtype) {
     return dtype == DTYPE_UNKNOWN ? "?" : dtype_name(dtype);
 }
 

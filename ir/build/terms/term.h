@@ -76,7 +76,6 @@ bool extents_may_match(int a, int b);
 bool shapes_may_match(Type a, Type b);
 
 // For messages; what is unknown shows as '?'.
-const char *dtype_text(DType dtype);
 const char *shape_text(Arena *arena, Type type);
 const char *type_text(Arena *arena, Type type);
 const char *term_text(Arena *arena, Term known);    // "128", "f32"
