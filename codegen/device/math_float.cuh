@@ -68,6 +68,31 @@ __device__ __forceinline__ f64 min_f64(f64 a, f64 b) {
     return -max_f64(-a, -b);
 }
 
+// Divides N numbers by one, correctly rounded. Where nothing can overflow or underflow, the rounded
+// reciprocal and one correction give that for every pair of significands, in half the instructions of a
+// division.
+template <int N> __device__ __forceinline__ void divide_by(f32 *regs, f32 divisor) {
+    f32 reciprocal = __frcp_rn(divisor), largest = 0;
+    u32 smallest = ~0u; // doubled to lose the sign, and less one so that zeros do not count
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+        largest = fmaxf(largest, fabsf(regs[i]));
+        smallest = smaller_of<u32>(smallest, 2 * __float_as_uint(regs[i]) - 1);
+    }
+    if (divisor >= 0x1p-32f && divisor <= 0x1p32f && largest <= 0x1p90f &&
+        smallest >= 2 * __float_as_uint(0x1p-90f)) {
+#pragma unroll
+        for (int i = 0; i < N; ++i) {
+            f32 quotient = __fmul_rn(regs[i], reciprocal), excess = fmaf(quotient, divisor, -regs[i]);
+            regs[i] = fmaf(-excess, reciprocal, quotient); // in this form a zero keeps its sign
+        }
+    } else {
+#pragma unroll
+        for (int i = 0; i < N; ++i)
+            regs[i] = __fdiv_rn(regs[i], divisor);
+    }
+}
+
 // The remainder with the sign of the divisor.
 __device__ __forceinline__ f32 mod_f32(f32 a, f32 b) {
     f32 rest = fmodf(a, b);

@@ -248,7 +248,11 @@ static void sweep_backwards(Inference *inference, const Region *region) {
             const Value *leader = leader_of(op, i);
             bool is_default = leader && inference->requested[leader->id].strength == STRENGTH_WEAK;
             Wish *request = &inference->requested[operand(op, i)->id];
-            if (request->strength < (is_default ? STRENGTH_WEAK : STRENGTH_FIXED))
+            // Where users disagree one of them pays for a conversion, and it should not be the tile's maker
+            // too.
+            const Layout *own = inference->preferred[operand(op, i)->id].layout;
+            if (request->strength < (is_default ? STRENGTH_WEAK : STRENGTH_FIXED) ||
+                (!is_default && own && same_threads(own, &layout) && !same_threads(own, request->layout)))
                 *request = make_wish(inference, layout, is_default ? STRENGTH_WEAK : STRENGTH_FIXED);
         }
         // Only what was asked of loop-carried values is of use to the next sweep.

@@ -2,6 +2,7 @@
 #include "codegen/build_ir.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/memory/within.h"
+#include "ir/passes/masks/mask_test.h"
 
 enum { MIN_BRANCHED_ELEMENTS = 8 }; // for each thread; fewer are cheaper to pad in every tile
 
@@ -171,9 +172,11 @@ static void write_pad(Backend *backend, Cursor cursor, const Transfer *transfer,
     bool only_rows = access->is_box && !unfinished.mask && unfinished.edges == EDGES_OF_VIEW &&
                      !axis_operand(load, access->axis, AXIS_LOWER) &&
                      !axis_operand(load, access->axis, AXIS_UPPER);
-    if (access->is_box && !unfinished.mask) {
-        Value *within = insert_box_within(&cursor, load, unfinished.edges);
-        cursor = insert_if(&cursor, insert_unary(&cursor, OP_NOT, within->type, within));
+    Value *keeps_all = unfinished.mask ? insert_mask_test(&cursor, unfinished.mask, true) : NULL;
+    if (access->is_box && (keeps_all || !unfinished.mask)) {
+        keeps_all =
+            insert_conjunction(&cursor, keeps_all, insert_box_within(&cursor, load, unfinished.edges));
+        cursor = insert_if(&cursor, insert_unary(&cursor, OP_NOT, keeps_all->type, keeps_all));
     }
     Value *kept = insert_kept(&cursor, load, unfinished);
     Value *pad = insert_broadcast(&cursor, insert_pad(&cursor, load), access->type);

@@ -103,6 +103,10 @@ bool can_print_in_pairs(Printer *printer, const Op *op, int bits);
 void print_in_pairs(Printer *printer, const Op *op, Place place, const char *array, const char *index,
                     int bits);
 
+// shared_work.c
+bool shares_work(Printer *printer, const Op *op);
+void print_shared_work(Printer *printer, const Op *op);
+
 // statements.c
 void print_region(Printer *printer, const Region *region);
 

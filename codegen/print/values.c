@@ -47,7 +47,7 @@ static void choose_in_region(Printer *printer, const Region *region, Use *uses, 
             // Work that was put before a wait is there to overlap the products, so it must not sink past it.
             spelling->is_inline =
                 is_always_inline(printer, op) ||
-                (opcode_has(op->code, OP_ELEMENTWISE) && op->code != OP_RANDOM_BITS && spelling->uses == 1 &&
+                (opcode_has(op->code, OP_ELEMENTWISE) && !shares_work(printer, op) && spelling->uses == 1 &&
                  !value->name && use->user->parent == region && use->depth < MAX_INLINE_DEPTH &&
                  (use->waits_before == *waits || op->code == OP_CAST));
             if (spelling->is_inline && spelling->uses) {
@@ -261,32 +261,12 @@ void print_assignment(Printer *printer, const Value *target, const Value *source
         print_unrolled(printer, "r", place.elements.count, "%s = %s;", to, from);
 }
 
-// One evaluation of Philox serves four neighbouring counters.
-static bool print_shared_random(Printer *printer, const Op *op) {
-    const Value *value = result(op, 0), *seed = operand(op, 0), *counter = operand(op, 1);
-    const Layout *layout = layout_of(printer->backend, value);
-    for (int axis = 0; axis < value->type.rank; axis++) {
-        BitMap four = bitmap_range(axis_bits(value->type, axis), 0, 2);
-        if (counter->facts.log2_contiguous[axis] < 2 || seed->facts.log2_constant[axis] < 2 ||
-            bitmap_within(layout->registers, bitmap_reach(four)).count < 2)
-            continue;
-        BitMap order = bitmap_join(four, bitmap_without(layout->registers, bitmap_reach(four)));
-        declare(printer, value);
-        open_unrolled(printer, "r", order.count, 2);
-        print_line(printer, "philox4(%s, %s, %s >> 2);", print_run_target(printer, value, order, 2, 0),
-                   spell_element(printer, seed, run_start(order, 2)),
-                   spell_operand(printer, counter, run_start(order, 2)));
-        finish_run(printer, value, order, 2, 0);
-        close_block(printer);
-        return true;
-    }
-    return false;
-}
-
 void print_elementwise(Printer *printer, const Op *op) {
     const Value *value = result(op, 0);
-    if (op->code == OP_RANDOM_BITS && print_shared_random(printer, op))
+    if (shares_work(printer, op)) {
+        print_shared_work(printer, op);
         return;
+    }
     Place place = whole_place(printer, value);
     if (can_print_in_pairs(printer, op, place.elements.count)) {
         print_in_pairs(printer, op, place, declare(printer, value), "r", place.elements.count);

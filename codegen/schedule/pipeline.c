@@ -66,11 +66,19 @@ static bool can_start_with(const Ring *ring, const Op *load) {
     return true;
 }
 
-// Little's law: enough stages that those in flight cover the latency of memory.
-static int stages_for_bandwidth(const Backend *backend, const Ring *ring) {
-    int bytes = loaded_bytes(ring);
-    return min_int(MAX_STAGES,
-                   2 + backend->target.needed_bytes_in_flight / max_int(1, resident_blocks(backend) * bytes));
+static bool writes_memory(const Op *loop) {
+    FOR_EACH_NESTED_OP (op, loop->regions[0])
+        if (opcode_has(op->code, OP_WRITES))
+            return true;
+    return false;
+}
+
+// Little's law: just enough stages that those in flight cover the latency of memory, since more are slower.
+// Loads need only reach the figure if other blocks' stores are in flight beside them.
+static int stages_for_bandwidth(const Backend *backend, const Ring *ring, const Op *loop) {
+    bool may_only_reach = resident_blocks(backend) > 1 && writes_memory(loop);
+    int bytes = max_int(1, resident_blocks(backend) * loaded_bytes(ring));
+    return min_int(MAX_STAGES, 2 + (backend->target.needed_bytes_in_flight - may_only_reach) / bytes);
 }
 
 static void limit_stages(Backend *backend, Ring *ring) {
@@ -93,9 +101,9 @@ static void limit_stages(Backend *backend, Ring *ring) {
     else if (uses_path(ring, COPY_LDG_STS) && !tma_bytes(ring) && !uses_path(ring, COPY_LDGSTS))
         ring->max_stages = 2; // registers hold one iteration's loads, however many slots there are
     else
-        ring->max_stages = loop && strongest_mma(loop->regions[0]) > MMA_FMA
+        ring->max_stages = strongest_mma(loop->regions[0]) > MMA_FMA
                                ? MAX_PRODUCT_STAGES
-                               : stages_for_bandwidth(backend, ring);
+                               : stages_for_bandwidth(backend, ring, loop);
 }
 
 static void form_rings(Backend *backend) {

@@ -173,6 +173,13 @@ def test_a_product_by_indices_and_masks_gets_tma(check, first, last):
     check(BY_INDICES, small_integers("f16", 400, 72), small_integers("f16", 72, 136), first, last)
 
 
+def test_a_triangular_factor_is_masked_where_it_lands(check):
+    mask = "mask = k * TK + arange(TK) <= (i * TM + arange(TM))[:, none]"
+    source = example("matmul").replace("[i, k], [TM, TK]", f"[i, k], [TM, TK], {mask}")
+    assert "_operand" not in emit(source, "cuda")
+    check(source, small_integers("bf16", 264, 264, limit=1), small_integers("bf16", 264, 264, limit=1))
+
+
 def test_tiles_before_the_start_are_not_stored_by_tma(check):
     source = (
         example("matmul")

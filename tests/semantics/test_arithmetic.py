@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import oracle
+from harness import aligned
 from oracle import DTYPES, FLOATS, INTEGERS, edge_values, exact, random_codes, round_to, wrap
 from semantics.expressions import check_elementwise
 
@@ -193,6 +194,29 @@ def test_floats(device, name, tile):
         "isinf(a)": np.isinf(x),
     }
     check_elementwise(device, expected, tile, a=a, b=b, c=c)
+
+
+@pytest.mark.parametrize("spread", [0, 40, 100, None])
+@np.errstate(all="ignore")
+def test_a_row_divided_by_one_number(device, spread):
+    """Dividends lie within 2^spread of 1, or are anything. Some quotients are next to a rounding boundary."""
+    source = """
+    kernel k(a: f32[M, 2048], b: f32[M]) -> (c: f32[M, 2048]) grid M {
+        store(c[bid(0)], [0], load(a[bid(0)], [0], [2048]) / b[bid(0)]);
+    }"""
+    rng = np.random.default_rng(0)
+    limits = np.float32([2.0**-32, 2.0**32, 2 - 2.0**-23, 3, 448])
+    b = np.concatenate(
+        [edge_values("f32"), limits, -limits, np.exp2(rng.uniform(-34, 34, 40), dtype=np.float32)]
+    )
+    shape = len(b), 2048
+    if spread is None:
+        a = rng.choice(np.concatenate([edge_values("f32"), random_codes("f32", 200)]), shape)
+    else:
+        midpoints = (rng.integers(2**23, 2**24, shape) + 0.5) * np.frexp(b)[0][:, None] / 2**23
+        a = np.ldexp(midpoints, rng.integers(-spread, spread + 1, shape)).astype(np.float32)
+        a *= rng.choice(np.float32([1, 1, -1, 0.0, -0.0]), shape)
+    assert not oracle.differing_bits(device.run(source, aligned(a), b), a / b[:, None]).any()
 
 
 def test_float_constants_keep_every_bit(device):

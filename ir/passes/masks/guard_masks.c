@@ -13,6 +13,7 @@ typedef struct Guarder {
     Kernel *kernel;
     int *use_counts; // by id, for the values that were there at the start
     Op **guards;     // likewise: the `if` that a `where` has become
+    bool *is_factor; // likewise: it goes into a product as it is
     int old_value_count;
     ValueMap copies; // empty between uses
 } Guarder;
@@ -98,7 +99,8 @@ static void guard_store(Guarder *guarder, Op *store) {
 static void guard_load(Guarder *guarder, Op *load) {
     Cursor cursor = cursor_after(guarder->kernel, load);
     Value *mask = operand(load, MEMORY_MASK), *pad = operand(load, MEMORY_OTHER), *masked = result(load, 0);
-    if (!insert_mask_test(&cursor, mask, true))
+    // A factor is better masked where it lands than brought to registers.
+    if (guarder->is_factor[masked->id] || !insert_mask_test(&cursor, mask, true))
         return;
     load->operands.items[MEMORY_MASK] = NULL;
     load->results.count = 0;
@@ -132,10 +134,24 @@ static void guard_region(Guarder *guarder, const Region *region, bool in_loop) {
     }
 }
 
+static bool *find_factors(Kernel *kernel) {
+    bool *is_factor = ARENA_ARRAY(kernel_arena(kernel), bool, kernel->value_count);
+    FOR_EACH_NESTED_OP (op, kernel->body) {
+        for (int side = 0; side < 2 && op->code == OP_MMA; side++) {
+            const Value *factor = operand(op, side);
+            while (is_view(factor->op))
+                factor = operand(factor->op, 0);
+            is_factor[factor->id] = true;
+        }
+    }
+    return is_factor;
+}
+
 void guard_masks(Kernel *kernel) {
     Guarder guarder = {.kernel = kernel,
                        .use_counts = count_uses(kernel),
                        .guards = ARENA_ARRAY(kernel_arena(kernel), Op *, kernel->value_count),
+                       .is_factor = find_factors(kernel),
                        .old_value_count = kernel->value_count};
     guard_region(&guarder, kernel->body, false);
     apply_replacements(kernel->body);

@@ -48,6 +48,7 @@ double fma(double, double, double);
 float fmaf(float, float, float);
 }
 
+inline float __frcp_rn(float a) { return 1 / a; }
 template <class A, class B> auto min(A a, B b) { return a < b ? a : b; }
 template <class A, class B> auto max(A a, B b) { return a < b ? b : a; }
 template <class T> bool isnan(T x) { return x != x; }

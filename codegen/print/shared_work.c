@@ -1,0 +1,70 @@
+// Elementwise operations in which several of a thread's elements share most of the work.
+#include <math.h>
+
+#include "codegen/print/printer.h"
+#include "codegen/print/scalar_parts.h"
+#include "ir/scalar.h"
+
+enum { MIN_DIVIDEND_BITS = 2, MAX_DIVIDEND_BITS = 4 };
+
+static BitMap run_first(const Layout *layout, BitMap run) {
+    return bitmap_join(run, bitmap_without(layout->registers, bitmap_reach(run)));
+}
+
+// One evaluation of Philox serves four neighbouring counters.
+static BitMap run_of_counters(const Op *op, const Layout *layout) {
+    const Value *seed = operand(op, 0), *counter = operand(op, 1);
+    for (int axis = 0; axis < counter->type.rank; axis++) {
+        BitMap four = bitmap_range(axis_bits(counter->type, axis), 0, 2);
+        if (counter->facts.log2_contiguous[axis] >= 2 && seed->facts.log2_constant[axis] >= 2 &&
+            bitmap_within(layout->registers, bitmap_reach(four)).count == 2)
+            return four;
+    }
+    return (BitMap){0};
+}
+
+// One reciprocal serves the elements that have one divisor. A power of two needs no more than that.
+static BitMap run_of_dividends(const Op *op, const Layout *layout) {
+    const Value *divisor = operand(op, 1);
+    const Op *constant = constant_behind(divisor);
+    int exponent;
+    if (!is_defined_by(divisor, OP_BROADCAST) ||
+        (constant && fabs(frexp(scalar_to_double(DTYPE_F32, constant->bits), &exponent)) == 0.5))
+        return (BitMap){0};
+    BitMap run = bitmap_within(layout->registers, bitmap_unused_inputs(view_source(divisor->op)));
+    return bitmap_range(run, 0, run.count < MIN_DIVIDEND_BITS ? 0 : MAX_DIVIDEND_BITS);
+}
+
+// The register bits over which the work is shared.
+static BitMap find_run(Printer *printer, const Op *op) {
+    const Layout *layout = layout_of(printer->backend, result(op, 0));
+    if (op->code == OP_RANDOM_BITS)
+        return run_of_counters(op, layout);
+    bool is_exact_division =
+        op->code == OP_DIV && result(op, 0)->type.dtype == DTYPE_F32 && !printer->backend->kernel->fast_math;
+    return is_exact_division ? run_of_dividends(op, layout) : (BitMap){0};
+}
+
+bool shares_work(Printer *printer, const Op *op) {
+    return find_run(printer, op).count > 0;
+}
+
+void print_shared_work(Printer *printer, const Op *op) {
+    const Value *value = result(op, 0);
+    BitMap run = find_run(printer, op), order = run_first(layout_of(printer->backend, value), run);
+    Place start = run_start(order, run.count);
+    declare(printer, value);
+    if (op->code == OP_DIV)
+        print_assignment(printer, value, operand(op, 0));
+    open_unrolled(printer, "r", order.count, run.count);
+    if (op->code == OP_DIV)
+        print_line(printer, "divide_by<%d>(%s, %s);", 1 << run.count,
+                   print_run_source(printer, value, order, run.count, 0),
+                   spell_element(printer, operand(op, 1), start));
+    else
+        print_line(
+            printer, "philox4(%s, %s, %s >> 2);", print_run_target(printer, value, order, run.count, 0),
+            spell_element(printer, operand(op, 0), start), spell_operand(printer, operand(op, 1), start));
+    finish_run(printer, value, order, run.count, 0);
+    close_block(printer);
+}
