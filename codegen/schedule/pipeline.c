@@ -88,7 +88,7 @@ static void limit_stages(Backend *backend, Ring *ring) {
     for (int i = 0; i < ring->transfers.count; i++)
         latency = max_int(latency, ring->transfers.items[i]->load->memory.latency);
     ring->in_loop = loop != NULL;
-    if (!first->ahead_of && !(ring->by_producer && loop)) {
+    if (!loop || (!first->ahead_of && !ring->by_producer)) {
         // A second slot lets the producer fetch for the next block.
         ring->max_stages = ring->by_producer && backend->block_loop ? 2 : 1;
         return;

@@ -12,7 +12,7 @@
 #include "runtime/cuda/entry_points.h"
 #include "runtime/cuda/library.h"
 
-enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13, MAX_FLAGS = 5 };
+enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13, MAX_FLAGS = 6 };
 
 typedef struct Nvrtc {
     NVRTC_ENTRY_POINTS(DECLARE_ENTRY_POINT)
@@ -179,12 +179,14 @@ static nvrtcResult compile_program(const Nvrtc *nvrtc, nvrtcProgram program, con
     snprintf(target, sizeof target, "-arch=%s%s", job->product == PRODUCT_PTX ? "compute" : "sm",
              strchr(arch_name(job->arch).text, '_'));
     const char *flags[MAX_FLAGS] = {"-std=c++17", target};
-    int count = 2;
+    int count = 2, version = 100 * nvrtc->major + nvrtc->minor;
+    if (version >= 1204)
+        flags[count++] = "--minimal"; // less for it to parse
     if (job->line_info)
         flags[count++] = "-lineinfo";
     if (job->product == PRODUCT_PTXAS_LOG) {
         flags[count++] = "--ptxas-options=-v";
-        if (100 * nvrtc->major + nvrtc->minor >= 1209)
+        if (version >= 1209)
             flags[count++] = "--no-cache"; // ptxas does not run on a hit in NVRTC's own cache
     }
     return nvrtc->nvrtcCompileProgram(program, count, flags);

@@ -1,10 +1,12 @@
 """The choices for kernels without products: that each is made where it should be, and changes no result."""
 
+import re
+
 import numpy as np
 import pytest
 
 from codegen.choices import applied
-from harness import aligned, emit, explain
+from harness import EXAMPLES, aligned, emit, explain
 from oracle import small_integers
 
 pytestmark = pytest.mark.sanitize
@@ -69,8 +71,8 @@ def test_shifted_loads(check, dtype, shift, tile):
 def test_a_halo_does_not_narrow_the_vectors():
     source = """
     kernel k(x: f16[M, N]) -> (y: f16[M, N]) grid cdiv(N, 2048), M {
-        let start = bid(0) * 2048;
-        store_at(y[bid(1)], [start], load_at(x[bid(1)], [start], [2048]) - load_at(x[bid(1)], [start - 1], [2048]));
+        let (row, start) = (x[bid(1)], bid(0) * 2048);
+        store_at(y[bid(1)], [start], load_at(row, [start], [2048]) - load_at(row, [start - 1], [2048]));
     }"""
     cuda = emit(source, "cuda")
     assert "load_shifted<8, 7>" in cuda
@@ -99,3 +101,25 @@ def test_few_blocks_that_reduce_in_a_loop_fetch_ahead(check, rows, copy):
     }"""
     assert explain(source, f"-DM={rows}", "-DN=65536")["loads"][0]["copy"] == copy
     check(source, aligned(-np.abs(small_integers("f32", 3, 9000)) - 1))
+
+
+def test_only_a_last_pass_over_a_block_s_own_rows_is_evicted_first(check, compiled):
+    source = """
+    kernel k(x: i32[M, N], w: i32[N]) -> (y: i32[M, N]) grid M {
+        var total = 0 as i32;
+        for j in 0..cdiv(N, 1024) { total += sum(load(x[bid(0)], [j], [1024]) * load(w, [j], [1024])); }
+        for j in 0..cdiv(N, 1024) {
+            store(y[bid(0)], [j], load(x[bid(0)], [j], [1024]) * load(w, [j], [1024]) - total);
+        }
+    }"""
+    assert re.findall(r"load_if<4, true>\(&(\w)_values", emit(source, "cuda")) == ["x"]
+    check(
+        source,
+        small_integers("i32", 600 if compiled.kind == "cuda" else 17, 1030),
+        small_integers("i32", 1030),
+    )
+
+
+def test_a_small_transpose_is_coalesced_on_both_sides():
+    cuda = emit(EXAMPLES / "transpose.tile", "cuda", "-DT=bf16", "-DTILE=32")
+    assert "store_global<8>" in cuda[cuda.index("__global__") :]

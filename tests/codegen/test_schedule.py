@@ -155,7 +155,9 @@ def test_an_epilogue_load_is_staged_only_if_the_product_keeps_its_stages(check, 
 
 
 BY_INDICES = """
-kernel k(a: f16[M, K], b: f16[K, N], first: i32, last: i32) -> (c: f16[M, N] = 7) grid cdiv(M, 128), cdiv(N, 64) {
+kernel k(a: f16[M, K], b: f16[K, N], first: i32, last: i32) -> (c: f16[M, N] = 7)
+    grid cdiv(M, 128), cdiv(N, 64)
+{
     let (rows, columns) = (first + bid(0) * 128 + arange(128)[:, none], bid(1) * 64 + arange(64));
     var acc = zeros([128, 64], f32);
     for k in 0..cdiv(K, 64) {
