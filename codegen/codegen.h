@@ -44,7 +44,7 @@ typedef struct Argument {
 
 // Filled by the first `assert` that fails while `state` is 0.
 typedef struct FailureRecord {
-    uint32_t state;     // 0: empty, 1: being written, 2: complete
+    uint32_t state;     // 0: empty, 1: complete
     uint32_t assertion; // in `Program.assertions`
     uint32_t block[3];
 } FailureRecord;

@@ -6,7 +6,7 @@
 
 #include "runtime/base/cache.h"
 
-enum { RECORD_EMPTY = 0, RECORD_COMPLETE = 2 };
+enum { RECORD_EMPTY = 0, RECORD_COMPLETE = 1 };
 
 NvrtcJob job_for_gpu(const Gpu *gpu, const Program *program, const CodegenOptions *options) {
     return (NvrtcJob){.cuda = program->cuda,

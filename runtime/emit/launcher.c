@@ -222,7 +222,7 @@ static void write_failed_assertion(Launcher *launcher) {
         PUT(launcher, ",\n");
     }
     PUT(launcher,
-        "    };\n    volatile uint32_t *record = kernel->failure;\n    if (record[0] != 2)\n        return "
+        "    };\n    volatile uint32_t *record = kernel->failure;\n    if (record[0] != 1)\n        return "
         "NULL;\n"
         "    const char *message = messages[record[1]];\n    record[0] = 0;\n    return message;\n}\n");
 }

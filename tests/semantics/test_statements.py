@@ -221,6 +221,7 @@ def test_print(device, capfd):
     ]
 
 
+@pytest.mark.sanitize
 def test_a_failed_assert_is_reported_and_the_kernel_carries_on(device):
     source = """kernel positive(x: f32[N], y: mut f32[N])
         grid cdiv(N, 256)
