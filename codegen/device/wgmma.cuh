@@ -17,6 +17,20 @@ __device__ __forceinline__ void wgmma_fence() {
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
 
+// Within a basic block, ptxas takes what is computed from an accumulator after one group of wgmmas to be still
+// right after the next. This parts the two with a loop that does nothing, but that ptxas cannot remove.
+__device__ __forceinline__ void end_basic_block() {
+    asm volatile("{ .reg .pred p; .reg .u32 now;"
+                 "  again: mov.u32 now, %clock; setp.eq.u32 p, now, 0; @p bra.uni again; }");
+}
+
+// Gives an accumulator that wgmmas will overwrite N registers that ptxas cannot confuse with earlier ones.
+template <int N> __device__ __forceinline__ void renew(f32 *regs) {
+#pragma unroll
+    for (int i = 0; i < N; i++)
+        asm volatile("" : "=f"(regs[i]));
+}
+
 // Closes a group of wgmmas.
 __device__ __forceinline__ void wgmma_commit() {
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");

@@ -50,10 +50,6 @@ static const char *print_accumulator(Printer *printer, const Op *op) {
     variable = declare(printer, result(op, 0));
     if (operand(op, MMA_ACC))
         print_assignment(printer, result(op, 0), operand(op, MMA_ACC));
-    // wgmma ignores these zeros, but ptxas may delete a lone one whose accumulator has never been set.
-    const MmaPlan *plan = machine_of(op)->mma;
-    if (!operand(op, MMA_ACC) && !steps_of(plan, &plan->sides[0]).count)
-        print_unrolled(printer, "r", plan->acc.registers.count, "%s[r] = 0;", variable);
     return variable;
 }
 
@@ -118,8 +114,8 @@ static void print_promoted(Printer *printer, const Op *op, const char *acc, cons
     print_line(printer, "#pragma unroll");
     open_block(printer, "for (int step = 0; step < %d; step += %d)", 1 << step_bits, 1 << run_bits);
     open_unrolled(printer, "piece", plan->pieces.count, 0);
-    print_line(printer, "f32 sums[%d]%s;", 1 << plan->fragment.count,
-               run_bits ? "" : " = {}"); // as in print_accumulator
+    print_line(printer, "f32 sums[%d];", 1 << plan->fragment.count);
+    print_line(printer, "renew<%d>(sums);", 1 << plan->fragment.count);
     print_line(printer, "wgmma_fence();");
     print_line(printer, "#pragma unroll");
     print_line(printer, "for (int ks = step; ks < step + %d; ++ks) %s(sums, %s, %s, ks > step);",
@@ -131,6 +127,14 @@ static void print_promoted(Printer *printer, const Op *op, const char *acc, cons
                    spell_sum(printer, spell_piece(printer, plan), "r"));
     close_block(printer);
     close_block(printer);
+}
+
+// Whether no branch is sure to come between `op` and the product before it. Awaiting an mbarrier is a loop.
+static bool may_share_basic_block(const Op *op) {
+    for (op = op->previous; op && !op->regions[0] && !is_machine(op, MACHINE_MMA); op = op->previous)
+        if (is_machine(op, MACHINE_AWAIT) && machine_of(op)->ring->full_arrivals)
+            return false;
+    return true;
 }
 
 static void print_wgmma(Printer *printer, const Op *op, const char *acc) {
@@ -145,6 +149,8 @@ static void print_wgmma(Printer *printer, const Op *op, const char *acc) {
         close_block(printer);
         return;
     }
+    if (operand(op, MMA_ACC) && may_share_basic_block(op))
+        print_line(printer, "end_basic_block();");
     if (operand(op, MMA_ACC) && !machine_of(op)->runs_on)
         print_pin(printer, result(op, 0));
     print_line(printer, "wgmma_fence();");

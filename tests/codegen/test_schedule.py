@@ -192,13 +192,28 @@ def test_tiles_before_the_start_are_not_stored_by_tma(check):
     check(source, small_integers("bf16", 300, 72, limit=2), small_integers("bf16", 72, 264, limit=2))
 
 
-def test_lone_products_onto_nothing_are_not_deleted(check):
-    """ptxas 13.0 kept only the last of four such wgmmas when their accumulators were uninitialized."""
+@pytest.mark.parametrize("depth", [32, 128])
+def test_fp8_products_onto_nothing_are_all_kept(check, depth):
+    """ptxas 13.0 keeps only one of the wgmmas if their sums share registers."""
     source = (
         example("fp8_matmul")
         .replace("acc = mma(", "acc += mma(")
         .replace(", acc);", ", zeros([TM, TN], f32));")
     )
     a, b = small_integers("f8e4m3", 112, 192, limit=2), small_integers("f8e4m3", 112, 128, limit=2)
-    assert re.search(r"sums\[\d+\] = \{\}", emit(source, "cuda", "-DTM=256", "-DTN=64", "-DTK=32"))
-    check(source, a.T, b, T="f32", TM=256, TN=64, TK=32, hints={"warps": 4})
+    assert re.search(r"renew<\d+>\(sums\);", emit(source, "cuda", "-DTM=256", "-DTN=64", f"-DTK={depth}"))
+    check(source, a.T, b, T="f32", TM=256, TN=64, TK=depth, hints={"warps": 4})
+
+
+def test_the_same_function_of_an_accumulator_before_and_after_a_product(check):
+    """ptxas 13.0 takes the two for one value if they read the same registers and no branch parts them."""
+    source = """
+kernel twice(a: f16[64, 64], b: f16[64, 64]) -> (c: f32[128, 64]) grid 1 {
+    let (x, y) = (load(a, [0, 0], [64, 64]), load(b, [0, 0], [64, 64]));
+    let first = mma(x, y, zeros([64, 64], f32));
+    store(c, [0, 0], first * 3);
+    store(c, [1, 0], mma(x, y, first) * 3);
+}"""
+    assert "end_basic_block();" in emit(source, "cuda")
+    a, b = small_integers("f16", 64, 64, limit=2), small_integers("f16", 64, 64, limit=3)
+    check(source, a, b)

@@ -82,6 +82,10 @@ inline void wgmma_fence() {
     sim::wgmma_fence();
 }
 
+inline void end_basic_block() {}
+
+template <int N> void renew(f32 *) {}
+
 inline void wgmma_commit() {
     sim::wgmma_commit();
 }
