@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/build/hints.h"
+#include "ir/check/hints.h"
 #include "runtime/base/value.h"
 #include "runtime/kernel/last_call.h"
 

@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "ir/build/build.h"
+#include "ir/check/build.h"
 #include "runtime/base/error.h"
 
 // Adds `node` to the front of a list that other threads may be reading or adding to.

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "ir/build/hints.h"
+#include "ir/check/hints.h"
 #include "runtime/kernel/program_cache.h"
 #include "support/bits.h"
 

@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-#include "ir/build/hints.h"
+#include "ir/check/hints.h"
 #include "ir/print.h"
 #include "runtime/base/cache.h"
 #include "support/bits.h"

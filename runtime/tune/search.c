@@ -2,7 +2,7 @@
 // together, and last a longer race among the best.
 #include <stdlib.h>
 
-#include "ir/build/hints.h"
+#include "ir/check/hints.h"
 #include "runtime/tune/records.h"
 #include "runtime/tune/trials.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/build/build.h"
+#include "ir/check/build.h"
 #include "ir/verify.h"
 
 enum { EXTENT = 64, MOST_SETTINGS = 16, MOST_KERNELS = 4 };

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/build/build.h"
+#include "ir/check/build.h"
 #include "ir/edit.h"
 #include "ir/interp/state.h"
 #include "ir/passes/facts/range.h"
