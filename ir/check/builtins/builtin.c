@@ -6,7 +6,8 @@
 #include "ir/check/terms/elementwise.h"
 #include "ir/check/terms/literals.h"
 
-static const Builtin *const GROUPS[] = {MEMORY_BUILTINS, GENERAL_BUILTINS, SHAPE_BUILTINS, FOLD_BUILTINS};
+static const Builtin *const GROUPS[] = {MEMORY_BUILTINS, GENERAL_BUILTINS, SHAPE_BUILTINS, FOLD_BUILTINS,
+                                        NUMBER_BUILTINS};
 
 static Term build_elementwise(Builder *builder, const Call *call) {
     Term operands[MAX_ARITY];
@@ -47,8 +48,9 @@ void consider_builtins(Suggestion *suggestion) {
 }
 
 const char *option_name(Option option) {
-    static const char *const NAMES[OPTION_COUNT] = {"axis",    "keepdims", "reverse", "pad",  "mask",
-                                                    "latency", "copy",     "order",   "scope"};
+    static const char *const NAMES[OPTION_COUNT] = {"axis",    "keepdims",   "reverse", "pad",  "mask",
+                                                    "latency", "descending", "weights", "copy", "order",
+                                                    "scope",   "rounding",   "format"};
     return NAMES[option];
 }
 

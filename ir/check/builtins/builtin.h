@@ -12,9 +12,13 @@ typedef enum Option {
     OPTION_PAD,
     OPTION_MASK,
     OPTION_LATENCY,
+    OPTION_DESCENDING,
+    OPTION_WEIGHTS,
     OPTION_COPY,
     OPTION_ORDER,
     OPTION_SCOPE,
+    OPTION_ROUNDING,
+    OPTION_FORMAT,
     OPTION_COUNT,
     FIRST_WORD_OPTION = OPTION_COPY, // from here on, the value is a word that means nothing elsewhere
 } Option;
@@ -47,7 +51,8 @@ struct Call {
 };
 
 // One table for each group. Each ends in a row without a name.
-extern const Builtin GENERAL_BUILTINS[], SHAPE_BUILTINS[], MEMORY_BUILTINS[], FOLD_BUILTINS[];
+extern const Builtin GENERAL_BUILTINS[], SHAPE_BUILTINS[], MEMORY_BUILTINS[], FOLD_BUILTINS[],
+    NUMBER_BUILTINS[];
 
 Builtin find_builtin(const char *name); // without a name if there is none
 void consider_builtins(Suggestion *suggestion);
