@@ -178,6 +178,7 @@ typedef struct Parameter {
 typedef struct Hints {
     int warps, stages, cluster, occupancy;
     CopyHint copy; // for every load
+    int split;     // the blocks that share a loop of products
 } Hints;
 
 // One kernel with all of its constants and types bound.

@@ -25,8 +25,9 @@ static TokenKind kind_spelled(const char *text, size_t length) {
 
 void advance(Lexer *lexer, int bytes) {
     const char *text = lexer->compilation->source->text;
-    lexer->match =
-        (Token){.offset = lexer->offset, .bytes = bytes, .pos = {lexer->line, lexer->column, 0, NULL}};
+    lexer->match = (Token){.offset = lexer->offset,
+                           .bytes = bytes,
+                           .pos = {lexer->line, lexer->column, .source = lexer->compilation->source}};
     for (int end = lexer->offset + bytes; lexer->offset < end; lexer->offset++) {
         char c = text[lexer->offset];
         if (c == '\n' || c == '\r') {
@@ -115,7 +116,7 @@ static bool looks_like_utf16(const Source *source) {
 
 static SourcePos position_of(Lexer lexer, const char *place) {
     advance(&lexer, (int)(place - lexer.compilation->source->text) - lexer.offset);
-    return (SourcePos){lexer.line, lexer.column, 1, NULL};
+    return (SourcePos){lexer.line, lexer.column, 1, .source = lexer.compilation->source};
 }
 
 static void check_encoding(const Lexer *lexer) {

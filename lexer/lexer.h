@@ -31,7 +31,7 @@ enum {
 
 #define TOKENS(X)                                                                                            \
     X(END, "") X(INVALID, "") X(NAME, "") X(INTEGER, "") X(FLOAT, "") X(STRING, "") X(COMPOUND_ASSIGN, "")   \
-    KEYWORD_TOKENS(X) PUNCTUATION_TOKENS(X)
+    X(IMPORT, "") KEYWORD_TOKENS(X) PUNCTUATION_TOKENS(X)
 // clang-format on
 
 typedef enum TokenKind {

@@ -73,7 +73,15 @@ void add_malformed_number(Lexer *lexer, const char *text) {
     add_token(lexer, TOKEN_INTEGER)->problem = describe_malformed(&lexer->compilation->arena, text);
 }
 
+// `import` is not reserved: it is a keyword only before a string, where no name can stand.
+static void recognize_import(TokenList tokens) {
+    Token *last = tokens.count ? &tokens.items[tokens.count - 1] : NULL;
+    if (last && last->kind == TOKEN_NAME && !strcmp(last->text, "import"))
+        last->kind = TOKEN_IMPORT;
+}
+
 void add_string(Lexer *lexer, const char *text) {
+    recognize_import(lexer->tokens);
     Token *token = add_token(lexer, TOKEN_STRING);
     char *out = ARENA_ARRAY(&lexer->compilation->arena, char, token->bytes);
     token->text = out;

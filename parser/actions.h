@@ -31,6 +31,7 @@ Expr *parenthesize(Parser *parser, const Expr *inner, Span whole);
 Declaration *new_declaration(Parser *parser, Span name, const Expr *type, const Expr *value);
 Statement *new_statement(Parser *parser, StatementKind kind, Span anchor, const Expr *target,
                          const Expr *value);
+void refuse_choices(Parser *parser, DeclarationList constants);
 void begin_kernel(Parser *parser, ExprList attributes, Span name);
 void begin_clause(Parser *parser, Span keyword);
 void end_kernel(Parser *parser, Block body);

@@ -35,7 +35,7 @@ static void grammar_error(const Span *span, Parser *parser, const char *message)
 }
 
 %token END 0
-%token INVALID NAME INTEGER FLOAT STRING COMPOUND_ASSIGN
+%token INVALID NAME INTEGER FLOAT STRING COMPOUND_ASSIGN IMPORT
 %token KERNEL "kernel" FN "fn" CONST "const" LET "let" VAR "var" MUT "mut" REQUIRES "requires"
 %token SCRATCH "scratch" GRID "grid" IF "if" ELSE "else" FOR "for" IN "in" BY "by" UNROLL "unroll"
 %token WHILE "while" BREAK "break" CONTINUE "continue" RETURN "return" AS "as" TRUE "true" FALSE "false"
@@ -70,8 +70,9 @@ file:
   %empty
 | file kernel
 | file "fn" NAME "(" parameters ")" block { add_helper(parser, @3, $parameters, $block, @block); }
+| file IMPORT STRING ";" { PUSH(parser->tree->imports, new_leaf(parser, EXPR_STRING, @3)); }
 | file "const" constant_list comma ";"
-    { for (int i = 0; i < $3.count; i++) PUSH(parser->tree->constants, $3.items[i]); }
+    { refuse_choices(parser, $3); for (int i = 0; i < $3.count; i++) PUSH(parser->tree->constants, $3.items[i]); }
 | file error { if (!resume_at_item(parser)) YYABORT; yyclearin; yyerrok; }
 ;
 
@@ -138,7 +139,10 @@ constant_list:
 | constant_list "," constant { $$ = $1; PUSH($$, $3); }
 ;
 
-constant: NAME "=" expr { $$ = new_declaration(parser, @1, NULL, $3); } ;
+constant:
+  NAME "=" expr                     { $$ = new_declaration(parser, @1, NULL, $3); }
+| NAME "in" "[" expr_list comma "]" { $$ = new_declaration(parser, @1, NULL, $4.items[0]); $$->candidates = $4; }
+;
 
 parameters:
   %empty               { $$ = (DeclarationList){0}; }
@@ -163,7 +167,8 @@ statements:
 statement:
   "let" pattern "=" expr ";"      { $$ = new_statement(parser, STATEMENT_LET, @1, $2, $4); }
 | "var" pattern "=" expr ";"      { $$ = new_statement(parser, STATEMENT_VAR, @1, $2, $4); }
-| "const" constant_list comma ";" { $$ = new_statement(parser, STATEMENT_CONST, @1, NULL, NULL); $$->constants = $2; }
+| "const" constant_list comma ";"
+    { refuse_choices(parser, $2); $$ = new_statement(parser, STATEMENT_CONST, @1, NULL, NULL); $$->constants = $2; }
 | expr "=" expr ";"               { $$ = new_statement(parser, STATEMENT_ASSIGN, @2, $1, $3); }
 | expr COMPOUND_ASSIGN expr ";"   { $$ = new_statement(parser, STATEMENT_ASSIGN, @2, $1, $3); }
 | expr ";"                        { $$ = new_statement(parser, STATEMENT_CALL, @1, NULL, $1); }
@@ -301,8 +306,8 @@ subscript_list:
 
 subscript:
   expr
-| ":"            { $$ = new_leaf(parser, EXPR_COLON, @1); }
-| expr ".." expr { $$ = new_operation(parser, EXPR_RANGE, @$, @2, $1, $3); }
+| ":"                 { $$ = new_leaf(parser, EXPR_COLON, @1); }
+| expr ".." expr step { $$ = new_operation(parser, EXPR_RANGE, @$, @2, $1, $3); $$->step = $4; }
 ;
 
 %%

@@ -79,6 +79,8 @@ Expr *new_named(Parser *parser, ExprKind kind, Span whole, const Expr *left, Exp
 Expr *new_sequence(Parser *parser, ExprKind kind, Span whole, const Expr *left, ExprList items) {
     Expr *expr = new_expr(parser, kind, whole, whole);
     expr->pos = expr->whole;
+    if (left && (left->kind == EXPR_NAME || left->kind == EXPR_SUBSCRIPT))
+        expr->text = left->text;
     expr->left = left;
     expr->items = items;
     return expr;
@@ -103,12 +105,7 @@ static void check_target(Parser *parser, const Expr *target, bool may_be_tuple) 
     if (target->kind == EXPR_TUPLE && may_be_tuple) {
         for (int i = 0; i < target->items.count; i++)
             check_target(parser, target->items.items[i], false);
-    } else if (target->kind == EXPR_SUBSCRIPT) {
-        report_error(
-            parser->compilation, target->whole,
-            "an element cannot be assigned; write to an array with 'store' or 'scatter', and change part "
-            "of a tile with 'where'");
-    } else if (target->kind != EXPR_NAME) {
+    } else if (target->kind != EXPR_NAME && !(target->kind == EXPR_SUBSCRIPT && target->text)) {
         report_error(parser->compilation, target->whole, "expected the name of a variable to assign");
     }
 }
@@ -125,6 +122,14 @@ Statement *new_statement(Parser *parser, StatementKind kind, Span anchor, const 
         report_error(parser->compilation, value->whole,
                      "this value is not used; only a call can stand as a statement");
     return statement;
+}
+
+void refuse_choices(Parser *parser, DeclarationList constants) {
+    for (int i = 0; i < constants.count; i++)
+        if (constants.items[i]->candidates.count)
+            report_error(parser->compilation, constants.items[i]->pos,
+                         "a choice can stand only in a kernel's 'const' clause; here, write '%s = ...'",
+                         constants.items[i]->name);
 }
 
 void begin_kernel(Parser *parser, ExprList attributes, Span name) {

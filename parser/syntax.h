@@ -23,11 +23,11 @@ typedef enum ExprKind {
     EXPR_BINARY,    // left operation right
     EXPR_CAST,      // left as right
     EXPR_CALL,      // text(items)
-    EXPR_SUBSCRIPT, // left[items]
+    EXPR_SUBSCRIPT, // left[items]; `text` is the name at the root of `left`, or NULL if it is no name
     EXPR_TUPLE,     // (items)
     EXPR_LIST,      // [items]
     EXPR_OPTION,    // text = left, among arguments
-    EXPR_RANGE,     // left..right, among subscripts
+    EXPR_RANGE,     // left..right by step, among subscripts
     EXPR_COLON,     // among subscripts
     EXPR_NONE,
 } ExprKind;
@@ -45,6 +45,7 @@ struct Expr {
         TokenKind operation;
     };
     const Expr *left, *right;
+    const Expr *step; // NULL unless it is a range with one
     ExprList items;
 };
 
@@ -55,7 +56,8 @@ struct Declaration {
     bool is_mutable, is_array;
     const Expr *type; // a name; NULL for a constant or a helper's parameter
     ExprList extents;
-    const Expr *value; // the default or the fill, if any
+    const Expr *value;   // the default or the fill, if any; the first candidate of a choice
+    ExprList candidates; // of a choice
 };
 
 typedef struct Arm {
@@ -82,7 +84,7 @@ typedef enum StatementKind {
 struct Statement {
     StatementKind kind;
     SourcePos pos;      // of the keyword or the assignment operator
-    const Expr *target; // a name or a tuple of names
+    const Expr *target; // a name or a tuple of names; an assignment may give each subscripts
     const Expr *value, *end, *step;
     TokenKind operation; // TOKEN_ASSIGN for a plain assignment
     bool unrolled;
@@ -108,6 +110,7 @@ typedef struct HelperSyntax {
 } HelperSyntax;
 
 typedef struct SyntaxTree {
+    ExprList imports; // strings
     VEC(const KernelSyntax *) kernels;
     VEC(const HelperSyntax *) helpers;
     DeclarationList constants;

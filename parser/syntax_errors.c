@@ -64,8 +64,10 @@ static const char *advice_on_words(const Site *site) {
             return "write 'else if'";
     if (is_one_of(token, " def void func function __global__ __device__ "))
         return "a kernel starts with 'kernel' and a helper with 'fn'";
-    if (is_one_of(token, " import from use "))
-        return "there are no imports; the built-ins are always in scope";
+    if (token->kind == TOKEN_IMPORT)
+        return "an import stands at the top level of a file";
+    if (is_one_of(token, " import from use include "))
+        return "an import is written 'import \"file.tile\";', and the built-ins need none";
     if (previous == start && previous->kind == TOKEN_NAME && token->kind == TOKEN_NAME)
         return "declare a value as 'let x = ...;', or as 'var x = ...;' if it changes";
     if (token->kind == TOKEN_MUT && previous->kind == TOKEN_LET)
@@ -123,7 +125,7 @@ static bool is_worth_listing(const TokenSet *expected, TokenKind kind) {
 
 static const char *describe_expected(Arena *arena, const TokenSet *expected) {
     if (expected->has[TOKEN_FN])
-        return "'kernel', 'fn' or 'const'";
+        return "'kernel', 'fn', 'const' or 'import'";
     if (expected->has[TOKEN_LET])
         return "a statement or '}'";
     if (expected->has[TOKEN_INTEGER])
@@ -172,7 +174,8 @@ static bool ends_item(TokenKind kind) {
 }
 
 static SourcePos just_after(const Token *token) {
-    return (SourcePos){token->pos.line, token->pos.column + token->pos.length, 1, NULL};
+    return (SourcePos){token->pos.line, token->pos.column + token->pos.length, 1,
+                       .source = token->pos.source};
 }
 
 static void report_at_site(const Site *site) {

@@ -18,6 +18,7 @@ typedef struct SourcePos {
     int line, column;               // from 1; columns count characters
     int length;                     // of the span to underline
     const struct SourcePos *caller; // the call that was inlined to get here, if any
+    const Source *source;           // the file; NULL stands for the compilation's own
 } SourcePos;
 
 enum { MAX_ERRORS = 20 }; // a compilation is abandoned at the next one

@@ -3,10 +3,9 @@
 #include <string.h>
 
 const HintInfo HINT_INFOS[HINT_INFO_COUNT] = {
-    {"warps", 32, offsetof(Hints, warps)},
-    {"stages", 32, offsetof(Hints, stages)},
-    {"cluster", 16, offsetof(Hints, cluster)},
-    {"occupancy", 32, offsetof(Hints, occupancy)},
+    {"warps", 32, offsetof(Hints, warps)},     {"stages", 32, offsetof(Hints, stages)},
+    {"cluster", 16, offsetof(Hints, cluster)}, {"occupancy", 32, offsetof(Hints, occupancy)},
+    {"split", 128, offsetof(Hints, split)},
 };
 
 const HintInfo *find_hint(const char *name) {

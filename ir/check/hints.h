@@ -10,7 +10,7 @@ typedef struct HintInfo {
     size_t offset; // in `Hints`
 } HintInfo;
 
-enum { HINT_INFO_COUNT = 4 };
+enum { HINT_INFO_COUNT = 5 };
 extern const HintInfo HINT_INFOS[HINT_INFO_COUNT];
 
 const HintInfo *find_hint(const char *name); // NULL if there is none

@@ -35,7 +35,7 @@ static const char *advice_on_entry(Builder *builder, const char *name, const Sig
         consider_table(&suggestion, &tuned->symbols_by_name);
     if (habit || suggestion.best)
         return habit ? habit : suggestion_text(builder->arena, &suggestion);
-    return "; the hints are warps, stages, cluster and occupancy";
+    return "; the hints are warps, stages, cluster, occupancy and split";
 }
 
 typedef struct Attribute {
