@@ -1,7 +1,9 @@
 #include "ir/check/binding.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "ir/check/limits.h"
 #include "ir/check/signature/bind.h"
 #include "ir/check/signature/inputs.h"
 #include "ir/check/terms/origins.h"
@@ -140,7 +142,8 @@ static void record_all(Builder *builder, Binding *binding, const BindRequest *re
     int failures = builder->failures;
     for (int i = 0; i < signature->syntax->requirements.count; i++)
         check_requirement(builder, signature->syntax->requirements.items[i]);
-    if (builder->failures > failures)
+    builder->breaks_requirement = builder->failures > failures;
+    if (builder->breaks_requirement)
         return;
     for (int i = 0; i < signature->symbols.count; i++) {
         const Symbol *symbol = signature->symbols.items[i];
@@ -153,8 +156,10 @@ static void record_all(Builder *builder, Binding *binding, const BindRequest *re
     record_grid(builder, binding);
 }
 
-Builder *try_binding(Compilation *compilation, const Signature *signature, const BindRequest *request) {
+Builder *try_binding(Compilation *compilation, const Signature *signature, const BindRequest *request,
+                     bool quiet) {
     Builder *builder = new_builder(compilation, signature->module);
+    builder->quiet = quiet;
     int count = signature->symbols.count;
     Binding *binding = ARENA_NEW(builder->arena, Binding);
     *binding = (Binding){.signature = signature,
@@ -182,10 +187,66 @@ Builder *try_binding(Compilation *compilation, const Signature *signature, const
     return builder;
 }
 
+static bool is_set(const BindRequest *request, const char *name) {
+    for (int i = 0; i < request->setting_count; i++)
+        if (!strcmp(request->settings[i].name, name))
+            return true;
+    return false;
+}
+
+int count_combinations(const Signature *signature, const BindRequest *request) {
+    int count = 1;
+    for (int i = 0; i < signature->choices.count; i++)
+        if (!is_set(request, signature->choices.items[i].name))
+            count *= signature->choices.items[i].values.count;
+    return count;
+}
+
+BindRequest with_combination(Arena *arena, const Signature *signature, const BindRequest *request,
+                             int index) {
+    BindRequest chosen = *request;
+    Setting *settings = ARENA_ARRAY(arena, Setting, request->setting_count + signature->choices.count);
+    for (int i = 0; i < request->setting_count; i++)
+        settings[i] = request->settings[i];
+    for (int i = 0, period = count_combinations(signature, request); i < signature->choices.count; i++) {
+        const TuneAxis *choice = &signature->choices.items[i];
+        if (is_set(request, choice->name))
+            continue;
+        period /= choice->values.count;
+        settings[chosen.setting_count++] = (Setting){
+            choice->name, choice->values.items[index / period % choice->values.count], "its choices"};
+    }
+    chosen.settings = settings;
+    return chosen;
+}
+
+const Binding *bind_quietly(Compilation *compilation, const Signature *signature,
+                            const BindRequest *request) {
+    for (int i = 0, steps = 0, count = count_combinations(signature, request); i < count; i++) {
+        BindRequest chosen = with_combination(&compilation->arena, signature, request, i);
+        const Builder *builder = try_binding(compilation, signature, &chosen, true);
+        if (!builder->failures)
+            return builder->binding;
+        if ((steps += builder->steps) > MAX_STEPS)
+            report_fatal(compilation, signature->pos, "trying the choices passes the limit of %d steps",
+                         MAX_STEPS);
+    }
+    return NULL;
+}
+
 const Binding *bind_signature(Compilation *compilation, const Signature *signature,
                               const BindRequest *request) {
-    const Builder *builder = try_binding(compilation, signature, request);
-    if (builder->failures)
-        compilation_abandon(compilation);
-    return builder->binding;
+    const Binding *binding = bind_quietly(compilation, signature, request);
+    if (binding)
+        return binding;
+    report_binding(compilation, signature, request);
+    compilation_abandon(compilation);
+}
+
+Builder *report_binding(Compilation *compilation, const Signature *signature, const BindRequest *request) {
+    BindRequest first = with_combination(&compilation->arena, signature, request, 0);
+    Builder *builder = try_binding(compilation, signature, &first, false);
+    if (builder->breaks_requirement && count_combinations(signature, request) > 1)
+        report_note(compilation, (SourcePos){0}, "no other combination of the choices will do either");
+    return builder;
 }

@@ -58,8 +58,18 @@ typedef struct Binding {
 } Binding;
 
 // Also checks ranks, types, extents, `requires` and the size of the grid, as far as they are known. The
-// result keeps nothing of `request`.
+// result keeps nothing of `request`. The choices that it does not set take the first combination that binds.
 const Binding *bind_signature(Compilation *compilation, const Signature *signature,
                               const BindRequest *request);
+
+// The combinations of the choices that `request` does not set; the last choice varies fastest. There is one
+// even if there is no choice.
+int count_combinations(const Signature *signature, const BindRequest *request);
+
+// `request` with further settings, at the end, for one of them.
+BindRequest with_combination(Arena *arena, const Signature *signature, const BindRequest *request, int index);
+
+// Gives NULL, and reports nothing, where `bind_signature` would report errors.
+const Binding *bind_quietly(Compilation *compilation, const Signature *signature, const BindRequest *request);
 
 #endif

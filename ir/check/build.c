@@ -91,10 +91,26 @@ Kernel *build_kernel(Compilation *compilation, const Binding *binding) {
     return kernel;
 }
 
-// Gives the number of steps that it took.
+// Checks each combination of the choices that binds, as far as a share of the limit allows. Gives the number
+// of steps that it took.
 static int check_signature(Compilation *compilation, const Signature *signature, const BindRequest *request) {
-    const Builder *binder = try_binding(compilation, signature, request);
-    return binder->steps + run_builder(compilation, binder->binding, PHASE_CHECKING)->steps;
+    int steps = 0, errors = compilation->error_count,
+        budget = MAX_STEPS / 8 / signature->module->kernels.count;
+    if (!bind_quietly(compilation, signature, request)) {
+        const Builder *binder = report_binding(compilation, signature, request);
+        return binder->steps + run_builder(compilation, binder->binding, PHASE_CHECKING)->steps;
+    }
+    bool checked = false;
+    for (int i = 0, count = count_combinations(signature, request);
+         i < count && compilation->error_count == errors && !(checked && steps > budget); i++) {
+        BindRequest chosen = with_combination(&compilation->arena, signature, request, i);
+        const Builder *binder = try_binding(compilation, signature, &chosen, true);
+        steps += binder->steps;
+        if (!binder->failures)
+            steps += run_builder(compilation, binder->binding, PHASE_CHECKING)->steps;
+        checked |= !binder->failures;
+    }
+    return steps;
 }
 
 // Its arguments are unknown, which still shows up names, calls and statements that are wrong in themselves.

@@ -4,7 +4,8 @@
 #define TILEC_IR_CHECK_LIMITS_H
 
 enum {
-    MAX_SYMBOLS = 1024, // the names that one signature declares
+    MAX_SYMBOLS = 1024,      // the names that one signature declares
+    MAX_COMBINATIONS = 4096, // of a kernel's choices
     MAX_INLINING_DEPTH = 64,
     MAX_UNROLLED_ITERATIONS = 4096,  // of one loop
     MAX_VALUES = 1 << 17,            // in the IR of one kernel

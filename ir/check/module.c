@@ -1,6 +1,7 @@
 #include "ir/check/module.h"
 
 #include "ir/check/signature/attributes.h"
+#include "ir/check/signature/choices.h"
 #include "ir/check/signature/symbols.h"
 #include "ir/check/walk/names.h"
 
@@ -42,6 +43,7 @@ static void add_constant_name(Compilation *compilation, Module *module, const De
 static void add_kernel(Builder *builder, Module *module, const KernelSyntax *syntax) {
     Signature *signature = declare_signature(builder->compilation, module, syntax);
     read_attributes(builder, signature);
+    read_choices(builder, signature);
     const Signature *earlier = find_kernel(module, syntax->name);
     if (earlier)
         report_redeclaration(builder->compilation, syntax->name, syntax->pos, earlier->pos);

@@ -41,8 +41,9 @@ typedef struct Symbol {
     SymbolKind kind;
     const char *name;
     SourcePos pos;
-    int index;        // in `Signature.symbols`
-    bool has_default; // for an array: it has a fill
+    int index;           // in `Signature.symbols`
+    bool has_default;    // for an array: it has a fill
+    bool follows_choice; // it is a choice, or is worked out from one
 
     // Arrays and scalars:
     const char *type_text;              // as written
@@ -60,7 +61,7 @@ typedef struct Symbol {
 
 typedef VEC(const Symbol *) SymbolList;
 
-// One entry of `@tune`.
+// A choice, or one entry of `@tune`.
 typedef struct TuneAxis {
     const char *name;
     const Symbol *constant; // NULL for a hint
@@ -75,6 +76,7 @@ typedef struct Signature {
     SymbolList parameters; // what a caller passes, in order: arrays and scalars, then outputs
     SymbolList arrays;     // inputs, outputs, scratch
     VEC(TuneAxis) tune;
+    VEC(TuneAxis) choices; // in their order of declaration, each with distinct values
     NameTable symbols_by_name;
     const struct KernelSyntax *syntax;
 } Signature;

@@ -145,9 +145,10 @@ static Term replaced_default(Builder *builder, const Symbol *symbol) {
     size_t bytes = (size_t)builder->binding->signature->symbols.count * sizeof(Resolution);
     Resolution *symbols = builder->symbols;
     builder->symbols = memcpy(arena_alloc(builder->arena, bytes, 1), symbols, bytes);
+    bool quiet = builder->quiet;
     builder->quiet = true;
     Term term = evaluate_constant(builder, symbol->syntax->value);
-    builder->quiet = false;
+    builder->quiet = quiet;
     builder->symbols = symbols;
     builder->failures = failures;
     return term;

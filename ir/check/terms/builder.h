@@ -97,7 +97,7 @@ typedef struct Builder {
 
     jmp_buf *recovery;
     int failures; // also counts those that were not reported
-    bool quiet;
+    bool quiet, breaks_requirement;
     int depth, steps;
 } Builder;
 
