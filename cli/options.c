@@ -130,7 +130,7 @@ enum {
 const Option OPTIONS[] = {
     {"-k", "NAME", EVERY, read_kernel, "the kernel, when the file has several"},
     {"-D", "NAME=VALUE", EVERY, read_constant, "sets a constant, a type variable or an extent"},
-    {"--hint", "NAME=VALUE", EVERY, read_hint, "overrides warps, stages, cluster, occupancy or copy"},
+    {"--hint", "NAME=VALUE", EVERY, read_hint, "overrides warps, stages, cluster, occupancy, split or copy"},
     {"--arch", "sm_80|sm_90a|...", EVERY, read_arch, "sm_80 or later; default: the GPU present, else sm_90a"},
     {"--align", "1|2|4|8|16|...", COMPILE | EXPLAIN, read_alignment,
      "the bytes that divide each base and row pitch; default: 16"},

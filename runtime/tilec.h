@@ -47,6 +47,11 @@ typedef enum tilec_status {
 // in the source reads "FILE:LINE:COL: error: ..." and goes on for several lines. There is no final newline.
 const char *tilec_error_message(void);
 
+// Lets this thread's later calls be stopped. While one compiles or runs on TILEC_CPU, it asks `stop` about
+// every 50 ms, in this thread, and fails with TILEC_ERROR_CANCELLED if that returns true. A kernel that is
+// stopped leaves its arrays partly written. NULL, which each thread starts with, never stops anything.
+void tilec_set_interrupt(bool (*stop)(void *user), void *user);
+
 // ---- Values ----
 
 typedef enum tilec_dtype {
@@ -66,6 +71,7 @@ typedef enum tilec_dtype {
     TILEC_TF32,
     TILEC_F8E4M3,
     TILEC_F8E5M2,
+    TILEC_F8E8M0,
 } tilec_dtype;
 
 // The language's name for an element type, or NULL if `dtype` is not one.
@@ -146,6 +152,10 @@ typedef struct tilec_gpu_info {
 int tilec_gpu_count(void);
 // Makes the primary context of a GPU current in this thread, as cudaSetDevice does.
 tilec_status tilec_gpu_select(int ordinal);
+// The same until tilec_gpu_pop. Pairs may nest.
+tilec_status tilec_gpu_push(int ordinal);
+// Goes back to the context that the thread had before the matching tilec_gpu_push, or to none.
+tilec_status tilec_gpu_pop(void);
 // Describes the GPU that this thread would use. Fails if tilec cannot run on it.
 tilec_status tilec_gpu_describe(tilec_gpu_info *info);
 
@@ -175,6 +185,9 @@ void tilec_module_destroy(tilec_module *module);
 const char *tilec_module_kernel_name(const tilec_module *module, int index);
 // Reports every error in the module that can be found without arguments.
 tilec_status tilec_module_check(const tilec_module *module);
+// Each warning that calls on the module and on its kernels have given so far, in order, then NULL. It has an
+// error's form, is listed only once, and lasts as long as the module does.
+const char *tilec_module_warning(const tilec_module *module, int index);
 
 // Looks up a kernel. `name` may be NULL if the module has only one. Each call gives an independent handle.
 tilec_status tilec_kernel_create(tilec_module *module, const char *name, tilec_kernel **kernel);
@@ -182,10 +195,12 @@ tilec_status tilec_kernel_create(tilec_module *module, const char *name, tilec_k
 void tilec_kernel_destroy(tilec_kernel *kernel);
 // The kernel's name in the source.
 const char *tilec_kernel_name(const tilec_kernel *kernel);
+// The module that it came from, which lasts at least as long as the kernel.
+const tilec_module *tilec_kernel_module(const tilec_kernel *kernel);
 // Sets a constant, a type variable, an extent or a scalar's default for later calls; TILEC_NONE unsets it.
 tilec_status tilec_kernel_set(tilec_kernel *kernel, const char *name, tilec_value value);
-// Overrides "warps", "stages", "cluster" or "occupancy" with a number, or "copy" with a path such as "tma".
-// A NULL value removes the override.
+// Overrides "warps", "stages", "cluster", "occupancy" or "split" with a number, or "copy" with a path such as
+// "tma". A NULL value removes the override.
 tilec_status tilec_kernel_set_hint(tilec_kernel *kernel, const char *name, const char *value);
 // For command-line tools: makes this kernel's errors advise flags, such as "-D N=...".
 void tilec_kernel_advise_flags(tilec_kernel *kernel);
@@ -216,6 +231,11 @@ const tilec_parameter *tilec_kernel_parameter(const tilec_kernel *kernel, int in
 // variables but are not checked, so that the caller can convert. The stream only gives `sm_count()`.
 tilec_status tilec_infer(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
                          tilec_value *expected);
+// Like tilec_infer, for a tracer whose sizes are symbols: describes the arrays' shapes as formulas of the
+// named extents and scalars, in JSON. Of `args`, it reads only which arrays are given and their element
+// types. Release the text with free().
+tilec_status tilec_infer_formulas(tilec_kernel *kernel, const tilec_value *args, int count,
+                                  tilec_stream stream, char **json);
 
 // ---- Launching ----
 
@@ -244,6 +264,9 @@ typedef struct tilec_options {
     // Receives each line that a kernel prints on TILEC_CPU. The default is standard output, as on a GPU.
     void (*print)(const char *line, void *user);
     void *print_user;
+    // On TILEC_CPU: report races between blocks, reads of memory that nothing wrote, and outputs that are
+    // left unwritten.
+    bool sanitize;
 } tilec_options;
 
 // Checks the arguments against the signature, compiles a variant for them if none is cached, and queues it.

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/base/interrupt.h"
+
 static _Thread_local const char *message = "";
 
 // Holds the same message, so that it is freed when its thread ends.
@@ -62,6 +64,8 @@ tilec_status fail_on_file(const char *verb, const char *path) {
 
 tilec_status run_compiler(Compilation *compilation, void (*work)(Compilation *, void *), void *data,
                           tilec_status on_error) {
+    if (interrupted())
+        return FAIL_INTERRUPTED();
     Outcome outcome = compilation_run(compilation, work, data);
     if (outcome == OUTCOME_OUT_OF_MEMORY)
         return FAIL_OUT_OF_MEMORY();

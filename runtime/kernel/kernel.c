@@ -199,6 +199,10 @@ const char *tilec_kernel_name(const tilec_kernel *kernel) {
     return kernel ? kernel->signature->name : NULL;
 }
 
+const tilec_module *tilec_kernel_module(const tilec_kernel *kernel) {
+    return kernel ? kernel->module : NULL;
+}
+
 const tilec_parameter *tilec_kernel_parameter(const tilec_kernel *kernel, int index) {
     return kernel && index >= 0 && index < parameter_count(kernel) ? &kernel->parameters[index] : NULL;
 }
@@ -255,7 +259,8 @@ tilec_status parse_hint(Hints *hints, const char *name, const char *text) {
     const HintInfo *hint = find_hint(name);
     if (!hint)
         return FAIL(TILEC_ERROR_ARGUMENT,
-                    "there is no hint '%s'; the hints are warps, stages, cluster, occupancy and copy", name);
+                    "there is no hint '%s'; the hints are warps, stages, cluster, occupancy, split and copy",
+                    name);
     tilec_value value = tilec_int(0);
     if (text && (tilec_parse_value(text, &value) || value.kind != TILEC_SCALAR || value.dtype != TILEC_I64 ||
                  value.as.i < 1 || value.as.i > hint->highest))

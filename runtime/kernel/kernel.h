@@ -21,12 +21,18 @@
         }                                                                                                    \
     } while (0)
 
+enum { MAX_WARNINGS = 100 }; // of a module; later ones are dropped
+
 struct tilec_module {
     atomic_int references;
+    _Atomic(char *) warnings[MAX_WARNINGS];
     Compilation compilation;
     Source source;
     const Module *parsed;
 };
+
+// Adds a text in the form of a diagnostic to the module's warnings, unless it is there. Any thread may.
+void module_warn(tilec_module *module, const char *text);
 
 typedef struct Configuration {
     struct Configuration *next;

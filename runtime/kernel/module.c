@@ -50,6 +50,8 @@ tilec_status tilec_module_load(const char *path, tilec_module **module) {
 void tilec_module_destroy(tilec_module *module) {
     if (!module || atomic_fetch_sub(&module->references, 1) > 1)
         return;
+    for (int i = 0; i < MAX_WARNINGS; i++)
+        free(module->warnings[i]);
     compilation_free(&module->compilation);
     free(module);
 }
@@ -57,6 +59,22 @@ void tilec_module_destroy(tilec_module *module) {
 const char *tilec_module_kernel_name(const tilec_module *module, int index) {
     bool exists = module && index >= 0 && index < module->parsed->kernels.count;
     return exists ? module->parsed->kernels.items[index]->name : NULL;
+}
+
+void module_warn(tilec_module *module, const char *text) {
+    char *copy = strdup(text);
+    for (int i = 0; copy && i < MAX_WARNINGS; i++) {
+        char *earlier = NULL;
+        if (atomic_compare_exchange_strong(&module->warnings[i], &earlier, copy))
+            return;
+        if (strcmp(earlier, text) == 0)
+            break;
+    }
+    free(copy);
+}
+
+const char *tilec_module_warning(const tilec_module *module, int index) {
+    return module && index >= 0 && index < MAX_WARNINGS ? module->warnings[index] : NULL;
 }
 
 typedef struct Check {

@@ -133,7 +133,7 @@ tilec_status tilec_prepare(const tilec_call *calls, int count, tilec_stream stre
         job.driver = gpu->driver;
         TRY(DRIVER_CALL(job.driver, cuCtxGetCurrent, &job.context));
     }
-    parallel_for(count, prepare_in_worker, &job);
+    TRY(parallel_for(count, prepare_in_worker, &job));
     // A message belongs to its thread, so the first failure is repeated in this one.
     for (int i = 0; i < count && job.failed; i++)
         TRY(prepare(&calls[i], stream));
