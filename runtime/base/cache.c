@@ -58,7 +58,7 @@ static bool take_checksum(Hash key, Bytes *contents) {
 
 bool cache_read(Hash key, Bytes *contents) {
     char path[PATH_MAX];
-    if (!entry_path(path, key) || !read_file(path, MAX_ENTRY_BYTES, contents))
+    if (!entry_path(path, key) || !read_regular_file(path, MAX_ENTRY_BYTES, contents))
         return false;
     if (!take_checksum(key, contents)) {
         free(contents->data);

@@ -36,12 +36,13 @@ static int read_to_end(int file, size_t limit, Bytes *contents) {
     }
 }
 
-bool read_file(const char *path, size_t limit, Bytes *contents) {
+static bool read_and_close(int file, bool only_regular, size_t limit, Bytes *contents) {
     *contents = (Bytes){0};
-    int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return false;
-    int error = read_to_end(file, limit, contents);
+    struct stat info;
+    bool is_odd = only_regular && (fstat(file, &info) != 0 || !S_ISREG(info.st_mode));
+    int error = is_odd ? EINVAL : read_to_end(file, limit, contents);
     close(file);
     if (error) {
         free(contents->data);
@@ -49,6 +50,14 @@ bool read_file(const char *path, size_t limit, Bytes *contents) {
     }
     errno = error;
     return !error;
+}
+
+bool read_file(const char *path, size_t limit, Bytes *contents) {
+    return read_and_close(open(path, O_RDONLY | O_CLOEXEC), false, limit, contents);
+}
+
+bool read_regular_file(const char *path, size_t limit, Bytes *contents) {
+    return read_and_close(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), true, limit, contents);
 }
 
 // A folder that cannot be made shows up when the file cannot be.
@@ -77,6 +86,7 @@ bool replace_file(const char *path, const Bytes *pieces, int count) {
         return false;
     }
     make_parent_folders(temporary);
+    rmdir(path); // an empty folder in the way would stop the rename
     int file = mkstemp(temporary);
     if (file < 0)
         return false;

@@ -11,10 +11,13 @@ typedef struct Bytes {
     size_t size;
 } Bytes;
 
-// Both leave the cause of a failure in errno.
+// All leave the cause of a failure in errno.
 
 // Fails with EFBIG rather than read more than `limit` bytes.
 bool read_file(const char *path, size_t limit, Bytes *contents);
+
+// The same for files that nobody named: it neither waits for a pipe nor reads a device.
+bool read_regular_file(const char *path, size_t limit, Bytes *contents);
 
 // Creates the folders on the way. Readers see the old file or the new one, never a part.
 bool replace_file(const char *path, const Bytes *pieces, int count);

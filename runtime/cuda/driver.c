@@ -86,7 +86,7 @@ int tilec_gpu_count(void) {
 }
 
 // The primary context stays retained, as it does in the CUDA runtime: code is loaded into it.
-tilec_status tilec_gpu_select(int ordinal) {
+static tilec_status primary_context(int ordinal, CUcontext *context) {
     int count = tilec_gpu_count();
     if (count == 0)
         return TILEC_ERROR_UNAVAILABLE;
@@ -94,10 +94,27 @@ tilec_status tilec_gpu_select(int ordinal) {
         return FAIL(TILEC_ERROR_ARGUMENT, "there is no GPU %d; the last is GPU %d", ordinal, count - 1);
     const Driver *driver = &process.driver;
     CUdevice device;
-    CUcontext context;
     TRY(DRIVER_CALL(driver, cuDeviceGet, &device, ordinal));
-    TRY(DRIVER_CALL(driver, cuDevicePrimaryCtxRetain, &context, device));
-    return DRIVER_CALL(driver, cuCtxSetCurrent, context);
+    return DRIVER_CALL(driver, cuDevicePrimaryCtxRetain, context, device);
+}
+
+tilec_status tilec_gpu_select(int ordinal) {
+    CUcontext context;
+    TRY(primary_context(ordinal, &context));
+    return DRIVER_CALL(&process.driver, cuCtxSetCurrent, context);
+}
+
+tilec_status tilec_gpu_push(int ordinal) {
+    CUcontext context;
+    TRY(primary_context(ordinal, &context));
+    return DRIVER_CALL(&process.driver, cuCtxPushCurrent, context);
+}
+
+tilec_status tilec_gpu_pop(void) {
+    const Driver *driver;
+    CUcontext context;
+    TRY(open_driver(&driver));
+    return DRIVER_CALL(driver, cuCtxPopCurrent, &context);
 }
 
 static tilec_status adopt_context(const Driver *driver, tilec_stream stream) {
@@ -132,6 +149,7 @@ tilec_status peek_gpu(Gpu *gpu) {
             TILEC_ERROR_UNAVAILABLE,
             "%s is sm_%d, but tilec needs sm_80 (Ampere) or later; choose another GPU, or run on the CPU",
             gpu->name, gpu->arch);
+    read_figures(gpu);
     return TILEC_OK;
 }
 
@@ -145,6 +163,7 @@ static Gpu *find_gpu(unsigned long long context_id) {
 static tilec_status add_gpu(unsigned long long context_id, Gpu **added) {
     Gpu described = {.next = process.gpus, .context_id = context_id};
     TRY(peek_gpu(&described));
+    measure_largest_cluster(&described);
     Gpu *gpu = malloc(sizeof *gpu);
     if (!gpu)
         return FAIL_OUT_OF_MEMORY();

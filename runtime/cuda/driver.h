@@ -37,6 +37,15 @@ static inline tilec_status driver_status(const Driver *driver, CUresult result, 
 // Calls a function of the driver, and gives a tilec_status.
 #define DRIVER_CALL(driver, function, ...) driver_status(driver, (driver)->function(__VA_ARGS__), #function)
 
+enum { MAX_PORTABLE_CLUSTER = 8 }; // a larger one must be asked for
+
+// A figure that the driver does not give is 0.
+typedef struct GpuFigures {
+    int shared_bytes_per_sm, shared_bytes_per_block, threads_per_sm, l2_bytes;
+    int clock_khz, memory_clock_khz, memory_bus_bits; // memory moves data twice in each cycle
+    int largest_cluster;                              // a power of two, up to MAX_PORTABLE_CLUSTER
+} GpuFigures;
+
 // One CUDA context. It is never freed, and its id is never reused, so a context that the caller destroys
 // leaves an entry that nothing finds.
 typedef struct Gpu {
@@ -45,6 +54,7 @@ typedef struct Gpu {
     unsigned long long context_id;
     CUdevice device;
     int arch, sm_count;
+    GpuFigures figures;
     char name[sizeof((tilec_gpu_info *)0)->name];
 
     pthread_mutex_t lock;
@@ -64,8 +74,12 @@ typedef struct Gpu {
 tilec_status current_gpu(tilec_stream stream, Gpu **gpu);
 
 // Describes the GPU that `current_gpu` would give, without the cost of making a context. Only its driver,
-// device, architecture, multiprocessors and name are filled in.
+// device, architecture, multiprocessors, figures and name are filled in.
 tilec_status peek_gpu(Gpu *gpu);
+
+// The first takes every cluster to fit. The second corrects that, and needs the GPU's context to be current.
+void read_figures(Gpu *gpu);
+void measure_largest_cluster(Gpu *gpu);
 
 // While a stream is being captured, the driver refuses calls such as loading code, and the capture is lost.
 // This permits them in the calling thread until `restore_capture_mode`.

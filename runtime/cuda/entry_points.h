@@ -16,6 +16,8 @@
     X(cuDevicePrimaryCtxRetain)                                                                              \
     X(cuCtxGetCurrent)                                                                                       \
     X(cuCtxSetCurrent)                                                                                       \
+    X(cuCtxPushCurrent)                                                                                      \
+    X(cuCtxPopCurrent)                                                                                       \
     X(cuCtxGetDevice)                                                                                        \
     X(cuCtxGetId)                                                                                            \
     X(cuModuleLoadData)                                                                                      \
@@ -24,6 +26,7 @@
     X(cuFuncSetAttribute)                                                                                    \
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor)                                                           \
     X(cuOccupancyMaxActiveClusters)                                                                          \
+    X(cuOccupancyMaxPotentialClusterSize)                                                                    \
     X(cuTensorMapEncodeTiled)                                                                                \
     X(cuLaunchKernelEx)                                                                                      \
     X(cuLaunchHostFunc)                                                                                      \

@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "runtime/base/cache.h"
-
 enum { RECORD_EMPTY = 0, RECORD_COMPLETE = 1 };
 
 NvrtcJob job_for_gpu(const Gpu *gpu, const Program *program, const CodegenOptions *options) {
@@ -14,15 +12,6 @@ NvrtcJob job_for_gpu(const Gpu *gpu, const Program *program, const CodegenOption
                       .line_info = options->line_directives,
                       .product = options->arch == gpu->arch ? PRODUCT_CUBIN : PRODUCT_PTX,
                       .driver_version = gpu->driver->version};
-}
-
-tilec_status compile_cached(const NvrtcJob *job, Bytes *image) {
-    Hash key = nvrtc_job_key(job);
-    if (cache_read(key, image))
-        return TILEC_OK;
-    TRY(nvrtc_compile(job, image));
-    cache_write(key, image, 1);
-    return TILEC_OK;
 }
 
 tilec_status describe_assertion(const Source *source, Assertion assertion) {
@@ -59,7 +48,13 @@ static tilec_status count_resident_clusters(const Gpu *gpu, const Program *progr
                                  .sharedMemBytes = (unsigned)program->shared_bytes,
                                  .attrs = &size,
                                  .numAttrs = 1};
-        TRY(DRIVER_CALL(gpu->driver, cuOccupancyMaxActiveClusters, &count, function->handle, &config));
+        CUresult result = gpu->driver->cuOccupancyMaxActiveClusters(&count, function->handle, &config);
+        if (result == CUDA_ERROR_INVALID_CLUSTER_SIZE || (result == CUDA_SUCCESS && count == 0))
+            return FAIL(
+                TILEC_ERROR_PROGRAM,
+                "%s cannot hold a cluster of %d blocks of '%s'; give the hint cluster a smaller value",
+                gpu->name, program->cluster, function->name);
+        TRY(driver_status(gpu->driver, result, "cuOccupancyMaxActiveClusters"));
     } else {
         TRY(DRIVER_CALL(gpu->driver, cuOccupancyMaxActiveBlocksPerMultiprocessor, &count, function->handle,
                         program->threads, (size_t)program->shared_bytes));
@@ -78,7 +73,7 @@ static tilec_status load_image(const Gpu *gpu, const Program *program, Bytes ima
     if (program->cluster > MAX_PORTABLE_CLUSTER)
         TRY(DRIVER_CALL(driver, cuFuncSetAttribute, function->handle,
                         CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
-    if (program->grid_mode == GRID_PERSISTENT)
+    if (program->grid_mode == GRID_PERSISTENT || program->cluster > 1)
         TRY(count_resident_clusters(gpu, program, function));
     if (program->assertions.count > 0) {
         void *record;

@@ -6,15 +6,14 @@
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/nvrtc.h"
 
-enum { MAX_PORTABLE_CLUSTER = 8 }; // a larger one must be asked for
-
 typedef struct Function {
     struct Function *next, *next_asserting;
     bool shared;
     Hash key;
     CUmodule module;
     CUfunction handle;
-    int64_t resident_clusters; // for GRID_PERSISTENT
+    int64_t resident_clusters;   // for GRID_PERSISTENT
+    atomic_int carveout_percent; // as last set, for a driver that cannot take it with each launch
 
     // Copies, since a function outlives the module that it came from.
     char *name;
@@ -31,9 +30,6 @@ typedef struct FunctionSource {
 
 // The job whose product `gpu` can load.
 NvrtcJob job_for_gpu(const Gpu *gpu, const Program *program, const CodegenOptions *options);
-
-// The job's product, from the disk cache or else from NVRTC.
-tilec_status compile_cached(const NvrtcJob *job, Bytes *image);
 
 // For a function that its caller owns. The context of `gpu` must be current.
 tilec_status function_load(const Gpu *gpu, const FunctionSource *source, Bytes image, Function **loaded);

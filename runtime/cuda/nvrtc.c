@@ -1,128 +1,19 @@
-// Finds NVRTC, in the system or in NVIDIA's Python wheels, and compiles with it.
-#define _GNU_SOURCE // NOLINT: for dladdr
+// Compiles with an NVRTC that is new enough for the code, and old enough for the driver.
 #include "runtime/cuda/nvrtc.h"
 
-#include <glob.h>
 #include <limits.h>
-#include <nvrtc.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime/cuda/entry_points.h"
-#include "runtime/cuda/library.h"
+#include "runtime/base/cache.h"
+#include "runtime/cuda/nvrtc_library.h"
 
-enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13, MAX_FLAGS = 6 };
-
-typedef struct Nvrtc {
-    NVRTC_ENTRY_POINTS(DECLARE_ENTRY_POINT)
-    int major, minor; // 0 until it is open
-} Nvrtc;
-
-static struct {
-    pthread_mutex_t lock;
-    Nvrtc nvrtc;
-} process = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static const char *chosen_path(void) {
-    const char *path = getenv("TILEC_NVRTC");
-    return path ? path : "";
-}
-
-static void *open_under(const char *root, const char *folders, int major) {
-    char pattern[PATH_MAX];
-    if (!root || !*root ||
-        snprintf(pattern, sizeof pattern, "%s/%s/libnvrtc.so.%d", root, folders, major) >= PATH_MAX)
-        return NULL;
-    glob_t matches;
-    void *library = NULL;
-    if (glob(pattern, 0, NULL, &matches) == 0)
-        for (size_t i = 0; i < matches.gl_pathc && !library; i++)
-            library = dlopen(matches.gl_pathv[i], RTLD_NOW);
-    globfree(&matches);
-    return library;
-}
-
-// The folder of the library or program that holds `address`, or NULL.
-static const char *folder_of(const void *address, char folder[PATH_MAX]) {
-    Dl_info info;
-    if (!dladdr(address, &info) || !realpath(info.dli_fname, folder))
-        return NULL;
-    *strrchr(folder, '/') = '\0';
-    return folder;
-}
-
-// NVRTC asks the loader for its built-ins by name, which fails outside the loader's path unless they are
-// open.
-static void open_builtins(const Nvrtc *nvrtc) {
-    char folder[PATH_MAX], path[PATH_MAX];
-    if (folder_of((const void *)nvrtc->nvrtcVersion, folder) &&
-        snprintf(path, sizeof path, "%s/libnvrtc-builtins.so.%d.%d", folder, nvrtc->major, nvrtc->minor) <
-            PATH_MAX)
-        dlopen(path, RTLD_NOW);
-}
-
-static void *search_for_nvrtc(int major) {
-    char name[32], folder[PATH_MAX];
-    snprintf(name, sizeof name, "libnvrtc.so.%d", major);
-    const char *here = folder_of(&process, folder), *wheels = "lib/python3*/site-packages/nvidia/*/lib";
-    const struct {
-        const char *root, *folders;
-    } places[] = {
-        {here, "../nvidia/*/lib"}, // this library is in a wheel too
-        {getenv("CUDA_HOME"), "lib*"},   {getenv("CUDA_PATH"), "lib*"},    {getenv("VIRTUAL_ENV"), wheels},
-        {getenv("CONDA_PREFIX"), "lib"}, {getenv("CONDA_PREFIX"), wheels}, {"/usr/local", "cuda*/lib64"},
-    };
-    void *library = dlopen(name, RTLD_NOW);
-    for (int i = 0; i < COUNT_OF(places) && !library; i++)
-        library = open_under(places[i].root, places[i].folders, major);
-    return library;
-}
-
-static tilec_status find_library(int driver_version, void **library) {
-    const char *path = chosen_path();
-    if (*path) {
-        if (!(*library = dlopen(path, RTLD_NOW)))
-            return FAIL(TILEC_ERROR_UNAVAILABLE, "NVRTC is missing (%s); correct TILEC_NVRTC or unset it",
-                        dlerror());
-        return TILEC_OK;
-    }
-    // A driver cannot load what a later major version compiled.
-    int newest =
-        driver_version && driver_version / 1000 < NEWEST_MAJOR ? driver_version / 1000 : NEWEST_MAJOR;
-    for (int major = newest; major >= OLDEST_MAJOR; major--)
-        if ((*library = search_for_nvrtc(major)))
-            return TILEC_OK;
-    return FAIL(
-        TILEC_ERROR_UNAVAILABLE,
-        "NVRTC is missing; install the CUDA %d Toolkit, or run `pip install nvidia-cuda-nvrtc%s`, or set "
-        "TILEC_NVRTC to the path of libnvrtc.so.%d",
-        newest, newest == OLDEST_MAJOR ? "-cu12" : "", newest);
-}
-
-static tilec_status load_nvrtc(int driver_version, Nvrtc *nvrtc) {
-    void *library;
-    TRY(find_library(driver_version, &library));
-#define X(name) {SPELLING(name), #name, &nvrtc->name},
-    const EntryPoint entries[] = {NVRTC_ENTRY_POINTS(X)};
-#undef X
-    if (!find_entry_points(library, entries, COUNT_OF(entries)) &&
-        nvrtc->nvrtcVersion(&nvrtc->major, &nvrtc->minor) == NVRTC_SUCCESS && nvrtc->major >= OLDEST_MAJOR) {
-        open_builtins(nvrtc);
-        return TILEC_OK;
-    }
-    nvrtc->major = 0;
-    return FAIL(TILEC_ERROR_UNAVAILABLE, "%s is not NVRTC 12 or later; set TILEC_NVRTC to one that is",
-                *chosen_path() ? chosen_path() : "libnvrtc.so");
-}
-
-static tilec_status open_nvrtc(int driver_version, const Nvrtc **nvrtc) {
-    pthread_mutex_lock(&process.lock);
-    tilec_status status = process.nvrtc.major ? TILEC_OK : load_nvrtc(driver_version, &process.nvrtc);
-    pthread_mutex_unlock(&process.lock);
-    *nvrtc = &process.nvrtc;
-    return status;
-}
+enum {
+    MAX_FLAGS = 6,
+    MINOR_STEP = 10,
+    // Its predecessor lacks vector `red`, `st.async`, and on sm_89 the conversions of 8-bit floats.
+    NVRTC_WITH_ALL_INSTRUCTIONS = 12010,
+};
 
 ArchName arch_name(int arch) {
     ArchName name;
@@ -161,41 +52,50 @@ static tilec_status fetch(const Nvrtc *nvrtc, nvrtcProgram program, NvrtcProduct
     return TILEC_OK;
 }
 
+// The failure is TILEC_ERROR_UNAVAILABLE if a newer NVRTC may succeed.
 static tilec_status explain_failure(const Nvrtc *nvrtc, nvrtcProgram program, nvrtcResult result, int arch) {
     if (result == NVRTC_ERROR_INVALID_OPTION)
         return FAIL(TILEC_ERROR_UNAVAILABLE,
-                    "NVRTC %d.%d does not know sm_%d; check the name or use a newer NVRTC", nvrtc->major,
-                    nvrtc->minor, arch);
+                    "NVRTC %d.%d does not know sm_%d; check the name or use a newer NVRTC",
+                    MAJOR_AND_MINOR(nvrtc->version), arch);
     tilec_status status = nvrtc_status(nvrtc, result);
     Bytes log;
     TRY(fetch(nvrtc, program, PRODUCT_PTXAS_LOG, &log));
-    set_error_message("%s\n%s", tilec_error_message(), log.data);
+    const char *complaint = strstr(log.data, "ptxas application");
+    if (complaint && nvrtc->version < NVRTC_WITH_ALL_INSTRUCTIONS)
+        status = FAIL(TILEC_ERROR_UNAVAILABLE,
+                      "this kernel needs NVRTC %d.%d or later, but found %d.%d; install a newer one, or set "
+                      "TILEC_NVRTC to its path\nnote: %.*s",
+                      MAJOR_AND_MINOR(NVRTC_WITH_ALL_INSTRUCTIONS), MAJOR_AND_MINOR(nvrtc->version),
+                      (int)strcspn(complaint, "\n"), complaint);
+    else
+        set_error_message("%s\n%s", tilec_error_message(), log.data);
     free(log.data);
     return status;
 }
 
 static nvrtcResult compile_program(const Nvrtc *nvrtc, nvrtcProgram program, const NvrtcJob *job) {
     char target[32];
-    snprintf(target, sizeof target, "-arch=%s%s", job->product == PRODUCT_PTX ? "compute" : "sm",
+    // Only ptxas notices an instruction that its version lacks.
+    bool skips_ptxas = job->product == PRODUCT_PTX && nvrtc->version >= NVRTC_WITH_ALL_INSTRUCTIONS;
+    snprintf(target, sizeof target, "-arch=%s%s", skips_ptxas ? "compute" : "sm",
              strchr(arch_name(job->arch).text, '_'));
     const char *flags[MAX_FLAGS] = {"-std=c++17", target};
-    int count = 2, version = 100 * nvrtc->major + nvrtc->minor;
-    if (version >= 1204)
+    int count = 2;
+    if (nvrtc->version >= 12040)
         flags[count++] = "--minimal"; // less for it to parse
     if (job->line_info)
         flags[count++] = "-lineinfo";
     if (job->product == PRODUCT_PTXAS_LOG) {
         flags[count++] = "--ptxas-options=-v";
-        if (version >= 1209)
+        if (nvrtc->version >= 12090)
             flags[count++] = "--no-cache"; // ptxas does not run on a hit in NVRTC's own cache
     }
     return nvrtc->nvrtcCompileProgram(program, count, flags);
 }
 
-tilec_status nvrtc_compile(const NvrtcJob *job, Bytes *product) {
-    const Nvrtc *nvrtc;
+static tilec_status compile_with(const Nvrtc *nvrtc, const NvrtcJob *job, Bytes *product) {
     nvrtcProgram program;
-    TRY(open_nvrtc(job->driver_version, &nvrtc));
     TRY(nvrtc_status(nvrtc, nvrtc->nvrtcCreateProgram(&program, job->cuda, "kernel.cu", 0, NULL, NULL)));
     nvrtcResult result = compile_program(nvrtc, program, job);
     tilec_status status = result == NVRTC_SUCCESS ? fetch(nvrtc, program, job->product, product)
@@ -204,8 +104,91 @@ tilec_status nvrtc_compile(const NvrtcJob *job, Bytes *product) {
     return status;
 }
 
+// A driver loads cubins from any NVRTC of its major version, but no PTX that is newer than itself.
+static int newest_loadable(const NvrtcJob *job) {
+    if (!job->driver_version)
+        return INT_MAX;
+    return job->product == PRODUCT_PTX ? job->driver_version : job->driver_version / 1000 * 1000 + 999;
+}
+
+bool compiling_is_forbidden(void) {
+    const char *setting = getenv("TILEC_COMPILE");
+    return setting && strcmp(setting, "never") == 0;
+}
+
+static tilec_status compile_for_driver(const NvrtcJob *job, bool must_load, Bytes *product, int *version) {
+    if (compiling_is_forbidden())
+        return FAIL(TILEC_ERROR_UNAVAILABLE, "the code is not in the cache, and TILEC_COMPILE is 'never'");
+    const Nvrtc *nvrtc;
+    int highest = newest_loadable(job);
+    TRY(find_nvrtc(OLDEST_NVRTC, highest, &nvrtc));
+    if (must_load && nvrtc->version > highest)
+        return FAIL(
+            TILEC_ERROR_UNAVAILABLE,
+            "the driver is for CUDA %d.%d, and cannot load %s from NVRTC %d.%d; update the driver, or "
+            "install NVRTC %d.%d and set TILEC_NVRTC to its path",
+            MAJOR_AND_MINOR(job->driver_version), job->product == PRODUCT_PTX ? "PTX" : "a cubin",
+            MAJOR_AND_MINOR(nvrtc->version), MAJOR_AND_MINOR(job->driver_version));
+    *version = nvrtc->version;
+    tilec_status status = compile_with(nvrtc, job, product);
+    if (status != TILEC_ERROR_UNAVAILABLE)
+        return status;
+    // The newest gets a turn. If that is the same one, it restores the message that the search replaced.
+    for (const Nvrtc *newer; !find_nvrtc(nvrtc->version + MINOR_STEP, highest, &newer) &&
+                             newer->version > nvrtc->version && newer->version <= highest;)
+        nvrtc = newer;
+    *version = nvrtc->version;
+    return compile_with(nvrtc, job, product);
+}
+
+tilec_status nvrtc_compile(const NvrtcJob *job, Bytes *product) {
+    return compile_for_driver(job, false, product, &(int){0});
+}
+
 Hash nvrtc_job_key(const NvrtcJob *job) {
-    const int settings[] = {job->arch, job->line_info, job->product, job->driver_version};
-    Hash key = hash_string(hash_string(HASH_START, TILEC_VERSION), chosen_path());
-    return hash_string(hash_bytes(key, settings, sizeof settings), job->cuda);
+    const int settings[] = {job->arch, job->line_info, job->product};
+    return hash_string(hash_bytes(hash_string(HASH_START, TILEC_VERSION), settings, sizeof settings),
+                       job->cuda);
+}
+
+// Follows the product in an entry of the cache. It is no part of the key, since the machine that fills a
+// cache need not be like the one that reads it.
+typedef struct Maker {
+    Hash path; // of TILEC_NVRTC
+    int64_t version;
+} Maker;
+
+static bool recall(const NvrtcJob *job, Bytes *product, Maker *maker) {
+    if (!cache_read(nvrtc_job_key(job), product))
+        return false;
+    if (product->size > sizeof *maker) {
+        product->size -= sizeof *maker;
+        memcpy(maker, product->data + product->size, sizeof *maker);
+        product->data[product->size] = '\0';
+        if (maker->version <= newest_loadable(job))
+            return true;
+    }
+    free(product->data);
+    *product = (Bytes){0};
+    return false;
+}
+
+tilec_status compile_cached(const NvrtcJob *job, Bytes *product) {
+    Maker maker;
+    Hash path = hash_string(HASH_START, chosen_nvrtc());
+    bool is_cached = recall(job, product, &maker);
+    if (is_cached && same_hash(maker.path, path))
+        return TILEC_OK;
+    // What another NVRTC made is replaced if there is one to do it.
+    Bytes fresh;
+    int version;
+    tilec_status status = compile_for_driver(job, true, &fresh, &version);
+    if (status)
+        return is_cached ? TILEC_OK : status;
+    if (is_cached)
+        free(product->data);
+    *product = fresh;
+    maker = (Maker){path, version};
+    cache_write(nvrtc_job_key(job), (Bytes[]){fresh, {(char *)&maker, sizeof maker}}, 2);
+    return TILEC_OK;
 }

@@ -23,9 +23,16 @@ typedef struct ArchName {
 
 ArchName arch_name(int arch);
 
+// Whether TILEC_COMPILE is "never". All that would open NVRTC then fails with TILEC_ERROR_UNAVAILABLE.
+bool compiling_is_forbidden(void);
+
+// For a product that is only shown, and so may be too new for the driver.
 tilec_status nvrtc_compile(const NvrtcJob *job, Bytes *product);
 
-// Covers all that the product depends on, without opening NVRTC.
+// A product that the job's driver can load, from the disk cache or else from NVRTC.
+tilec_status compile_cached(const NvrtcJob *job, Bytes *product);
+
+// The same on every machine.
 Hash nvrtc_job_key(const NvrtcJob *job);
 
 #endif

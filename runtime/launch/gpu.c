@@ -2,6 +2,8 @@
 #include "runtime/launch/launch.h"
 #include "runtime/launch/tensor_map.h"
 
+enum { DRIVER_WITH_CARVEOUT_ATTRIBUTE = 12050 };
+
 static tilec_status encode_map(const Call *call, const TensorMapPlan *plan, CUtensorMap *map) {
     const tilec_value *array = &call->arrays[plan->array];
     int bytes = dtype_bytes((DType)array->dtype);
@@ -14,10 +16,13 @@ static tilec_status encode_map(const Call *call, const TensorMapPlan *plan, CUte
         box[i] = (cuuint32_t)plan->box[i];
         steps[i] = 1;
     }
-    return DRIVER_CALL(call->target->gpu->driver, cuTensorMapEncodeTiled, map, map_data_type(bytes),
-                       (cuuint32_t)array->rank, array->as.data, extents, strides + 1, box, steps,
-                       CU_TENSOR_MAP_INTERLEAVE_NONE, map_swizzle(plan->swizzle_bytes), MAP_L2_PROMOTION,
-                       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    const Gpu *gpu = call->target->gpu;
+    TRY(DRIVER_CALL(gpu->driver, cuTensorMapEncodeTiled, map, map_data_type(bytes), (cuuint32_t)array->rank,
+                    array->as.data, extents, strides + 1, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                    map_swizzle(plan->swizzle_bytes), MAP_L2_PROMOTION, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+    if (needs_map_repair(gpu->arch) && array_span(array).bytes < SMALL_MAP_BYTES)
+        map->opaque[SMALL_MAP_BIT / 64] &= ~(UINT64_C(1) << SMALL_MAP_BIT % 64);
+    return TILEC_OK;
 }
 
 // The host is little-endian, so an integer's low bytes are at its own address.
@@ -55,6 +60,16 @@ static tilec_status shape_grid(const Call *call, const Variant *variant, CUlaunc
     return TILEC_OK;
 }
 
+// An older driver keeps the preference in the function, which all launches share. It is only a hint, so
+// threads that disagree do no harm.
+static tilec_status set_carveout(const Driver *driver, const Function *function, int percent) {
+    if (atomic_exchange(&((Function *)function)->carveout_percent, percent) == percent)
+        return TILEC_OK;
+    return DRIVER_CALL(driver, cuFuncSetAttribute, function->handle,
+                       CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                       percent ? percent : CU_SHAREDMEM_CARVEOUT_DEFAULT);
+}
+
 tilec_status launch_on_gpu(const Call *call, const Variant *variant, tilec_stream stream) {
     const Program *program = &variant->program;
     const Target *target = call->target;
@@ -78,12 +93,14 @@ tilec_status launch_on_gpu(const Call *call, const Variant *variant, tilec_strea
         attributes[config.numAttrs++] =
             (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                 .value.programmaticStreamSerializationAllowed = 1};
-    if (target->options.carveout_percent)
+    const Driver *driver = target->gpu->driver;
+    if (driver->version < DRIVER_WITH_CARVEOUT_ATTRIBUTE)
+        TRY(set_carveout(driver, variant->function, target->options.carveout_percent));
+    else if (target->options.carveout_percent)
         attributes[config.numAttrs++] =
             (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
                                 .value.sharedMemCarveout = (unsigned)target->options.carveout_percent};
 
-    const Driver *driver = target->gpu->driver;
     CUresult result = driver->cuLaunchKernelEx(&config, variant->function->handle, addresses, NULL);
     if (result != CUDA_SUCCESS)
         return finish_wait(target->gpu, result, "cuLaunchKernelEx");

@@ -3,8 +3,17 @@
 #define TILEC_RUNTIME_LAUNCH_TENSOR_MAP_H
 
 #include <cuda.h>
+#include <stdbool.h>
 
 #define MAP_L2_PROMOTION CU_TENSOR_MAP_L2_PROMOTION_L2_256B
+
+// On Blackwell, drivers encode a map of a strided array under 128 KiB so that it faults now and then.
+// NVIDIA's notes for driver 595.71.05 say to clear one bit, and no version is known to be free of the fault.
+enum { FIRST_BLACKWELL = 100, LAST_BLACKWELL = 129, SMALL_MAP_BYTES = 128 << 10, SMALL_MAP_BIT = 85 };
+
+static inline bool needs_map_repair(int arch) {
+    return arch >= FIRST_BLACKWELL && arch <= LAST_BLACKWELL;
+}
 
 static inline CUtensorMapDataType map_data_type(int element_bytes) {
     switch (element_bytes) {

@@ -95,7 +95,7 @@ static void read_record(Compilation *compilation, void *data) {
     const Configuration *base = reading->call->instance->configuration;
     char path[PATH_MAX], *rest;
     if (!record_path(compilation, reading->call, path) ||
-        !read_file(path, MAX_RECORD_BYTES, &reading->file) ||
+        !read_regular_file(path, MAX_RECORD_BYTES, &reading->file) ||
         strncmp(reading->file.data, RECORD_HEADER, strlen(RECORD_HEADER)) != 0)
         return;
     char *line = strstr(reading->file.data, SETTINGS_FIELD), *end = line ? strchr(line + 1, '\n') : NULL;

@@ -23,15 +23,12 @@ static const double FLUSH_SECONDS = 1e-4, BENCH_SECONDS = 0.1;
 tilec_status stopwatch_open(Stopwatch *stopwatch, Gpu *gpu, tilec_stream stream) {
     *stopwatch = (Stopwatch){.gpu = gpu, .stream = stream};
     bool capturing;
-    int l2_bytes;
     if (!gpu)
         return FAIL(TILEC_ERROR_ARGUMENT, "timing needs a GPU stream, not TILEC_CPU");
     TRY(is_capturing(gpu, stream, &capturing));
     if (capturing)
         return FAIL(TILEC_ERROR_ARGUMENT, "cannot time launches in a stream that is being captured");
-    TRY(DRIVER_CALL(gpu->driver, cuDeviceGetAttribute, &l2_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE,
-                    gpu->device));
-    stopwatch->flush_bytes = FLUSH_FACTOR * (size_t)l2_bytes;
+    stopwatch->flush_bytes = FLUSH_FACTOR * (size_t)gpu->figures.l2_bytes;
     for (int i = 0; i < COUNT_OF(stopwatch->events); i++)
         TRY(DRIVER_CALL(gpu->driver, cuEventCreate, &stopwatch->events[i], CU_EVENT_DEFAULT));
     return tilec_alloc(stream, stopwatch->flush_bytes, &stopwatch->flush);

@@ -1,14 +1,15 @@
-// The simulated driver's one device, its contexts and its errors.
+// The simulated driver's devices, which are alike and share their memory, their contexts and its errors.
 #include <atomic>
 #include <cstdlib>
+#include <map>
 
 #include "tests/sim/driver/driver.h"
 
 namespace sim {
 
 static std::recursive_mutex mutex;
-static CUctx_st primary_context = {1, ""};
-static std::atomic<unsigned long long> last_context_id = 1;
+static std::map<CUdevice, CUctx_st> primary_contexts;
+static std::atomic<unsigned long long> last_context_id = 0;
 static thread_local std::vector<CUcontext> context_stack;
 static thread_local CUresult last_error;
 static thread_local std::string last_reason;
@@ -24,6 +25,10 @@ int device_arch() {
     return setting("TILEC_SIM_ARCH", 90);
 }
 
+int driver_version() {
+    return setting("TILEC_SIM_DRIVER_VERSION", CUDA_VERSION);
+}
+
 int device_attribute(CUdevice_attribute attribute) {
     int arch = device_arch();
     int shared_kilobytes = arch == 80 ? 164 : arch == 90 || arch == 100 ? 228 : 100;
@@ -35,8 +40,12 @@ int device_attribute(CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return (shared_kilobytes - 1) * 1024;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return 48 * 1024;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return 1024;
-    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return 2048;
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return shared_kilobytes > 100 ? 2048 : 1536;
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return 1 << 20;
+    // An H100's clocks, and for each multiprocessor about its share of the bus.
+    case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return 1980000;
+    case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return 2619000;
+    case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: return 5120 * setting("TILEC_SIM_SMS", 4) / 132;
     case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH: return arch >= 90;
     case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return 1;
     default: return -1;
@@ -54,7 +63,9 @@ CUresult refuse(CUresult error, const std::string &reason) {
 }
 
 static CUresult check_device(CUdevice device) {
-    return device == 0 ? CUDA_SUCCESS : refuse(CUDA_ERROR_INVALID_DEVICE, "invalid device ordinal");
+    return device >= 0 && device < setting("TILEC_SIM_GPUS", 1)
+               ? CUDA_SUCCESS
+               : refuse(CUDA_ERROR_INVALID_DEVICE, "invalid device ordinal");
 }
 
 } // namespace sim
@@ -72,6 +83,7 @@ CUresult cuGetErrorName(CUresult error, const char **name) {
         NAME(CUDA_ERROR_INVALID_IMAGE),
         NAME(CUDA_ERROR_INVALID_CONTEXT),
         NAME(CUDA_ERROR_NO_BINARY_FOR_GPU),
+        NAME(CUDA_ERROR_UNSUPPORTED_PTX_VERSION),
         NAME(CUDA_ERROR_INVALID_HANDLE),
         NAME(CUDA_ERROR_ILLEGAL_STATE),
         NAME(CUDA_ERROR_NOT_FOUND),
@@ -100,12 +112,12 @@ CUresult cuInit(unsigned) {
 }
 
 CUresult cuDriverGetVersion(int *version) {
-    *version = setting("TILEC_SIM_DRIVER_VERSION", CUDA_VERSION);
+    *version = driver_version();
     return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetCount(int *count) {
-    *count = 1;
+    *count = setting("TILEC_SIM_GPUS", 1);
     return CUDA_SUCCESS;
 }
 
@@ -132,7 +144,17 @@ CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) {
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
-    *context = &primary_context;
+    Lock lock;
+    if (CUresult error = check_device(device))
+        return error;
+    *context = &primary_contexts.try_emplace(device, CUctx_st{++last_context_id, device, ""}).first->second;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
+    Lock lock;
+    *flags = 0;
+    *active = primary_contexts.count(device);
     return check_device(device);
 }
 
@@ -157,7 +179,7 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
 CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *, unsigned, CUdevice device) {
     if (CUresult error = check_device(device))
         return error;
-    *context = new CUctx_st{++last_context_id, ""};
+    *context = new CUctx_st{++last_context_id, device, ""};
     return cuCtxPushCurrent(*context);
 }
 
@@ -179,7 +201,7 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 }
 
 CUresult cuCtxGetDevice(CUdevice *device) {
-    *device = 0;
+    *device = current_context() ? current_context()->device : 0;
     return current_context() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 

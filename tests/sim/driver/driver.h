@@ -31,6 +31,7 @@ struct Capture {
 
 struct CUctx_st {
     unsigned long long id;
+    CUdevice device;
     std::string fault; // the report of a launch, until a synchronization hands it over
 };
 
@@ -59,6 +60,7 @@ struct Lock {
 
 int setting(const char *variable, int fallback);
 int device_arch();
+int driver_version();
 int device_attribute(CUdevice_attribute attribute);
 CUcontext current_context();
 
@@ -68,6 +70,11 @@ CUresult refuse(CUresult error, const std::string &reason);
 // ---- memory.cpp
 
 const Allocations &allocations();
+
+// ---- tensor_maps.cpp
+
+// If a kernel's argument is a map in Blackwell's form, checks it and gives it the machine's form.
+CUresult unwrap_map(char *argument);
 
 // ---- streams.cpp
 

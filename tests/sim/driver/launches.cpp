@@ -30,12 +30,20 @@ static int cluster_count(int blocks_per_multiprocessor, int cluster) {
         device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) * blocks_per_multiprocessor / cluster, 1);
 }
 
+static int largest_cluster(const CUfunc_st &function) {
+    int allowed = function.allows_large_clusters ? LARGEST_CLUSTER : PORTABLE_CLUSTER;
+    return device_arch() < 90 ? 1 : std::min(allowed, setting("TILEC_SIM_CLUSTER", LARGEST_CLUSTER));
+}
+
 static CUresult read_shape(const CUlaunchConfig &config, const CUfunc_st &function, Shape &shape) {
     shape = {std::max(function.kernel.cluster, 1)};
     for (unsigned i = 0; i < config.numAttrs; i++) {
         const CUlaunchAttributeValue &value = config.attrs[i].value;
         if (config.attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
             shape.overlaps_previous = value.programmaticStreamSerializationAllowed;
+        if (config.attrs[i].id == CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT &&
+            driver_version() < 12050)
+            return refuse(CUDA_ERROR_INVALID_VALUE, "a launch has no carveout before CUDA 12.5");
         if (config.attrs[i].id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
             continue;
         if (value.clusterDim.x < 1 || value.clusterDim.y != 1 || value.clusterDim.z != 1 ||
@@ -44,9 +52,7 @@ static CUresult read_shape(const CUlaunchConfig &config, const CUfunc_st &functi
                           "a cluster must lie along x, and match __cluster_dims__");
         shape.cluster = value.clusterDim.x;
     }
-    int largest = device_arch() < 90               ? 1
-                  : function.allows_large_clusters ? LARGEST_CLUSTER
-                                                   : PORTABLE_CLUSTER;
+    int largest = largest_cluster(function);
     if (shape.cluster > largest || config.gridDimX % shape.cluster)
         return refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE,
                       format("clusters of %d do not suit a grid of %u, or exceed %d", shape.cluster,
@@ -138,6 +144,12 @@ CUresult cuOccupancyMaxActiveClusters(int *clusters, CUfunction function, const 
     return CUDA_SUCCESS;
 }
 
+CUresult cuOccupancyMaxPotentialClusterSize(int *size, CUfunction function, const CUlaunchConfig *) {
+    Lock lock;
+    *size = largest_cluster(*function);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra) {
     Lock lock;
     Shape shape;
@@ -147,8 +159,11 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
         return error;
     if (CUresult error = read_shape(*config, *function, shape))
         return error;
-    return enqueue(config->hStream, [config = *config, function = *function, shape,
-                                     slots = copy_arguments(*function->kernel.entry, arguments)] {
+    std::vector<ArgumentSlot> slots = copy_arguments(*function->kernel.entry, arguments);
+    for (ArgumentSlot &slot : slots)
+        if (CUresult error = unwrap_map(slot.bytes))
+            return error;
+    return enqueue(config->hStream, [config = *config, function = *function, shape, slots] {
         run_and_report(config, function, shape, slots);
     });
 }

@@ -93,10 +93,19 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     const char *text = static_cast<const char *>(image);
     if (!current_context())
         return CUDA_ERROR_INVALID_CONTEXT;
+    // Real PTX gives a function that can be asked about, but not launched.
+    if (char name[64];
+        sscanf(text, ".version %*s .target %*s .address_size 64 .visible .entry %63[a-z_]", name) == 1) {
+        *module = new CUmod_st{nullptr, {{{}, current_context(), nullptr}}};
+        (*module)->functions[0].kernel.name = name;
+        return CUDA_SUCCESS;
+    }
     if (strncmp(text, IMAGE_HEADING.c_str(), IMAGE_HEADING.size()) != 0)
         return refuse_image("this image did not come from the simulated NVRTC");
     char *heading_end;
     int arch = strtol(text + IMAGE_HEADING.size(), &heading_end, 10);
+    if (strtol(heading_end, &heading_end, 10) > driver_version())
+        return refuse(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, "the image is too new for this driver");
     if (arch > device_arch())
         return refuse(CUDA_ERROR_NO_BINARY_FOR_GPU,
                       "no kernel image is available for execution on the device");

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "tests/sim/driver/driver.h"
 #include "tests/sim/driver/translate.h"
 
 struct _nvrtcProgram {
@@ -19,9 +20,13 @@ static nvrtcResult give_text(const std::string &text, char *out) {
     return NVRTC_SUCCESS;
 }
 
+static int nvrtc_version() {
+    return sim::setting("TILEC_SIM_NVRTC_VERSION", sim::driver_version());
+}
+
 nvrtcResult nvrtcVersion(int *major, int *minor) {
-    *major = 13;
-    *minor = 0;
+    *major = nvrtc_version() / 1000;
+    *minor = nvrtc_version() % 1000 / 10;
     return NVRTC_SUCCESS;
 }
 
@@ -44,7 +49,10 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program) {
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count, const char *const *options) {
     for (int i = 0, arch; i < option_count; i++) {
         if (strstr(options[i], "-arch") && sscanf(options[i], "%*[^=]=%*[a-z]_%d", &arch) == 1) {
-            program->image = sim::IMAGE_HEADING + std::to_string(arch) + "\n" + program->source;
+            int oldest_driver =
+                strstr(options[i], "compute") ? nvrtc_version() : nvrtc_version() / 1000 * 1000;
+            program->image =
+                sim::IMAGE_HEADING + sim::format("%d %d\n", arch, oldest_driver) + program->source;
             return NVRTC_SUCCESS;
         }
     }

@@ -5,7 +5,30 @@
 
 using namespace sim;
 
-static_assert(sizeof(TensorMapFields) <= sizeof(CUtensorMap));
+// On Blackwell, real drivers set bit 85 of a map where it can make a small array fault.
+struct BlackwellMap {
+    static constexpr u64 MAGIC = 0x6c6c65776b636c62, OVERFETCHES = 1 << 21;
+    u64 magic, flags;
+    TensorMapFields fields;
+};
+
+static_assert(sizeof(BlackwellMap) <= sizeof(CUtensorMap));
+
+CUresult sim::unwrap_map(char *argument) {
+    BlackwellMap map;
+    memcpy(&map, argument, sizeof map);
+    if (map.magic != BlackwellMap::MAGIC)
+        return CUDA_SUCCESS;
+    u64 span = map.fields.element_bytes, dense = span;
+    for (int axis = 0; axis < map.fields.rank; axis++) {
+        span += (map.fields.extents[axis] - 1) * map.fields.strides[axis];
+        dense *= map.fields.extents[axis];
+    }
+    if (map.flags & BlackwellMap::OVERFETCHES && span != dense && span < 128 << 10)
+        return refuse(CUDA_ERROR_INVALID_VALUE, "bit 85 is set in the map of a small strided array");
+    memcpy(argument, &map.fields, sizeof map.fields);
+    return CUDA_SUCCESS;
+}
 
 static int element_bytes(CUtensorMapDataType type) {
     switch (type) {
@@ -66,6 +89,10 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
         return refuse_map(
             format("rows of %d bytes are no multiple of 16, or wider than the swizzle", row_bytes));
     *map = {};
-    memcpy(map, &fields, sizeof fields);
+    BlackwellMap wrapped = {BlackwellMap::MAGIC, BlackwellMap::OVERFETCHES, fields};
+    if (device_arch() >= 100)
+        memcpy(map, &wrapped, sizeof wrapped);
+    else
+        memcpy(map, &fields, sizeof fields);
     return CUDA_SUCCESS;
 }

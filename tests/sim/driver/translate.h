@@ -9,7 +9,8 @@
 
 namespace sim {
 
-// Starts what the simulated NVRTC calls a cubin. The architecture and a line end follow, then the CUDA C.
+// Starts what the simulated NVRTC calls a cubin. The architecture and the oldest driver that can load it
+// follow on that line, then the CUDA C.
 inline const std::string IMAGE_HEADING = "// tilec simulator image for sm_";
 
 struct Translation {
