@@ -23,6 +23,10 @@ void report_schedule(Backend *backend, const char *name, bool applied, const cha
     VEC_PUSH(backend->arena, &backend->program->schedule, (ScheduleReport){name, applied, reason});
 }
 
+void report_conversion(Backend *backend, SourcePos pos, const char *method) {
+    VEC_PUSH(backend->arena, &backend->program->conversions, (ConversionReport){pos, method});
+}
+
 ValueInfo *info_of(Backend *backend, const Value *value) {
     while (backend->values.count <= value->id)
         VEC_PUSH(backend->arena, &backend->values, NULL);
@@ -73,14 +77,14 @@ int resident_blocks(const Backend *backend) {
 }
 
 Op *insert_sync(Backend *backend, const Cursor *cursor) {
-    if (backend->program->pack > 1)
-        return insert_call(cursor, MACHINE_SYNC, NULL, "sync_warp();");
-    if (!backend->has_roles)
-        return insert_call(cursor, MACHINE_SYNC, NULL, "sync_block();");
-    // Barrier 0 is the whole block's.
-    return insert_call(cursor, MACHINE_SYNC, NULL, "sync_named(%d, %d);",
-                       in_producer(backend, cursor->region) ? 2 : 1,
-                       team_threads(team_of(backend, cursor->region)));
+    Op *op = insert_primitive(cursor, MACHINE_SYNC, NULL);
+    Machine *machine = machine_of(op);
+    machine->sync.scope = backend->program->pack > 1 ? SYNC_WARP
+                          : backend->has_roles       ? SYNC_NAMED
+                                                     : SYNC_BLOCK;
+    machine->sync.barrier = in_producer(backend, cursor->region) ? PRODUCER_BARRIER : CONSUMER_BARRIER;
+    machine->sync.threads = team_threads(team_of(backend, cursor->region));
+    return op;
 }
 
 bool is_block_loop(const Backend *backend, const Op *loop) {

@@ -10,6 +10,9 @@
 
 enum { AXES = 3 }; // of the grid
 
+// The named barriers. Number 0 is the whole block's.
+enum { CONSUMER_BARRIER = 1, PRODUCER_BARRIER, FIRST_TURN_BARRIER };
+
 // What an attempt at a kernel may use. Each costs shared memory or limits what else is possible, so a kernel
 // that does not fit is tried again with less.
 typedef enum Allowance {
@@ -98,6 +101,7 @@ _Noreturn void refuse(Backend *backend, SourcePos pos, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 void report_schedule(Backend *backend, const char *name, bool applied, const char *reason);
+void report_conversion(Backend *backend, SourcePos pos, const char *method);
 
 ValueInfo *info_of(Backend *backend, const Value *value);
 // A scalar's has no registers and no thread columns.

@@ -62,7 +62,7 @@ typedef enum GridMode {
 } GridMode;
 
 typedef struct LoadReport {
-    int line;
+    SourcePos pos;
     const char *array;
     int bytes, alignment, stages;
     const char *copy; // "direct", "ldg_sts", "ldgsts" or "tma"
@@ -70,10 +70,16 @@ typedef struct LoadReport {
 } LoadReport;
 
 typedef struct MmaReport {
-    int line;
+    SourcePos pos;
     const char *instruction; // "wgmma", "mma.sync" or "fma"
     const char *reason;
 } MmaReport;
+
+// A tile that moves between threads, to be in another layout.
+typedef struct ConversionReport {
+    SourcePos pos;
+    const char *method; // "shuffles", "shared memory" and so on
+} ConversionReport;
 
 // A choice about the whole kernel: "warp_roles", "persistent", "cluster" and so on.
 typedef struct ScheduleReport {
@@ -98,6 +104,7 @@ typedef struct Program {
     int bytes_in_flight; // for each multiprocessor
     VEC(LoadReport) loads;
     VEC(MmaReport) mmas;
+    VEC(ConversionReport) conversions;
     VEC(ScheduleReport) schedule;
 } Program;
 

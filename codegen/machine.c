@@ -1,22 +1,17 @@
 #include "codegen/machine.h"
 
-#include <string.h>
+enum { ANY = -1 };
 
-static const char *const KIND_NAMES[] = {
-    [MACHINE_CALL] = "call",   [MACHINE_PURE] = "pure",       [MACHINE_SYNC] = "sync",
-    [MACHINE_AWAIT] = "await", [MACHINE_RELEASE] = "release", [MACHINE_TAKE_TURN] = "take_turn",
-    [MACHINE_ROLES] = "roles", [MACHINE_WRITE] = "write",     [MACHINE_READ] = "read",
-    [MACHINE_SEND] = "send",   [MACHINE_LDGSTS] = "ldgsts",   [MACHINE_PREFETCH] = "prefetch",
-    [MACHINE_TMA] = "tma",     [MACHINE_SHUFFLE] = "shuffle", [MACHINE_FOLD] = "fold",
-    [MACHINE_SCAN] = "scan",   [MACHINE_PRINT] = "print",     [MACHINE_ASSERT] = "assert",
-    [MACHINE_PACK] = "pack",   [MACHINE_MMA] = "mma",         [MACHINE_MMA_WAIT] = "mma_wait",
+const MachineRow MACHINE_ROWS[] = {
+#define MACHINE(id, ...) {__VA_ARGS__},
+#include "codegen/machine.def"
 };
 
 static void describe(Text *text, const Op *op) {
     const Machine *machine = machine_of(op);
-    text_append(text, KIND_NAMES[machine->kind]);
-    if (machine->text)
-        text_printf(text, " `%.*s`", (int)strcspn(machine->text, "\n"), machine->text);
+    text_append(text, MACHINE_ROWS[machine->kind].name);
+    if (machine->ring)
+        text_printf(text, " ring(%s)", machine->ring->name);
     for (int i = 0; i < machine->reads.count; i++)
         text_printf(text, " reads(%s)", machine->reads.items[i]->name);
     for (int i = 0; i < machine->writes.count; i++)
@@ -47,24 +42,28 @@ Op *insert_machine(const Cursor *cursor, MachineKind kind, int operand_count, Va
     return op;
 }
 
-Op *insert_call(const Cursor *cursor, MachineKind kind, Value *argument, const char *format, ...) {
-    Text text = {.arena = kernel_arena(cursor->kernel)};
-    va_list arguments;
-    va_start(arguments, format);
-    text_vprintf(&text, format, arguments);
-    va_end(arguments);
-    Op *op = insert_machine(cursor, kind, argument ? 1 : 0, &argument);
-    machine_of(op)->text = text_string(&text);
+Op *insert_primitive(const Cursor *cursor, MachineKind kind, Ring *ring) {
+    Op *op = insert_machine(cursor, kind, 0, NULL);
+    machine_of(op)->ring = ring;
+    if (machine_has(op, GIVES_U32 | GIVES_BOOL))
+        add_result(cursor->kernel, op, scalar_type(machine_has(op, GIVES_U32) ? DTYPE_U32 : DTYPE_BOOL));
     return op;
 }
 
-Value *insert_expression(const Cursor *cursor, MachineKind kind, DType dtype, const char *text) {
-    return add_result(cursor->kernel, insert_call(cursor, kind, NULL, "%s", text), scalar_type(dtype));
+Op *insert_counted(const Cursor *cursor, MachineKind kind, int a, int b) {
+    Op *op = insert_primitive(cursor, kind, NULL);
+    machine_of(op)->counts[0] = a;
+    machine_of(op)->counts[1] = b;
+    return op;
+}
+
+Value *insert_query(const Cursor *cursor, MachineKind kind, Ring *ring) {
+    return result(insert_primitive(cursor, kind, ring), 0);
 }
 
 Op *insert_cluster_sync(const Cursor *cursor) {
-    Op *sync = insert_call(cursor, MACHINE_SYNC, NULL, "sync_cluster();");
-    machine_of(sync)->spans_cluster = true;
+    Op *sync = insert_primitive(cursor, MACHINE_SYNC, NULL);
+    machine_of(sync)->sync.scope = SYNC_CLUSTER;
     return sync;
 }
 

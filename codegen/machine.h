@@ -57,34 +57,32 @@ typedef struct Part {
     int offset;
 } Part;
 
-// A `slot` operand is a u32 scalar, or NULL for a buffer with one slot.
 typedef enum MachineKind {
-    MACHINE_CALL,      // a statement, or an expression if it has a result: `text`, with $n for operand n
-    MACHINE_PURE,      // an expression like that, which may be computed anywhere
-    MACHINE_SYNC,      // a barrier for the team: `text`; products that read `ring`, if any, finish first
-    MACHINE_AWAIT,     // gives the next slot of `ring` once it is full: `text`
-    MACHINE_RELEASE,   // the reads of `reads` are over; hands back the oldest slot of `ring`, if any: `text`
-    MACHINE_TAKE_TURN, // waits for the tensor cores: `text`
-    MACHINE_ROLES,     // the producer warps run the first region, the others the second
-
-    MACHINE_WRITE,    // (tile, slot, mask) to `tile`, by `plan`
-    MACHINE_READ,     // (the part read so far, slot) from `tile`, by `plan`
-    MACHINE_SEND,     // (tile) to `tile` in each block of the cluster, signalling `ring`
-    MACHINE_LDGSTS,   // (the operands of a load, slot) from `access` to `tile`
-    MACHINE_PREFETCH, // (the operands of a load) from `access` to L2
-    MACHINE_TMA,      // (slot, corner...) between `access` and `tile`: `tma`
-
-    MACHINE_SHUFFLE, // (tile): each lane takes the registers of lane `lanes`(lane)
-    MACHINE_FOLD,    // (n tiles) reduces `fold.bits`, all in registers or all in lanes, with the region
-    MACHINE_SCAN,    // (n prefixes, n totals) extends a scan over `fold.bits`, and gives both again
-    MACHINE_PRINT,   // (scalars, or NULL for the next tile of `reads`): `print`
-
-    MACHINE_ASSERT, // (condition, the block's three indices): `message`
-
-    MACHINE_PACK,     // (tile) to the words of `mma`'s left operand
-    MACHINE_MMA,      // operands as in `MmaOperand`: `mma`
-    MACHINE_MMA_WAIT, // (accumulators that are then ready) waits for all but the last `pending` wgmma groups
+#define MACHINE(id, ...) MACHINE_##id,
+#include "codegen/machine.def"
+    MACHINE_KIND_COUNT
 } MachineKind;
+
+typedef enum MachineFlag {
+    IS_PURE = 1,           // an expression that may be computed anywhere
+    IN_REGISTERS_ONLY = 2, // touches no memory, so only its operands order it
+    HAS_RING = 4,
+    GIVES_U32 = 8,
+    GIVES_BOOL = 16,
+    GIVES_INTEGER = 32,
+} MachineFlag;
+
+// A row of machine.def.
+typedef struct MachineRow {
+    const char *name;
+    int operand_count; // -1 for any
+    unsigned flags;
+    const char *cuda;
+} MachineRow;
+
+extern const MachineRow MACHINE_ROWS[MACHINE_KIND_COUNT];
+
+typedef enum SyncScope { SYNC_WARP, SYNC_NAMED, SYNC_BLOCK, SYNC_CLUSTER } SyncScope;
 
 typedef enum TmaKind { TMA_LOAD, TMA_MULTICAST, TMA_BULK, TMA_STORE } TmaKind;
 
@@ -99,7 +97,6 @@ typedef struct TmaCopy {
 typedef struct Machine {
     MachineInfo info;
     MachineKind kind;
-    const char *text;
     Ring *ring;
     bool runs_on;                // of a MACHINE_MMA: into the next iteration of its loop
     VEC(Buffer *) reads, writes; // the shared memory that it touches
@@ -123,7 +120,15 @@ typedef struct Machine {
         const char *message;
         MmaPlan *mma;
         int pending;
-        bool spans_cluster; // of a MACHINE_SYNC
+        int counts[2];
+        struct {
+            SyncScope scope;
+            int barrier, threads; // of a named one
+        } sync;
+        struct {
+            bool fences;    // ordinary reads of the slot, against the TMA copy that refills it
+            bool by_thread; // not by warp
+        } release;
     };
 } Machine;
 
@@ -135,12 +140,21 @@ static inline bool is_machine(const Op *op, MachineKind kind) {
     return op && op->code == OP_MACHINE && machine_of(op)->kind == kind;
 }
 
+static inline bool machine_has(const Op *op, MachineFlag flag) {
+    return op && op->code == OP_MACHINE && MACHINE_ROWS[machine_of(op)->kind].flags & flag;
+}
+
+static inline bool is_cluster_sync(const Op *op) {
+    return is_machine(op, MACHINE_SYNC) && machine_of(op)->sync.scope == SYNC_CLUSTER;
+}
+
 Machine *make_machine(Kernel *kernel, Op *op, MachineKind kind); // turns `op` into one
 Machine *own_machine(Kernel *kernel, Op *op);
 Op *insert_machine(const Cursor *cursor, MachineKind kind, int operand_count, Value *const *operands);
-Op *insert_call(const Cursor *cursor, MachineKind kind, Value *argument, const char *format, ...)
-    __attribute__((format(printf, 4, 5)));
-Value *insert_expression(const Cursor *cursor, MachineKind kind, DType dtype, const char *text);
+// One with no operands, and with the result that its row promises. `ring` may be NULL.
+Op *insert_primitive(const Cursor *cursor, MachineKind kind, Ring *ring);
+Op *insert_counted(const Cursor *cursor, MachineKind kind, int a, int b);
+Value *insert_query(const Cursor *cursor, MachineKind kind, Ring *ring); // gives that result
 
 Op *insert_cluster_sync(const Cursor *cursor);
 Op *insert_shared_write(const Cursor *cursor, Value *value, SharedTile tile, Value *slot, Value *mask);

@@ -104,10 +104,10 @@ static Value *through_shared(Backend *backend, const Cursor *cursor, Value *valu
     for (uint32_t round = 0; round < 1u << rounds.count; round++) {
         Part part = {bitmap_reach(rounds), bitmap_apply(&rounds, round), 0};
         if (in_warp)
-            insert_call(cursor, MACHINE_CALL, NULL, "sync_warp();");
+            insert_primitive(cursor, MACHINE_SYNC_WARP, NULL);
         machine_of(insert_shared_write(cursor, value, tile, NULL, NULL))->part = part;
         if (in_warp)
-            insert_call(cursor, MACHINE_CALL, NULL, "sync_warp();");
+            insert_primitive(cursor, MACHINE_SYNC_WARP, NULL);
         Value *next = insert_shared_read(cursor, value->type, tile, NULL);
         next->op->operands.items[0] = converted;
         machine_of(next->op)->part = part;
@@ -134,7 +134,7 @@ static Value *across_cluster(Backend *backend, const Cursor *cursor, Value *valu
     Machine *send = machine_of(insert_machine(cursor, MACHINE_SEND, 1, &value));
     send->tile = tile;
     send->ring = ring;
-    insert_call(cursor, MACHINE_CALL, NULL, "await_cluster(%s);", ring->name);
+    insert_primitive(cursor, MACHINE_AWAIT_CLUSTER, ring);
     Value *received = insert_shared_read(cursor, value->type, tile, NULL);
     set_layout(backend, received, *to);
     return received;

@@ -110,7 +110,7 @@ static void forget_global(Accesses *accesses) {
 static void pass_barrier(const Backend *backend, const Op *sync, Accesses *pending) {
     pending->shared_count = 0;
     pending->shared_overflows = false;
-    if (!backend->team.block_bits || machine_of(sync)->spans_cluster)
+    if (!backend->team.block_bits || is_cluster_sync(sync))
         forget_global(pending);
 }
 
@@ -165,12 +165,12 @@ static void walk_region(const Walker *walker, Region *region, Accesses *pending,
 // Every block announces its start in the prologue. Nobody waits for that until it matters.
 static void await_cluster_start(Backend *backend) {
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
-        if (!is_machine(op, MACHINE_SEND) && !(is_machine(op, MACHINE_SYNC) && machine_of(op)->spans_cluster))
+        if (!is_machine(op, MACHINE_SEND) && !is_cluster_sync(op))
             continue;
         while (op->parent->owner)
             op = op->parent->owner;
         Cursor before = cursor_before(backend->kernel, op);
-        insert_call(&before, MACHINE_CALL, NULL, "wait_cluster();");
+        insert_primitive(&before, MACHINE_WAIT_CLUSTER, NULL);
         backend->awaits_cluster_start = true;
         return;
     }

@@ -96,17 +96,17 @@ void insert_async_copies(Backend *backend, const Cursor *cursor, Ring *ring, Val
     Cursor leader = *cursor;
     if (tma_bytes(ring)) {
         // One thread issues the copies, but a barrier that they need is for all, and so goes before this.
-        Op *expect = insert_call(cursor, MACHINE_CALL, NULL, "%s", "");
+        Op *claim = insert_primitive(cursor, MACHINE_CLAIM, ring);
         for (int i = 0; i < ring->transfers.count; i++)
-            VEC_PUSH(backend->arena, &machine_of(expect)->writes, ring->transfers.items[i]->tile.buffer);
+            VEC_PUSH(backend->arena, &machine_of(claim)->writes, ring->transfers.items[i]->tile.buffer);
         if (!(ring->by_producer && backend->producer_is_one_thread))
-            leader = insert_if(
-                cursor, insert_expression(cursor, MACHINE_PURE, DTYPE_BOOL, "warp == 0 && elect_one()"));
+            leader = insert_if(cursor, insert_query(cursor, MACHINE_ELECT_IN_TEAM, NULL));
         // The reads of the slot's last tile came before a barrier, but not yet before TMA.
         if (!ring->by_producer && (ring->in_loop || backend->block_loop))
-            insert_call(&leader, MACHINE_CALL, NULL, "fence_async_shared();");
-        insert_call(&leader, MACHINE_CALL, slot, "mbarrier_expect(full_barrier(%s, $0), %d);", ring->name,
-                    tma_bytes(ring));
+            insert_primitive(&leader, MACHINE_FENCE_ASYNC, NULL);
+        Machine *expect = machine_of(insert_machine(&leader, MACHINE_EXPECT, 1, &slot));
+        expect->ring = ring;
+        expect->counts[0] = tma_bytes(ring);
     }
     for (int i = 0; i < ring->transfers.count; i++) {
         const Transfer *transfer = ring->transfers.items[i];
@@ -185,7 +185,7 @@ static void write_pad(Backend *backend, Cursor cursor, const Transfer *transfer,
     machine_of(write)->access = *access;
     machine_of(write)->mask_run_bits = only_rows ? max_vector_bits(access) : 0;
     if (backend->target.has_tma)
-        insert_call(&cursor, MACHINE_CALL, NULL, "fence_async_shared();");
+        insert_primitive(&cursor, MACHINE_FENCE_ASYNC, NULL);
     insert_sync(backend, &cursor);
 }
 

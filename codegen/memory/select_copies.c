@@ -200,7 +200,7 @@ void select_copies(Backend *backend) {
         }
         const Access *access = &candidate->access;
         VEC_PUSH(backend->arena, &backend->program->loads,
-                 (LoadReport){candidate->load->pos.line, access->array->name, type_bytes(access->type),
+                 (LoadReport){candidate->load->pos, access->array->name, type_bytes(access->type),
                               access->alignment, .stages = 1, copy_path_name(answer.path), answer.reason});
         if (!candidate->staging.is_staged && backend->program->mmas.count == 0)
             backend->program->bytes_in_flight +=

@@ -78,7 +78,7 @@ bool can_stage_store(Backend *backend, const Op *store, const Layout *layout) {
 }
 
 static Cursor insert_if_elected(const Cursor *cursor) {
-    return insert_if(cursor, insert_expression(cursor, MACHINE_PURE, DTYPE_BOOL, "elect_one()"));
+    return insert_if(cursor, insert_query(cursor, MACHINE_ELECT_IN_WARP, NULL));
 }
 
 // Leaves the store itself only for a tile that TMA could not clip.
@@ -117,18 +117,18 @@ static Buffer *stage_store(Backend *backend, Op *store) {
     if (enclosing_loop(backend, store)) {
         // The previous iteration may have stored to the same place.
         Cursor leader = insert_if_elected(&cursor);
-        insert_call(&leader, MACHINE_CALL, NULL, "tma_store_wait<0>();");
+        insert_primitive(&leader, MACHINE_STORE_WAIT, NULL);
         insert_sync(backend, &cursor);
     }
     cursor = insert_if_tma_can_store(&cursor, store);
     for (uint32_t i = 0; i < 1u << parts.count; i++) {
         Part part = {bitmap_reach(parts), bitmap_apply(&parts, i), (int)i % slots * box_bytes};
         Cursor leader = insert_if_elected(&cursor);
-        insert_call(&leader, MACHINE_CALL, NULL, "tma_store_wait_read<%d>();", slots - 1);
-        insert_call(&cursor, MACHINE_CALL, NULL, "sync_warp();");
+        insert_counted(&leader, MACHINE_STORE_WAIT_READ, slots - 1, 0);
+        insert_primitive(&cursor, MACHINE_SYNC_WARP, NULL);
         machine_of(insert_shared_write(&cursor, value, tile, NULL, NULL))->part = part;
-        insert_call(&cursor, MACHINE_CALL, NULL, "fence_async_shared();");
-        insert_call(&cursor, MACHINE_CALL, NULL, "sync_warp();");
+        insert_primitive(&cursor, MACHINE_FENCE_ASYNC, NULL);
+        insert_primitive(&cursor, MACHINE_SYNC_WARP, NULL);
         leader = insert_if_elected(&cursor);
         Op *copy = insert_machine(&leader, MACHINE_TMA, 1, (Value *[]){NULL});
         for (int axis = 0; axis < access.type.rank; axis++)
@@ -138,7 +138,7 @@ static Buffer *stage_store(Backend *backend, Op *store) {
         machine->tile = tile;
         machine->part = part;
         machine->tma = tma;
-        insert_call(&leader, MACHINE_CALL, NULL, "tma_store_commit();");
+        insert_primitive(&leader, MACHINE_STORE_COMMIT, NULL);
     }
     return tile.buffer;
 }
@@ -155,7 +155,7 @@ void stage_stores(Backend *backend) {
         if (!final_wait) {
             // Shared memory must outlast the copies that read it.
             Cursor end = cursor_before(kernel, computing_region(backend)->last);
-            final_wait = insert_call(&end, MACHINE_CALL, NULL, "tma_store_wait_read<0>();");
+            final_wait = insert_primitive(&end, MACHINE_STORE_WAIT_READ, NULL);
         }
         VEC_PUSH(backend->arena, &machine_of(final_wait)->reads, buffer);
     }

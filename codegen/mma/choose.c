@@ -132,8 +132,7 @@ static void choose_for(Backend *backend, Op *op) {
                   .batch = acc.rank == 3 ? axis_bits(acc, 0) : (BitMap){0}};
     bool swap = false;
     const char *reason = choose_instruction(backend, op, plan, &swap);
-    VEC_PUSH(backend->arena, &backend->program->mmas,
-             (MmaReport){op->pos.line, NAMES[plan->instruction], reason});
+    VEC_PUSH(backend->arena, &backend->program->mmas, (MmaReport){op->pos, NAMES[plan->instruction], reason});
     if (swap)
         swap_sides(op, plan);
 

@@ -98,14 +98,13 @@ static void write_to_shared(Backend *backend, Op *op, int index) {
         ring->min_stages = ring->max_stages = 2;
         side->tile.buffer->ring = ring;
         side->tile.buffer->lifetime = LIVES_THROUGHOUT;
-        slot = insert_expression(&cursor, MACHINE_CALL, DTYPE_U32,
-                                 arena_printf(backend->arena, "%s.fill.next()", ring->name));
+        slot = insert_query(&cursor, MACHINE_TAKE_SLOT, ring);
         slot->name = "operand_slot";
         op->operands.items[MMA_LEFT_SLOT + index] = slot;
     }
     insert_shared_write(&cursor, value, side->tile, slot, NULL);
     if (plan->instruction == MMA_WGMMA)
-        insert_call(&cursor, MACHINE_CALL, NULL, "fence_async_shared();");
+        insert_primitive(&cursor, MACHINE_FENCE_ASYNC, NULL);
     if (ring)
         machine_of(insert_sync(backend, &cursor))->ring = ring;
 }

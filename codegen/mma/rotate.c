@@ -9,8 +9,6 @@
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
 
-enum { FIRST_TURN_BARRIER = 3 };
-
 typedef struct Rotation {
     Backend *backend;
     Op *loop, *first, *last;
@@ -149,13 +147,13 @@ static void take_turns(const Rotation *rotation, Op *first, const Cursor *after_
         return;
     backend->takes_turns = true;
     Cursor before = cursor_before(backend->kernel, first);
-    Op *take = insert_call(&before, MACHINE_TAKE_TURN, NULL, "take_turn(%d, warp);", FIRST_TURN_BARRIER);
+    Op *take = insert_counted(&before, MACHINE_TAKE_TURN, FIRST_TURN_BARRIER, groups);
     // Any barrier that the products need must come before the turn, which the other warpgroups wait for.
     const Op *products[] = {rotation->first, rotation->last};
     for (int i = 0; i < COUNT_OF(products); i++)
         for (int j = 0; j < machine_of(products[i])->reads.count; j++)
             VEC_PUSH(backend->arena, &machine_of(take)->reads, machine_of(products[i])->reads.items[j]);
-    insert_call(after_last, MACHINE_CALL, NULL, "pass_turn<%d>(%d, warp);", groups, FIRST_TURN_BARRIER);
+    insert_counted(after_last, MACHINE_PASS_TURN, FIRST_TURN_BARRIER, groups);
 }
 
 // Issues the pending product inside an iteration, whose accumulator it then is.
@@ -246,8 +244,8 @@ static void open_and_close_turns(Backend *backend) {
     int groups = team_threads(backend->team) / WARPGROUP_THREADS;
     Cursor start = cursor_at_start(backend->kernel, consumers),
            end = cursor_before(backend->kernel, consumers->last);
-    insert_call(&start, MACHINE_CALL, NULL, "begin_turns<%d>(%d, warp);", groups, FIRST_TURN_BARRIER);
-    insert_call(&end, MACHINE_CALL, NULL, "end_turns(%d, warp);", FIRST_TURN_BARRIER);
+    insert_counted(&start, MACHINE_BEGIN_TURNS, FIRST_TURN_BARRIER, groups);
+    insert_counted(&end, MACHINE_END_TURNS, FIRST_TURN_BARRIER, groups);
 }
 
 void rotate_mma_loops(Backend *backend) {

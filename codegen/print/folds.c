@@ -1,5 +1,5 @@
 // Shuffles, and the steps of reductions and scans.
-#include "codegen/print/printer.h"
+#include "codegen/print/layout_operations.h"
 #include "codegen/print/scalar.h"
 
 // One expression for each tile of a tuple.

@@ -132,7 +132,7 @@ static void print_promoted(Printer *printer, const Op *op, const char *acc, cons
 // Whether no branch is sure to come between `op` and the product before it. Awaiting an mbarrier is a loop.
 static bool may_share_basic_block(const Op *op) {
     for (op = op->previous; op && !op->regions[0] && !is_machine(op, MACHINE_MMA); op = op->previous)
-        if (is_machine(op, MACHINE_AWAIT) && machine_of(op)->ring->full_arrivals)
+        if (is_machine(op, MACHINE_AWAIT))
             return false;
     return true;
 }

@@ -82,7 +82,6 @@ const char *spell_scalar(Printer *printer, const Value *value);               //
 const char *spell_bound(Printer *printer, const Value *value); // an integer, in any type that holds it
 // The element's position along the bits `axis`.
 const char *spell_position(Printer *printer, const Layout *layout, Place place, BitMap axis);
-const char *spell_template(Printer *printer, const Op *op);
 // Whether spelling `value` reads `variable`; if so, `*shuffled` is set when it reads other elements than its
 // own.
 bool reads_variable(Printer *printer, const Value *value, const char *variable, bool *shuffled);
@@ -109,6 +108,11 @@ void print_shared_work(Printer *printer, const Op *op);
 
 // statements.c
 void print_region(Printer *printer, const Region *region);
+void print_roles(Printer *printer, const Op *op);
+
+// machine.c
+const char *spell_machine(Printer *printer, const Op *op); // one that is a single statement or expression
+void print_machine(Printer *printer, const Op *op);
 
 // global.c
 const char *spell_pointer(Printer *printer, const Array *array, const char *const *indices);
@@ -124,15 +128,9 @@ const char *spell_shared_offset(Printer *printer, const char *base, BitMap threa
                                 BitMap offsets);
 void print_shared_move(Printer *printer, const SharedAccess *plan, DType dtype, bool writes,
                        const char *offset, const char *registers);
-void print_shared_read(Printer *printer, const Op *op);
-void print_shared_write(Printer *printer, const Op *op);
-void print_send(Printer *printer, const Op *op);
-void print_tma(Printer *printer, const Op *op);
 
-// folds.c
-void print_shuffle(Printer *printer, const Op *op);
-void print_fold(Printer *printer, const Op *op);
-void print_scan(Printer *printer, const Op *op);
+// tma.c
+void print_tma(Printer *printer, const Op *op);
 
 // mma.c
 void print_pack(Printer *printer, const Op *op);

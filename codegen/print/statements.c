@@ -74,7 +74,7 @@ static void print_if(Printer *printer, const Op *op) {
 // Unrolling a loop that waits for others only costs compile time.
 static bool is_worth_unrolling(const Region *body) {
     FOR_EACH_NESTED_OP (op, body)
-        if (op->code == OP_MACHINE && !is_machine(op, MACHINE_PURE) && !is_machine(op, MACHINE_FOLD))
+        if (op->code == OP_MACHINE && !machine_has(op, IS_PURE) && !is_machine(op, MACHINE_FOLD))
             return false;
     return true;
 }
@@ -116,7 +116,7 @@ static void print_loop(Printer *printer, const Op *op) {
     close_block(printer);
 }
 
-static void print_roles(Printer *printer, const Op *op) {
+void print_roles(Printer *printer, const Op *op) {
     const Backend *backend = printer->backend;
     int first_warp = 1 << backend->team.warp_bits;
     open_block(printer, "if (warp >= %d)", first_warp);
@@ -138,26 +138,6 @@ static void print_roles(Printer *printer, const Op *op) {
         print_line(printer, "raise_registers<%d>();", backend->consumer_registers);
     print_region(printer, op->regions[1]);
     close_block(printer);
-}
-
-static void print_machine(Printer *printer, const Op *op) {
-    static void (*const PRINTERS[])(Printer *, const Op *) = {
-        [MACHINE_ROLES] = print_roles,       [MACHINE_WRITE] = print_shared_write,
-        [MACHINE_READ] = print_shared_read,  [MACHINE_SEND] = print_send,
-        [MACHINE_LDGSTS] = print_ldgsts,     [MACHINE_PREFETCH] = print_prefetch,
-        [MACHINE_TMA] = print_tma,           [MACHINE_SHUFFLE] = print_shuffle,
-        [MACHINE_FOLD] = print_fold,         [MACHINE_SCAN] = print_scan,
-        [MACHINE_PRINT] = print_print,       [MACHINE_ASSERT] = print_assert,
-        [MACHINE_PACK] = print_pack,         [MACHINE_MMA] = print_mma,
-        [MACHINE_MMA_WAIT] = print_mma_wait,
-    };
-    const Machine *machine = machine_of(op);
-    if (!machine->text)
-        PRINTERS[machine->kind](printer, op);
-    else if (op->results.count)
-        print_elementwise(printer, op);
-    else if (machine->text[0])
-        print_line(printer, "%s", spell_template(printer, op));
 }
 
 static void print_op(Printer *printer, const Op *op) {

@@ -30,7 +30,7 @@ static bool is_narrowed_parameter(const Printer *printer, const Op *op) {
 static bool is_always_inline(const Printer *printer, const Op *op) {
     return is_narrowed_parameter(printer, op) || is_view(op) || op->code == OP_CONSTANT ||
            op->code == OP_ARANGE || op->code == OP_NUM_BLOCKS || op->code == OP_SM_COUNT ||
-           is_machine(op, MACHINE_PURE);
+           machine_has(op, IS_PURE);
 }
 
 static void choose_in_region(Printer *printer, const Region *region, Use *uses, int *waits) {
@@ -221,7 +221,7 @@ const char *spell_element(Printer *printer, const Value *value, Place place) {
                    : spell(printer, "%s(%s)", dtype_name(value->type.dtype), position);
     }
     if (op->code == OP_MACHINE)
-        return machine_of(op)->text;
+        return spell_machine(printer, op);
     return opcode_has(op->code, OP_ELEMENTWISE) ? spell_operation(printer, op, place)
                                                 : spell_argument(printer, op);
 }
@@ -232,14 +232,6 @@ const char *spell_operand(Printer *printer, const Value *value, Place place) {
 
 const char *spell_scalar(Printer *printer, const Value *value) {
     return spell_operand(printer, value, (Place){0});
-}
-
-const char *spell_template(Printer *printer, const Op *op) {
-    const char *text = machine_of(op)->text, *hole = strstr(text, "$0");
-    if (!hole)
-        return text;
-    const char *argument = op->operands.count ? spell_scalar(printer, operand(op, 0)) : "0";
-    return spell(printer, "%.*s%s%s", (int)(hole - text), text, argument, hole + 2);
 }
 
 bool reads_variable(Printer *printer, const Value *value, const char *variable, bool *shuffled) {
@@ -273,7 +265,7 @@ void print_elementwise(Printer *printer, const Op *op) {
         return;
     }
     const char *expression =
-        op->code == OP_MACHINE ? spell_template(printer, op) : spell_operation(printer, op, place);
+        op->code == OP_MACHINE ? spell_machine(printer, op) : spell_operation(printer, op, place);
     if (place.elements.count)
         print_unrolled(printer, "r", place.elements.count, "%s[r] = %s;", declare(printer, value),
                        expression);

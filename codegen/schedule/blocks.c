@@ -62,8 +62,8 @@ static void locate(const Cursor *cursor, const Order *order, Value *const *count
             insert_exact(cursor, OP_SUB, insert_exact_number(cursor, OP_SUB, along, 1), place[order->slow]);
 }
 
-static Value *insert_in_clusters(const Backend *backend, const Cursor *cursor, const char *blocks) {
-    Value *value = insert_expression(cursor, MACHINE_PURE, DTYPE_U32, blocks);
+static Value *insert_in_clusters(const Backend *backend, const Cursor *cursor, MachineKind blocks) {
+    Value *value = insert_query(cursor, blocks, NULL);
     return insert_exact_number(cursor, OP_DIV, value, backend->program->cluster);
 }
 
@@ -83,19 +83,19 @@ static Value *loop_over_rest(Backend *backend, Cursor *cursor, Value *lo, Value 
 
 // The number of the piece of work that what follows `cursor` is for.
 static Value *take_work(Backend *backend, Cursor *cursor, const Order *order, Value *const *counts) {
-    Value *first = insert_in_clusters(backend, cursor, "blockIdx.x");
+    Value *first = insert_in_clusters(backend, cursor, MACHINE_BLOCK_X);
     Value *plane =
         named_count(insert_exact(cursor, OP_MUL, counts[order->fast], counts[order->slow]), "plane");
     Value *total = named(insert_exact(cursor, OP_MUL, plane, counts[order->outer]), "work_count");
     if (order->is_persistent) {
-        Value *step = insert_in_clusters(backend, cursor, "gridDim.x");
+        Value *step = insert_in_clusters(backend, cursor, MACHINE_GRID_X);
         return named(loop_over_rest(backend, cursor, first, total, step), "work");
     }
     if (backend->program->pack == 1)
         return first;
     Value *work =
         insert_exact(cursor, OP_ADD, insert_exact_number(cursor, OP_MUL, first, backend->program->pack),
-                     insert_expression(cursor, MACHINE_PURE, DTYPE_U32, "u32(warp)"));
+                     insert_query(cursor, MACHINE_WARP, NULL));
     enclose_rest(cursor, insert_if(cursor, insert_binary(cursor, OP_LT, work, total)));
     return named(work, "work");
 }
@@ -117,9 +117,9 @@ static void find_place(Backend *backend, const Order *order, Value **place) {
     Program *program = backend->program;
     Cursor cursor = cursor_at_start(backend->kernel, backend->kernel->body);
     if (program->grid_mode == GRID_NATIVE) {
-        place[0] = insert_in_clusters(backend, &cursor, "blockIdx.x");
-        place[1] = insert_expression(&cursor, MACHINE_PURE, DTYPE_U32, "blockIdx.y");
-        place[2] = insert_expression(&cursor, MACHINE_PURE, DTYPE_U32, "blockIdx.z");
+        place[0] = insert_in_clusters(backend, &cursor, MACHINE_BLOCK_X);
+        place[1] = insert_query(&cursor, MACHINE_BLOCK_Y, NULL);
+        place[2] = insert_query(&cursor, MACHINE_BLOCK_Z, NULL);
         return;
     }
     Value *counts[AXES];
@@ -137,7 +137,7 @@ static void find_place(Backend *backend, const Order *order, Value **place) {
     if (order->pair_axis >= 0)
         place[order->pair_axis] =
             insert_exact(&cursor, OP_ADD, insert_exact_number(&cursor, OP_MUL, place[order->pair_axis], 2),
-                         insert_expression(&cursor, MACHINE_PURE, DTYPE_U32, "rank"));
+                         insert_query(&cursor, MACHINE_RANK, NULL));
 }
 
 static void replace_block_ids(Backend *backend, Value *const *place) {

@@ -51,9 +51,9 @@ void await_previous_kernel(Backend *backend) {
     if (!backend->options->dependent_launch || !backend->target.has_tma)
         return;
     Cursor start = cursor_at_start(backend->kernel, backend->kernel->body);
-    insert_call(&start, MACHINE_CALL, NULL, "let_next_kernel_start();");
+    insert_primitive(&start, MACHINE_START_NEXT_KERNEL, NULL);
     for (const Op *op = start.before; op && !backend->team.block_bits; op = op->next)
         if (is_worth_prefetching(op))
             insert_prefetch(backend, &start, op);
-    insert_call(&start, MACHINE_CALL, NULL, "wait_for_previous_kernel();");
+    insert_primitive(&start, MACHINE_WAIT_PREVIOUS_KERNEL, NULL);
 }

@@ -135,10 +135,7 @@ bool needs_proxy_fence(const Backend *backend, const Ring *ring) {
 
 Value *insert_await(Backend *backend, Ring *ring) {
     Cursor cursor = cursor_before(backend->kernel, ring->transfers.items[0]->load);
-    Op *await = insert_call(&cursor, MACHINE_AWAIT, NULL,
-                            ring->full_arrivals ? "await_slot(%s)" : "%s.drain.next()", ring->name);
-    machine_of(await)->ring = ring;
-    Value *slot = add_result(backend->kernel, await, scalar_type(DTYPE_U32));
+    Value *slot = insert_query(&cursor, ring->full_arrivals ? MACHINE_AWAIT : MACHINE_NEXT_LANDED, ring);
     slot->name = "slot";
     return slot;
 }

@@ -3,18 +3,18 @@
 #include "codegen/schedule/rings.h"
 #include "codegen/schedule/slice.h"
 
-// Makes what this thread copied, all but the latest `pending` groups of it, visible to the team.
-static void insert_landing(Backend *backend, const Cursor *cursor, const Ring *ring, const char *pending) {
+// Makes what this thread copied, up to where `wait` says, visible to the team.
+static void insert_landing(Backend *backend, const Cursor *cursor, Ring *ring, MachineKind wait) {
     if (uses_path(ring, COPY_LDGSTS))
-        insert_call(cursor, MACHINE_CALL, NULL, "ldgsts_wait<%s>();", pending);
+        insert_primitive(cursor, wait, ring);
     if (needs_proxy_fence(backend, ring))
-        insert_call(cursor, MACHINE_CALL, NULL, "fence_async_shared();");
+        insert_primitive(cursor, MACHINE_FENCE_ASYNC, NULL);
     insert_sync(backend, cursor);
 }
 
 static void insert_commit(const Cursor *cursor, const Ring *ring) {
     if (uses_path(ring, COPY_LDGSTS))
-        insert_call(cursor, MACHINE_CALL, NULL, "ldgsts_commit();");
+        insert_primitive(cursor, MACHINE_LDGSTS_COMMIT, NULL);
 }
 
 static void insert_whole_fill(Backend *backend, const Cursor *cursor, Ring *ring, ValueMap *map,
@@ -37,9 +37,9 @@ Value *fill_in_place(Backend *backend, Ring *ring) {
     insert_whole_fill(backend, &cursor, ring, &(ValueMap){0}, NULL);
     insert_commit(&cursor, ring);
     if (uses_path(ring, COPY_LDGSTS) || uses_path(ring, COPY_LDG_STS))
-        insert_landing(backend, &cursor, ring, "0");
+        insert_landing(backend, &cursor, ring, MACHINE_LDGSTS_WAIT);
     if (ring->full_arrivals)
-        insert_call(&cursor, MACHINE_CALL, NULL, "await_slot(%s);", ring->name);
+        insert_primitive(&cursor, MACHINE_AWAIT_ONLY, ring);
     return NULL;
 }
 
@@ -58,17 +58,14 @@ static ValueMap insert_inputs(const Slice *inputs, const Cursor *cursor, Value *
     return map;
 }
 
-static Value *insert_slot(const Cursor *cursor, const Ring *ring, const char *member) {
-    const char *text = arena_printf(kernel_arena(cursor->kernel), "%s.fill.%s", ring->name, member);
-    Value *slot = insert_expression(cursor, MACHINE_CALL, DTYPE_U32, text);
+static Value *insert_slot(const Cursor *cursor, Ring *ring, MachineKind kind) {
+    Value *slot = insert_query(cursor, kind, ring);
     slot->name = "free_slot";
     return slot;
 }
 
-static Value *insert_lead(const Cursor *cursor, const Ring *ring, DType dtype) {
-    const char *text =
-        arena_printf(kernel_arena(cursor->kernel), "%s(%s.stages - 1)", dtype_name(dtype), ring->name);
-    return insert_expression(cursor, MACHINE_PURE, dtype, text);
+static Value *insert_lead(const Cursor *cursor, Ring *ring, DType dtype) {
+    return add_result(cursor->kernel, insert_primitive(cursor, MACHINE_LEAD, ring), scalar_type(dtype));
 }
 
 static void insert_prologue(Backend *backend, Ring *ring, Op *loop, const Slice *inputs) {
@@ -82,7 +79,7 @@ static void insert_prologue(Backend *backend, Ring *ring, Op *loop, const Slice 
     counter->name = "ahead";
     Cursor exists = insert_if(&inside, insert_binary(&inside, OP_LT, counter, trips));
     ValueMap map = insert_inputs(inputs, &exists, counter);
-    insert_whole_fill(backend, &exists, ring, &map, insert_slot(&exists, ring, "next()"));
+    insert_whole_fill(backend, &exists, ring, &map, insert_slot(&exists, ring, MACHINE_TAKE_SLOT));
     insert_commit(&inside, ring);
 }
 
@@ -98,7 +95,7 @@ Value *fill_ahead(Backend *backend, Ring *ring, Op *loop) {
 
     Cursor start = cursor_at_start(kernel, body), end = cursor_before(kernel, body->last);
     Value *counter = body->arguments.items[0];
-    insert_landing(backend, &start, ring, arena_printf(backend->arena, "%s.stages - 2", ring->name));
+    insert_landing(backend, &start, ring, MACHINE_LDGSTS_WAIT_OLDEST);
     Value *lead = insert_lead(&start, ring, counter->type.dtype);
     Value *left =
         insert_exact_number(&start, OP_SUB, insert_exact(&start, OP_SUB, operand(loop, 1), counter), 1);
@@ -109,13 +106,12 @@ Value *fill_ahead(Backend *backend, Ring *ring, Op *loop) {
     ahead->name = "ahead";
     ahead->facts = counter->facts;
     ValueMap map = insert_inputs(&inputs, &start, ahead);
-    Value *slot = insert_slot(&start, ring, "slot");
+    Value *slot = insert_slot(&start, ring, MACHINE_PEEK_SLOT);
     insert_register_loads(backend, &start, ring, &map);
     Cursor copying = insert_if(&start, exists), writing = insert_if(&end, exists);
     insert_async_copies(backend, &copying, ring, &map, slot);
     insert_commit(&start, ring);
     insert_register_writes(&writing, ring, &map, slot);
-    insert_call(uses_path(ring, COPY_LDG_STS) ? &writing : &copying, MACHINE_CALL, NULL, "%s.fill.next();",
-                ring->name);
+    insert_primitive(uses_path(ring, COPY_LDG_STS) ? &writing : &copying, MACHINE_PASS_SLOT, ring);
     return insert_await(backend, ring);
 }

@@ -51,28 +51,25 @@ static void fill_at_last_load(void *context, const Op *op, const Cursor *cursor,
     at.pos = op->pos;
     // A warp with no part in a fill could fall two phases behind, and then wait for one that has gone by.
     bool all_take_part = backend->producer_is_one_thread || uses_path(ring, COPY_LDGSTS);
-    const char *text = arena_printf(backend->arena, "reserve_slot(%s)", ring->name);
-    if (!all_take_part)
-        text = arena_printf(backend->arena, "warp == 0 ? %s : %s.fill.next()", text, ring->name);
-    Value *slot = insert_expression(&at, MACHINE_CALL, DTYPE_U32, text);
+    Value *slot = insert_query(&at, all_take_part ? MACHINE_RESERVE : MACHINE_RESERVE_IN_FIRST_WARP, ring);
     slot->name = "free_slot";
     insert_async_copies(backend, &at, ring, map, slot);
     if (uses_path(ring, COPY_LDGSTS))
-        insert_call(&at, MACHINE_CALL, slot, "ldgsts_arrive(full_barrier(%s, $0));", ring->name);
+        machine_of(insert_machine(&at, MACHINE_LDGSTS_ARRIVE, 1, &slot))->ring = ring;
 }
 
 // The producer outlives whatever may still write to its block's shared memory.
 static void finish_producer(Backend *backend, const Cursor *end) {
     bool has_ldgsts = false;
     for (int i = 0; i < backend->rings.count; i++) {
-        const Ring *ring = backend->rings.items[i];
+        Ring *ring = backend->rings.items[i];
         has_ldgsts |= ring->by_producer && uses_path(ring, COPY_LDGSTS);
         if (ring->multicast && !ring->lender)
-            insert_call(end, MACHINE_CALL, NULL, "await_releases(%s);", ring->name);
+            insert_primitive(end, MACHINE_AWAIT_RELEASES, ring);
     }
     if (has_ldgsts) {
-        insert_call(end, MACHINE_CALL, NULL, "ldgsts_commit();");
-        insert_call(end, MACHINE_CALL, NULL, "ldgsts_wait<0>();");
+        insert_primitive(end, MACHINE_LDGSTS_COMMIT, NULL);
+        insert_primitive(end, MACHINE_LDGSTS_WAIT, NULL);
     }
 }
 
@@ -110,7 +107,7 @@ void fill_by_producer(Backend *backend, Value **slots) {
         slots[i] = insert_await(backend, ring);
         Cursor after = cursor_after(kernel, slots[i]->op);
         if (needs_proxy_fence(backend, ring))
-            insert_call(&after, MACHINE_CALL, NULL, "fence_async_shared();");
+            insert_primitive(&after, MACHINE_FENCE_ASYNC, NULL);
     }
 }
 
@@ -134,13 +131,10 @@ void release_slots(Backend *backend) {
         while (user->parent != op->parent)
             user = user->parent->owner;
         Cursor after = cursor_after(kernel, user);
+        Machine *release = machine_of(insert_primitive(&after, MACHINE_RELEASE, ring));
         // An arrival can overtake ordinary reads that are still queued, and TMA would then overwrite their
         // data.
-        const char *fence =
-            is_read_plainly[result(op, 0)->id] && tma_bytes(ring) ? "fence_async_shared(), " : "";
-        Op *release = insert_call(&after, MACHINE_RELEASE, NULL, "%srelease_slot%s%s(%s);", fence,
-                                  ring->multicast ? "_in_pair" : "",
-                                  uses_path(ring, COPY_LDGSTS) ? "_by_thread" : "", ring->name);
-        machine_of(release)->ring = ring;
+        release->release.fences = is_read_plainly[result(op, 0)->id] && tma_bytes(ring);
+        release->release.by_thread = uses_path(ring, COPY_LDGSTS);
     }
 }

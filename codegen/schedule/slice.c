@@ -61,7 +61,7 @@ static bool can_repeat(Slice *slice, const Op *op) {
         // Two readings of memory that another block may write could differ.
         return info->is_early && !info->transfer && !is_written(slice->backend, op->memory.array);
     }
-    return is_machine(op, MACHINE_PURE) || !opcode_has(op->code, OP_READS | OP_WRITES | OP_OBSERVED);
+    return machine_has(op, IS_PURE) || !opcode_has(op->code, OP_READS | OP_WRITES | OP_OBSERVED);
 }
 
 static void visit_result(Slice *slice, const Value *value) {
@@ -75,7 +75,7 @@ static void visit_result(Slice *slice, const Value *value) {
     } else if (!can_repeat(slice, op)) {
         slice->is_blocked = true;
     } else {
-        slice->uses_place |= is_machine(op, MACHINE_PURE);
+        slice->uses_place |= machine_has(op, IS_PURE);
         slice->has_loads |= reads_tile(op);
         if (op->code == OP_BID)
             slice->block_axes |= 1u << op->axis;

@@ -33,14 +33,15 @@ void write_explanation(Text *text, const Generated *generated) {
     text_append(text, program->loads.count ? "\nloads\n" : "");
     for (int i = 0; i < program->loads.count; i++) {
         const LoadReport *load = &program->loads.items[i];
-        text_printf(text, "  line %d: %s by %s (%d bytes, aligned to %d, %d stage%s)\n      %s\n", load->line,
-                    load->array, load->copy, load->bytes, load->alignment, load->stages,
+        text_printf(text, "  line %d: %s by %s (%d bytes, aligned to %d, %d stage%s)\n      %s\n",
+                    load->pos.line, load->array, load->copy, load->bytes, load->alignment, load->stages,
                     load->stages == 1 ? "" : "s", or_empty(load->reason));
     }
     text_append(text, program->mmas.count ? "\nmatrix products\n" : "");
     for (int i = 0; i < program->mmas.count; i++) {
         const MmaReport *mma = &program->mmas.items[i];
-        text_printf(text, "  line %d: %s\n      %s\n", mma->line, mma->instruction, or_empty(mma->reason));
+        text_printf(text, "  line %d: %s\n      %s\n", mma->pos.line, mma->instruction,
+                    or_empty(mma->reason));
     }
     text_append(text, program->schedule.count ? "\nschedule\n" : "");
     for (int i = 0; i < program->schedule.count; i++) {
@@ -87,14 +88,14 @@ void write_explanation_json(Text *text, const Generated *generated) {
         text_printf(
             text,
             "\"line\": %d, \"array\": \"%s\", \"bytes\": %d, \"align\": %d, \"copy\": \"%s\", \"stages\": %d",
-            load->line, load->array, load->bytes, load->alignment, load->copy, load->stages);
+            load->pos.line, load->array, load->bytes, load->alignment, load->copy, load->stages);
         end_item(text, load->reason);
     }
     text_append(text, "],\n \"mmas\": [");
     for (int i = 0; i < program->mmas.count; i++) {
         const MmaReport *mma = &program->mmas.items[i];
         start_item(text, i);
-        text_printf(text, "\"line\": %d, \"instruction\": \"%s\"", mma->line, mma->instruction);
+        text_printf(text, "\"line\": %d, \"instruction\": \"%s\"", mma->pos.line, mma->instruction);
         end_item(text, mma->reason);
     }
     text_append(text, "],\n \"schedule\": [");

@@ -1,0 +1,63 @@
+// Machine operations: those that machine.def spells, and the way to the others' printers.
+#include "codegen/print/layout_operations.h"
+
+static const char *spell_hole(Printer *printer, const Op *op, char hole) {
+    const Machine *machine = machine_of(op);
+    if (hole == '0')
+        return operand(op, 0) ? spell_scalar(printer, operand(op, 0)) : "0";
+    return hole == 'r' ? machine->ring->name : spell(printer, "%d", machine->counts[hole - 'a']);
+}
+
+const char *spell_machine(Printer *printer, const Op *op) {
+    const Machine *machine = machine_of(op);
+    if (machine->kind == MACHINE_LEAD)
+        return spell(printer, "%s(%s.stages - 1)", dtype_name(result(op, 0)->type.dtype),
+                     machine->ring->name);
+    Text text = {.arena = printer->arena};
+    for (const char *c = MACHINE_ROWS[machine->kind].cuda; *c; c++) {
+        if (*c == '$')
+            text_append(&text, spell_hole(printer, op, *++c));
+        else
+            text_append_bytes(&text, c, 1);
+    }
+    return text_string(&text);
+}
+
+static void print_sync(Printer *printer, const Op *op) {
+    const Machine *machine = machine_of(op);
+    switch (machine->sync.scope) {
+    case SYNC_WARP: print_line(printer, "sync_warp();"); break;
+    case SYNC_NAMED:
+        print_line(printer, "sync_named(%d, %d);", machine->sync.barrier, machine->sync.threads);
+        break;
+    case SYNC_BLOCK: print_line(printer, "sync_block();"); break;
+    case SYNC_CLUSTER: print_line(printer, "sync_cluster();"); break;
+    }
+}
+
+static void print_release(Printer *printer, const Op *op) {
+    const Machine *machine = machine_of(op);
+    print_line(printer, "%srelease_slot%s%s(%s);", machine->release.fences ? "fence_async_shared(), " : "",
+               machine->ring->multicast ? "_in_pair" : "", machine->release.by_thread ? "_by_thread" : "",
+               machine->ring->name);
+}
+
+void print_machine(Printer *printer, const Op *op) {
+    static void (*const PRINTERS[MACHINE_KIND_COUNT])(Printer *, const Op *) = {
+        [MACHINE_ROLES] = print_roles,       [MACHINE_SYNC] = print_sync,
+        [MACHINE_RELEASE] = print_release,   [MACHINE_LDGSTS] = print_ldgsts,
+        [MACHINE_PREFETCH] = print_prefetch, [MACHINE_TMA] = print_tma,
+        [MACHINE_PACK] = print_pack,         [MACHINE_MMA] = print_mma,
+        [MACHINE_MMA_WAIT] = print_mma_wait, [MACHINE_PRINT] = print_print,
+        [MACHINE_ASSERT] = print_assert,
+    };
+    MachineKind kind = machine_of(op)->kind;
+    if (PRINTERS[kind])
+        PRINTERS[kind](printer, op);
+    else if (!MACHINE_ROWS[kind].cuda)
+        print_layout_operation(printer, op);
+    else if (op->results.count)
+        print_elementwise(printer, op);
+    else if (MACHINE_ROWS[kind].cuda[0])
+        print_line(printer, "%s", spell_machine(printer, op));
+}
