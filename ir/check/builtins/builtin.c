@@ -38,13 +38,21 @@ Builtin find_builtin(const char *name) {
     return (Builtin){0};
 }
 
-void consider_builtins(Suggestion *suggestion) {
+Builtin builtin_at(int index) {
     for (int group = 0; group < COUNT_OF(GROUPS); group++)
         for (const Builtin *builtin = GROUPS[group]; builtin->name; builtin++)
-            consider_name(suggestion, builtin->name);
+            if (!index--)
+                return *builtin;
     for (int code = 0; code < OP_COUNT; code++)
-        if (is_builtin_opcode((Opcode)code))
-            consider_name(suggestion, opcode_name((Opcode)code));
+        if (is_builtin_opcode((Opcode)code) && !index--)
+            return elementwise_builtin((Opcode)code);
+    return (Builtin){0};
+}
+
+void consider_builtins(Suggestion *suggestion) {
+    const char *name;
+    for (int i = 0; (name = builtin_at(i).name); i++)
+        consider_name(suggestion, name);
 }
 
 const char *option_name(Option option) {

@@ -55,10 +55,12 @@ extern const Builtin GENERAL_BUILTINS[], SHAPE_BUILTINS[], MEMORY_BUILTINS[], FO
     NUMBER_BUILTINS[];
 
 Builtin find_builtin(const char *name); // without a name if there is none
+Builtin builtin_at(int index);          // each in turn, then one without a name
 void consider_builtins(Suggestion *suggestion);
 const char *builtin_usage(Arena *arena, const Builtin *builtin);
 const char *option_name(Option option);
 
+DType accumulator_dtype(DType dtype); // of a sum or a matrix product
 // `acc` is absent for `a @ b`.
 Term multiply_matrices(Builder *builder, Term a, Term b, Term acc);
 Term reduce_all(Builder *builder, Term bools);
