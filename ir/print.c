@@ -94,11 +94,13 @@ static void print_attributes(Text *text, const Op *op) {
     switch (op->code) {
     case OP_BID:
     case OP_NUM_BLOCKS:
+    case OP_TAKE:
     case OP_CAT: text_printf(text, " axis=%d", op->axis); break;
     case OP_PERMUTE:
         for (int axis = 0; axis < result(op, 0)->type.rank; axis++)
             text_printf(text, "%s%d", axis ? "," : " axes=", op->permutation[axis]);
         break;
+    case OP_SORT:
     case OP_REDUCE:
     case OP_SCAN:
         text_printf(text, " axis=%d%s%s", op->fold.axis, op->fold.commutes ? " commutes" : "",

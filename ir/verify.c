@@ -123,6 +123,40 @@ static void check_shape_op(const Verifier *verifier, const Op *op) {
     require(verifier, shapes_agree(op, from, result(op, 0)->type), "the shapes do not agree");
 }
 
+static void check_take(const Verifier *verifier, const Op *op) {
+    require_counts(verifier, 2, 1, 0);
+    Type from = operand(op, 0)->type, to = result(op, 0)->type;
+    require(verifier, op->axis >= 0 && op->axis < to.rank && from.rank == to.rank, "no such axis");
+    require(verifier, has_index_dtype(operand(op, 1)) && same_shape(operand(op, 1)->type, to),
+            "the index has the wrong type");
+    from.shape[op->axis] = 1;
+    require(verifier, from.dtype == to.dtype && broadcasts_to(from, to), "the result has the wrong type");
+}
+
+static void check_sort(const Verifier *verifier, const Op *op) {
+    require_counts(verifier, 1, op->results.count == 2 ? 2 : 1, 0);
+    Type from = operand(op, 0)->type, to = result(op, 0)->type;
+    int axis = op->fold.axis;
+    require(verifier, axis >= 0 && axis < from.rank, "no such axis");
+    from.shape[axis] = min_int(from.shape[axis], to.shape[axis]);
+    require(verifier, dtype_is(from.dtype, KIND_NUMBER | KIND_BOOL) && same_type(from, to),
+            "the result has the wrong type");
+    require(verifier,
+            op->results.count == 1 || same_type(result(op, 1)->type, type_with_dtype(to, DTYPE_I32)),
+            "the positions have the wrong type");
+}
+
+static void check_histogram(const Verifier *verifier, const Op *op) {
+    require_counts(verifier, 3, 1, 0);
+    Type weights = operand(op, 0)->type, sums = result(op, 0)->type;
+    require(verifier, sums.rank == 1 && sums.dtype == weights.dtype && dtype_bytes(sums.dtype) >= 4,
+            "the result has the wrong type");
+    require(verifier,
+            same_type(operand(op, 1)->type, type_with_dtype(weights, DTYPE_I32)) &&
+                same_type(operand(op, 2)->type, type_with_dtype(weights, DTYPE_BOOL)),
+            "the bins or the mask have the wrong type");
+}
+
 static void check_fold(const Verifier *verifier, const Op *op) {
     int count = op->operands.count;
     require(verifier, count > 0, "wrong number of operands");
@@ -247,6 +281,9 @@ static void check_types(const Verifier *verifier, const Op *op) {
     case OP_PERMUTE:
     case OP_CAT:
     case OP_EXTRACT: check_shape_op(verifier, op); break;
+    case OP_TAKE: check_take(verifier, op); break;
+    case OP_SORT: check_sort(verifier, op); break;
+    case OP_HISTOGRAM: check_histogram(verifier, op); break;
     case OP_REDUCE:
     case OP_SCAN: check_fold(verifier, op); break;
     case OP_MMA: check_mma(verifier, op); break;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ir/arithmetic/arithmetic.h"
+#include "ir/interp/order.h"
 #include "ir/interp/state.h"
 
 static void run_elementwise(const Interpreter *interp, const Op *op) {
@@ -88,6 +89,9 @@ static void run_op(Interpreter *interp, const Op *op) {
     case OP_PERMUTE: run_permute(interp, op); break;
     case OP_CAT: run_cat(interp, op); break;
     case OP_EXTRACT: run_extract(interp, op); break;
+    case OP_TAKE: run_take(interp, op); break;
+    case OP_SORT: run_sort(interp, op); break;
+    case OP_HISTOGRAM: run_histogram(interp, op); break;
     case OP_REDUCE: run_reduce(interp, op); break;
     case OP_SCAN: run_scan(interp, op); break;
     case OP_MMA: run_mma(interp, op); break;

@@ -217,6 +217,8 @@ IntegerFacts facts_of_result(const Op *op) {
     case OP_RESHAPE:
     case OP_PERMUTE: return facts_of_rearrangement(op);
     case OP_CAT: return merge_facts(type, &operand(op, 0)->facts, &operand(op, 1)->facts);
+    case OP_TAKE:
+    case OP_SORT: return make_facts(type, range_of(operand(op, 0)), operand(op, 0)->facts.log2_divisor);
     case OP_EXTRACT:
         return make_facts(type, range_union(range_of(operand(op, 0)), (Range){0, 0}),
                           operand(op, 0)->facts.log2_divisor);
