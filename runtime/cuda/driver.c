@@ -104,6 +104,12 @@ tilec_status tilec_gpu_select(int ordinal) {
     return DRIVER_CALL(&process.driver, cuCtxSetCurrent, context);
 }
 
+int tilec_gpu_current(void) {
+    const Driver *driver;
+    CUdevice device;
+    return open_driver(&driver) || driver->cuCtxGetDevice(&device) ? -1 : device;
+}
+
 tilec_status tilec_gpu_push(int ordinal) {
     CUcontext context;
     TRY(primary_context(ordinal, &context));

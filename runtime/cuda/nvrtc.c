@@ -2,10 +2,12 @@
 #include "runtime/cuda/nvrtc.h"
 
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "runtime/base/cache.h"
+#include "runtime/base/interrupt.h"
 #include "runtime/cuda/nvrtc_library.h"
 
 enum {
@@ -86,7 +88,7 @@ static nvrtcResult compile_program(const Nvrtc *nvrtc, nvrtcProgram program, con
         flags[count++] = "--minimal"; // less for it to parse
     if (job->line_info)
         flags[count++] = "-lineinfo";
-    if (job->product == PRODUCT_PTXAS_LOG) {
+    if (job->product != PRODUCT_PTX) {
         flags[count++] = "--ptxas-options=-v";
         if (nvrtc->version >= 12090)
             flags[count++] = "--no-cache"; // ptxas does not run on a hit in NVRTC's own cache
@@ -94,12 +96,49 @@ static nvrtcResult compile_program(const Nvrtc *nvrtc, nvrtcProgram program, con
     return nvrtc->nvrtcCompileProgram(program, count, flags);
 }
 
-static tilec_status compile_with(const Nvrtc *nvrtc, const NvrtcJob *job, Bytes *product) {
+// What one run of NVRTC gives.
+typedef struct Output {
+    Bytes product, log;
+    int version;
+} Output;
+
+// NVRTC must get the same answer once it has been told to stop.
+static int should_stop(void *stopped, void *unused) {
+    (void)unused;
+    if (interrupted())
+        *(atomic_bool *)stopped = true;
+    return *(atomic_bool *)stopped;
+}
+
+static tilec_status collect(const Nvrtc *nvrtc, nvrtcProgram program, NvrtcProduct product, Output *output) {
+    TRY(fetch(nvrtc, program, PRODUCT_PTXAS_LOG, &output->log));
+    // How long ptxas took is all that would differ between two entries for one key.
+    char *timing = strstr(output->log.data, "ptxas info    : Compile time");
+    if (timing) {
+        const char *rest = timing + strcspn(timing, "\n");
+        rest += *rest != '\0';
+        memmove(timing, rest, strlen(rest) + 1);
+        output->log.size = strlen(output->log.data);
+    }
+    tilec_status status = fetch(nvrtc, program, product, &output->product);
+    if (status)
+        free(output->log.data);
+    output->version = nvrtc->version;
+    return status;
+}
+
+static tilec_status compile_with(const Nvrtc *nvrtc, const NvrtcJob *job, Output *output) {
+    // Line tables would otherwise name the working folder, and ptxas cannot read every name.
+    const char *name = job->line_info ? "/kernel.cu" : "kernel.cu";
     nvrtcProgram program;
-    TRY(nvrtc_status(nvrtc, nvrtc->nvrtcCreateProgram(&program, job->cuda, "kernel.cu", 0, NULL, NULL)));
+    atomic_bool stopped = false;
+    TRY(nvrtc_status(nvrtc, nvrtc->nvrtcCreateProgram(&program, job->cuda, name, 0, NULL, NULL)));
+    if (nvrtc->set_flow_callback)
+        nvrtc->set_flow_callback(program, should_stop, &stopped);
     nvrtcResult result = compile_program(nvrtc, program, job);
-    tilec_status status = result == NVRTC_SUCCESS ? fetch(nvrtc, program, job->product, product)
-                                                  : explain_failure(nvrtc, program, result, job->arch);
+    tilec_status status = stopped                   ? FAIL_INTERRUPTED()
+                          : result == NVRTC_SUCCESS ? collect(nvrtc, program, job->product, output)
+                                                    : explain_failure(nvrtc, program, result, job->arch);
     nvrtc->nvrtcDestroyProgram(&program);
     return status;
 }
@@ -116,7 +155,7 @@ bool compiling_is_forbidden(void) {
     return setting && strcmp(setting, "never") == 0;
 }
 
-static tilec_status compile_for_driver(const NvrtcJob *job, bool must_load, Bytes *product, int *version) {
+static tilec_status compile_for_driver(const NvrtcJob *job, bool must_load, Output *output) {
     if (compiling_is_forbidden())
         return FAIL(TILEC_ERROR_UNAVAILABLE, "the code is not in the cache, and TILEC_COMPILE is 'never'");
     const Nvrtc *nvrtc;
@@ -129,20 +168,22 @@ static tilec_status compile_for_driver(const NvrtcJob *job, bool must_load, Byte
             "install NVRTC %d.%d and set TILEC_NVRTC to its path",
             MAJOR_AND_MINOR(job->driver_version), job->product == PRODUCT_PTX ? "PTX" : "a cubin",
             MAJOR_AND_MINOR(nvrtc->version), MAJOR_AND_MINOR(job->driver_version));
-    *version = nvrtc->version;
-    tilec_status status = compile_with(nvrtc, job, product);
+    tilec_status status = compile_with(nvrtc, job, output);
     if (status != TILEC_ERROR_UNAVAILABLE)
         return status;
     // The newest gets a turn. If that is the same one, it restores the message that the search replaced.
     for (const Nvrtc *newer; !find_nvrtc(nvrtc->version + MINOR_STEP, highest, &newer) &&
                              newer->version > nvrtc->version && newer->version <= highest;)
         nvrtc = newer;
-    *version = nvrtc->version;
-    return compile_with(nvrtc, job, product);
+    return compile_with(nvrtc, job, output);
 }
 
 tilec_status nvrtc_compile(const NvrtcJob *job, Bytes *product) {
-    return compile_for_driver(job, false, product, &(int){0});
+    Output output;
+    TRY(compile_for_driver(job, false, &output));
+    *product = output.product;
+    free(output.log.data);
+    return TILEC_OK;
 }
 
 Hash nvrtc_job_key(const NvrtcJob *job) {
@@ -151,44 +192,61 @@ Hash nvrtc_job_key(const NvrtcJob *job) {
                        job->cuda);
 }
 
-// Follows the product in an entry of the cache. It is no part of the key, since the machine that fills a
-// cache need not be like the one that reads it.
-typedef struct Maker {
-    Hash path; // of TILEC_NVRTC
+// An entry of the cache is the product, the log and this. It is no part of the key, since the machine that
+// fills a cache need not be like the one that reads it.
+typedef struct Trailer {
+    Hash nvrtc_path; // of TILEC_NVRTC
     int64_t version;
-} Maker;
+    uint64_t log_bytes;
+} Trailer;
 
-static bool recall(const NvrtcJob *job, Bytes *product, Maker *maker) {
-    if (!cache_read(nvrtc_job_key(job), product))
+static bool recall(const NvrtcJob *job, Output *output, Hash *nvrtc_path) {
+    Bytes entry;
+    Trailer trailer;
+    if (!cache_read(nvrtc_job_key(job), &entry))
         return false;
-    if (product->size > sizeof *maker) {
-        product->size -= sizeof *maker;
-        memcpy(maker, product->data + product->size, sizeof *maker);
-        product->data[product->size] = '\0';
-        if (maker->version <= newest_loadable(job))
+    if (entry.size > sizeof trailer) {
+        size_t size = entry.size - sizeof trailer;
+        memcpy(&trailer, entry.data + size, sizeof trailer);
+        char *log = trailer.version <= newest_loadable(job) && trailer.log_bytes < size
+                        ? strndup(entry.data + size - trailer.log_bytes, trailer.log_bytes)
+                        : NULL;
+        if (log) {
+            entry.data[entry.size = size - trailer.log_bytes] = '\0';
+            *output = (Output){entry, {log, trailer.log_bytes}, (int)trailer.version};
+            *nvrtc_path = trailer.nvrtc_path;
             return true;
+        }
     }
-    free(product->data);
-    *product = (Bytes){0};
+    free(entry.data);
     return false;
 }
 
+tilec_status compile_logged(const NvrtcJob *job, Bytes *product, Bytes *log) {
+    Output output = {0}, fresh;
+    Hash path = hash_string(HASH_START, chosen_nvrtc()), cached_path;
+    bool is_cached = recall(job, &output, &cached_path);
+    // What another NVRTC made is replaced, if there is one to do it.
+    if (!is_cached || !same_hash(cached_path, path)) {
+        tilec_status status = compile_for_driver(job, true, &fresh);
+        if (status != TILEC_ERROR_UNAVAILABLE || !is_cached) {
+            free(output.product.data);
+            free(output.log.data);
+            TRY(status);
+            output = fresh;
+            Trailer trailer = {path, output.version, output.log.size};
+            const Bytes pieces[] = {output.product, output.log, {(char *)&trailer, sizeof trailer}};
+            cache_write(nvrtc_job_key(job), pieces, COUNT_OF(pieces));
+        }
+    }
+    *product = output.product;
+    *log = output.log;
+    return TILEC_OK;
+}
+
 tilec_status compile_cached(const NvrtcJob *job, Bytes *product) {
-    Maker maker;
-    Hash path = hash_string(HASH_START, chosen_nvrtc());
-    bool is_cached = recall(job, product, &maker);
-    if (is_cached && same_hash(maker.path, path))
-        return TILEC_OK;
-    // What another NVRTC made is replaced if there is one to do it.
-    Bytes fresh;
-    int version;
-    tilec_status status = compile_for_driver(job, true, &fresh, &version);
-    if (status)
-        return is_cached ? TILEC_OK : status;
-    if (is_cached)
-        free(product->data);
-    *product = fresh;
-    maker = (Maker){path, version};
-    cache_write(nvrtc_job_key(job), (Bytes[]){fresh, {(char *)&maker, sizeof maker}}, 2);
+    Bytes log;
+    TRY(compile_logged(job, product, &log));
+    free(log.data);
     return TILEC_OK;
 }

@@ -32,6 +32,9 @@ tilec_status nvrtc_compile(const NvrtcJob *job, Bytes *product);
 // A product that the job's driver can load, from the disk cache or else from NVRTC.
 tilec_status compile_cached(const NvrtcJob *job, Bytes *product);
 
+// Also gives what ptxas said of a cubin: registers, spills and performance warnings.
+tilec_status compile_logged(const NvrtcJob *job, Bytes *product, Bytes *log);
+
 // The same on every machine.
 Hash nvrtc_job_key(const NvrtcJob *job);
 

@@ -53,6 +53,8 @@ static tilec_status open_nvrtc(const char *path, const Nvrtc **found) {
         (nvrtc.version = 1000 * major + 10 * minor) < OLDEST_NVRTC)
         return FAIL(TILEC_ERROR_UNAVAILABLE, "%s is not NVRTC 12 or later; set TILEC_NVRTC to one that is",
                     path);
+    const char *optional = "nvrtcSetFlowCallback";
+    find_entry_points(nvrtc.library, &(EntryPoint){optional, optional, &nvrtc.set_flow_callback}, 1);
     Nvrtc *kept = malloc(sizeof *kept);
     if (!kept)
         return FAIL_OUT_OF_MEMORY();

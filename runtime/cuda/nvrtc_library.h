@@ -14,6 +14,7 @@ enum { OLDEST_NVRTC = 12000, NEWEST_NVRTC = 13990 };
 
 typedef struct Nvrtc {
     NVRTC_ENTRY_POINTS(DECLARE_ENTRY_POINT)
+    nvrtcResult (*set_flow_callback)(nvrtcProgram, int (*)(void *, void *), void *); // NULL before 12.8
     int version;
     void *library;
     struct Nvrtc *next;

@@ -329,8 +329,8 @@ static const char *argument_place(const Launcher *launcher, const Argument *argu
     case ARGUMENT_SM_COUNT: return "(int64_t){kernel->sm_count}";
     case ARGUMENT_TENSOR_MAP: return arena_printf(arena, "maps[%d]", argument->index);
     case ARGUMENT_FAILURE_RECORD: return "(void *){kernel->failure}";
+    default: return NULL;
     }
-    return NULL;
 }
 
 static void write_grid(Launcher *launcher) {

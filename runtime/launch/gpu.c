@@ -36,8 +36,8 @@ static const void *argument_address(const Call *call, const Variant *variant, co
     case ARGUMENT_SM_COUNT: return sm_count;
     case ARGUMENT_TENSOR_MAP: return &maps[argument->index];
     case ARGUMENT_FAILURE_RECORD: return &variant->function->failure;
+    default: return NULL;
     }
-    return NULL;
 }
 
 static tilec_status shape_grid(const Call *call, const Variant *variant, CUlaunchConfig *config) {
