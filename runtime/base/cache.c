@@ -22,15 +22,14 @@ static const char *nonempty_variable(const char *name) {
     return value && *value ? value : NULL;
 }
 
-bool cache_path(char path[PATH_MAX], const char *section, Hash key) {
+bool cache_folder(char path[PATH_MAX], const char *section) {
     static const struct {
         const char *variable, *suffix;
     } places[] = {{"TILEC_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/tilec"}, {"HOME", "/.cache/tilec"}};
     for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
         const char *root = nonempty_variable(places[i].variable);
         if (root)
-            return snprintf(path, PATH_MAX, "%s%s/%s/%016" PRIx64 "%016" PRIx64, root, places[i].suffix,
-                            section, key.high, key.low) < PATH_MAX;
+            return snprintf(path, PATH_MAX, "%s%s/%s", root, places[i].suffix, section) < PATH_MAX;
     }
     return false;
 }
@@ -43,7 +42,9 @@ static uint64_t size_limit(void) {
 }
 
 static bool entry_path(char path[PATH_MAX], Hash key) {
-    return size_limit() > 0 && cache_path(path, "compiled", key);
+    char folder[PATH_MAX];
+    return size_limit() > 0 && cache_folder(folder, "compiled") &&
+           snprintf(path, PATH_MAX, "%s/%016" PRIx64 "%016" PRIx64, folder, key.high, key.low) < PATH_MAX;
 }
 
 static bool take_checksum(Hash key, Bytes *contents) {

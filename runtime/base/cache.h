@@ -7,8 +7,8 @@
 #include "runtime/base/file.h"
 #include "runtime/base/hash.h"
 
-// Writes "CACHE/section/KEY". Fails if the environment gives no place for a cache.
-bool cache_path(char path[PATH_MAX], const char *section, Hash key);
+// Writes "CACHE/section". Fails if the environment gives no place for a cache.
+bool cache_folder(char path[PATH_MAX], const char *section);
 
 // Fails if the entry is missing or damaged.
 bool cache_read(Hash key, Bytes *contents);

@@ -1,23 +1,13 @@
-// Reads and writes tuning records, which are lines of text:
-//
-//     tilec-tuning 1
-//     kernel matmul
-//     gpu NVIDIA H100 80GB HBM3
-//     shape M<=4096 K<=4096 N<=4096
-//     nanoseconds 183000
-//     settings TM=128 TN=256 stages=4
+// Turns tuning records into configurations and back, and remembers each look-up.
 #include "runtime/tune/records.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "ir/check/hints.h"
-#include "ir/print.h"
 #include "runtime/base/cache.h"
-#include "support/bits.h"
-
-#define RECORD_HEADER "tilec-tuning 1\n"
-#define SETTINGS_FIELD "\nsettings"
-enum { MAX_RECORD_BYTES = 1 << 20 };
+#include "runtime/tune/old_records.h"
 
 static atomic_uint_fast64_t generation;
 
@@ -25,55 +15,9 @@ uint64_t tuning_generation(void) {
     return generation;
 }
 
-// The class of a shape has each named extent rounded up to a power of two.
-static int extent_class(const Call *call, int parameter) {
-    uint64_t extent = call->parameters[parameter];
-    return extent > 1 ? log2_of(extent - 1) + 1 : 0;
-}
-
-static bool is_extent(const Call *call, int parameter) {
-    return call->instance->kernel->parameters.items[parameter].is_extent;
-}
-
-static uint64_t mix(uint64_t key, uint64_t value) {
-    return (key ^ value) * 0x9e3779b97f4a7c15 + (key >> 32);
-}
-
-// Storage order and full alignment decide the copy paths, so they are part of the class too.
-static uint64_t class_key(const Call *call) {
-    const Instance *instance = call->instance;
-    uint64_t key = 1;
-    for (int i = 0; i < instance->named_count; i++)
-        if (is_extent(call, i))
-            key = mix(key, (uint64_t)extent_class(call, i));
-    for (int i = 0; i < instance->kernel->arrays.count; i++)
-        key = mix(key,
-                  2 * (uint64_t)(call->facts[i].unit_axis + 1) + (call->facts[i].alignment == MAX_ALIGNMENT));
-    return key;
-}
-
-// The IR stands for the source, the types and the constants, and does not change with comments or other
-// kernels.
-static bool record_path(Compilation *compilation, const Call *call, char path[PATH_MAX]) {
-    const Instance *instance = call->instance;
-    const Signature *signature = instance->binding->signature;
-    Text text = {.arena = &compilation->arena};
-    print_kernel(&text, instance->kernel);
-    for (int i = 0; i < signature->tune.count; i++)
-        if (signature->tune.items[i].constant &&
-            find_setting(instance->configuration, signature->tune.items[i].name))
-            text_printf(&text, "set %s\n", signature->tune.items[i].name);
-    Hash key = hash_string(hash_string(HASH_START, text_string(&text)), call->target->gpu->name);
-    key = hash_bytes(key, &instance->configuration->hints, sizeof(Hints));
-    return cache_path(path, "tuning",
-                      hash_integer(hash_integer(key, instance->arch), (int64_t)class_key(call)));
-}
-
-// Only what @tune still lists is accepted, so a record can never change what a kernel means.
-static bool read_constant(Arena *arena, const Signature *signature, const char *name, const char *value,
-                          Change *change) {
-    for (const TuneAxis *axis = signature->tune.items; axis < signature->tune.items + signature->tune.count;
-         axis++)
+static bool find_listed(Arena *arena, const TuneAxis *axes, int count, const char *name, const char *value,
+                        Change *change) {
+    for (const TuneAxis *axis = axes; axis < axes + count; axis++)
         for (int i = 0; axis->constant && strcmp(axis->name, name) == 0 && i < axis->values.count; i++)
             if (strcmp(constant_text(arena, axis->values.items[i]), value) == 0) {
                 *change = (Change){.setting = {axis->constant->name, axis->values.items[i], "the tuner"}};
@@ -82,55 +26,76 @@ static bool read_constant(Arena *arena, const Signature *signature, const char *
     return false;
 }
 
+static bool is_hint_set(Hints hints, const char *name) {
+    return find_hint(name) ? *hint_field(&hints, find_hint(name)) != 0 : hints.copy != HINT_AUTO;
+}
+
 typedef struct Reading {
     const Call *call;
-    Bytes file;
+    const char *folder;
     Configuration *configuration;
     tilec_status status;
 } Reading;
 
-// A record that is damaged, or of another version, counts as none.
-static void read_record(Compilation *compilation, void *data) {
-    Reading *reading = data;
+// Only what a choice or @tune still lists is accepted, so a record can never change what a kernel means. What
+// the caller has set stays. Returns the setting that is refused, if any.
+static const char *apply_settings(Arena *arena, const char *settings, Reading *reading) {
     const Configuration *base = reading->call->instance->configuration;
-    char path[PATH_MAX], *rest;
-    if (!record_path(compilation, reading->call, path) ||
-        !read_regular_file(path, MAX_RECORD_BYTES, &reading->file) ||
-        strncmp(reading->file.data, RECORD_HEADER, strlen(RECORD_HEADER)) != 0)
-        return;
-    char *line = strstr(reading->file.data, SETTINGS_FIELD), *end = line ? strchr(line + 1, '\n') : NULL;
-    if (!end)
-        return;
-    *end = '\0';
+    const Signature *signature = base->kernel->signature;
     Hints hints = base->hints;
     VEC(Change) changes = {0};
-    for (char *name = strtok_r(line + strlen(SETTINGS_FIELD), " ", &rest); name;
-         name = strtok_r(NULL, " ", &rest)) {
-        char *value = strchr(name, '=');
-        if (!value)
-            return;
-        *value++ = '\0';
+    char *rest;
+    for (const char *word = strtok_r(arena_printf(arena, "%s", settings), " ", &rest); word;
+         word = strtok_r(NULL, " ", &rest)) {
+        const char *name = arena_copy_string(arena, word, strcspn(word, "=")), *value = strchr(word, '=');
         Change change;
-        if (read_constant(&compilation->arena, base->kernel->signature, name, value, &change))
-            VEC_PUSH(&compilation->arena, &changes, change);
-        else if (parse_hint(&hints, name, value))
-            return;
+        if (!value++)
+            return word;
+        if (find_listed(arena, signature->tune.items, signature->tune.count, name, value, &change) ||
+            find_listed(arena, signature->choices.items, signature->choices.count, name, value, &change)) {
+            if (!find_setting(base, name))
+                VEC_PUSH(arena, &changes, change);
+        } else if (parse_hint(is_hint_set(base->hints, name) ? &(Hints){0} : &hints, name, value)) {
+            return word;
+        }
     }
     reading->status =
         configuration_derive(base, changes.items, changes.count, hints, &reading->configuration);
+    return NULL;
 }
 
-static tilec_status add_tuning(const Call *call, uint64_t key, Tuning **added) {
-    Reading reading = {.call = call};
-    tilec_status status = run_briefly(NULL, read_record, &reading, TILEC_ERROR_PROGRAM);
-    free(reading.file.data);
-    TRY(status ? status : reading.status);
+static void follow_record(Compilation *compilation, void *data) {
+    Reading *reading = data;
+    const Call *call = reading->call;
+    Arena *arena = &compilation->arena;
+    const char *name = record_name(compilation, call);
+    const char *path = arena_printf(arena, "%s/%s", reading->folder, name);
+    Record record;
+    bool is_read = read_record(arena, path, &record);
+    if (!is_read && errno == ENOENT) {
+        if (!(path = find_old_record(compilation, call, reading->folder, name)))
+            return;
+        is_read = read_record(arena, path, &record);
+    }
+    const char *refused = is_read ? apply_settings(arena, record.settings, reading) : NULL;
+    if (!is_read)
+        warn_of_record(arena, call, path, "it is unreadable, damaged or of another version");
+    else if (refused)
+        warn_of_record(arena, call, path, arena_printf(arena, "the kernel does not allow %s", refused));
+}
+
+static tilec_status add_tuning(const Call *call, Hash key, Tuning **added) {
+    char folder[PATH_MAX];
+    Reading reading = {.call = call, .folder = folder};
+    if (cache_folder(folder, "tuning") && access(folder, X_OK) == 0)
+        TRY(run_briefly(NULL, follow_record, &reading, TILEC_ERROR_PROGRAM));
+    TRY(reading.status);
     Tuning *tuning = *added = calloc(1, sizeof *tuning);
     if (!tuning) {
         configuration_free(reading.configuration);
         return FAIL_OUT_OF_MEMORY();
     }
-    tuning->class_key = key;
+    tuning->key = key;
     tuning->configuration = reading.configuration;
     PUBLISH(&call->instance->tunings, tuning);
     return TILEC_OK;
@@ -140,9 +105,10 @@ tilec_status find_tuning(const Call *call, Tuning **found) {
     *found = NULL;
     if (call->target->options.ignore_tuning)
         return TILEC_OK;
-    uint64_t key = mix(mix(class_key(call), call->target->gpu->context_id), generation);
+    const uint64_t parts[] = {shape_class(call), call->target->gpu->context_id, generation};
+    Hash key = hash_bytes(HASH_START, parts, sizeof parts);
     Tuning *tuning = call->instance->tunings;
-    while (tuning && tuning->class_key != key)
+    while (tuning && !same_hash(tuning->key, key))
         tuning = tuning->next;
     if (!tuning)
         TRY(add_tuning(call, key, &tuning));
@@ -183,29 +149,25 @@ typedef struct Writing {
     tilec_status status;
 } Writing;
 
-static void write_record(Compilation *compilation, void *data) {
+static void keep_record(Compilation *compilation, void *data) {
     Writing *writing = data;
     const Call *call = writing->call;
-    const Kernel *kernel = call->instance->kernel;
-    Text text = {.arena = &compilation->arena};
-    text_printf(&text, RECORD_HEADER "kernel %s\ngpu %s\nshape", kernel->name, call->target->gpu->name);
-    for (int i = 0; i < call->instance->named_count; i++)
-        if (is_extent(call, i))
-            text_printf(&text, " %s<=%llu", kernel->parameters.items[i].name, 1ULL << extent_class(call, i));
-    text_printf(&text, "\nnanoseconds %.0f" SETTINGS_FIELD " ", 1e9 * writing->seconds);
-    describe_changes(&text, call->instance->configuration, writing->winner);
-    text_append(&text, "\n");
-    char path[PATH_MAX];
-    if (!record_path(compilation, call, path))
-        writing->status =
-            FAIL(TILEC_ERROR_FILE, "there is no folder for tuning records; set TILEC_CACHE_DIR");
-    else if (!replace_file(path, &(Bytes){text.bytes, text.length}, 1))
-        writing->status = fail_on_file("write", path);
+    Arena *arena = &compilation->arena;
+    Text settings = {.arena = arena};
+    describe_changes(&settings, call->instance->configuration, writing->winner);
+    Record record = describe_record(arena, call);
+    record.settings = text_string(&settings);
+    char folder[PATH_MAX];
+    writing->status =
+        cache_folder(folder, "tuning")
+            ? write_record(arena, arena_printf(arena, "%s/%s", folder, record_name(compilation, call)),
+                           &record, writing->seconds)
+            : FAIL(TILEC_ERROR_FILE, "there is no folder for tuning records; set TILEC_CACHE_DIR");
 }
 
 tilec_status save_tuning(const Call *call, const Configuration *winner, double seconds) {
     Writing writing = {call, winner, seconds, TILEC_OK};
-    TRY(run_briefly(NULL, write_record, &writing, TILEC_ERROR_PROGRAM));
+    TRY(run_briefly(NULL, keep_record, &writing, TILEC_ERROR_PROGRAM));
     generation++;
     return writing.status;
 }

@@ -7,7 +7,7 @@
 // The record for one shape class of an instance, or the knowledge that there is none.
 typedef struct Tuning {
     struct Tuning *next;
-    uint64_t class_key;
+    Hash key;
     Configuration *configuration; // NULL if there is no record
     atomic_bool unfit;
 } Tuning;

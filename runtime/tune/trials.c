@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "runtime/base/interrupt.h"
 #include "runtime/base/parallel.h"
 #include "runtime/tune/records.h"
 
@@ -69,6 +70,8 @@ static tilec_status load(const Trials *trials, Trial *trial) {
 }
 
 static tilec_status time_trial(Trials *trials, Trial *trial) {
+    if (trial->status == TILEC_ERROR_CANCELLED || interrupted())
+        return FAIL_INTERRUPTED();
     if (!trial->status)
         settle(trial, load(trials, trial));
     if (trial->status)
@@ -92,12 +95,12 @@ static void drop_code(Trial *trial) {
 
 tilec_status run_trials(Trials *trials) {
     int fresh = trials->count - trials->finished;
-    parallel_for(fresh, generate_in_worker, trials);
+    TRY(parallel_for(fresh, generate_in_worker, trials));
     for (int i = trials->finished; i < trials->count; i++) {
         trials->items[i]->is_repeat = repeats_earlier(trials, i);
         trials->announced += !trials->items[i]->is_repeat;
     }
-    parallel_for(fresh, compile_in_worker, trials);
+    TRY(parallel_for(fresh, compile_in_worker, trials));
     for (; trials->finished < trials->count; trials->finished++) {
         Trial *trial = trials->items[trials->finished];
         if (!trial->is_repeat) {
