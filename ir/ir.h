@@ -152,6 +152,7 @@ struct Op {
         struct {
             int axis;
             bool commutes, reverse;
+            Opcode extreme; // of `argmax` or `argmin`: OP_MAXIMUM or OP_MINIMUM; otherwise 0
         } fold;
         MemoryAccess memory;
         struct {
@@ -190,7 +191,8 @@ typedef struct Kernel {
     Hints hints;
     VEC(Array *) arrays; // in the order of the signature: inputs, outputs, scratch
     VEC(Parameter) parameters;
-    Region *launch; // scalar code for the host; its first three yields are the block counts, as i64
+    Region *launch;  // scalar code for the host; its first three yields are the block counts, as i64
+    int guard_count; // its first top-level assertions, which guard constants and are no `requires`
     Region *body;
     int value_count;
 } Kernel;

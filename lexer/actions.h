@@ -6,6 +6,7 @@
 
 typedef struct Lexer {
     Compilation *compilation;
+    const Source *source;
     TokenList tokens;
     Token match; // the place of the last match
     int offset, line, column;

@@ -24,10 +24,10 @@ static TokenKind kind_spelled(const char *text, size_t length) {
 }
 
 void advance(Lexer *lexer, int bytes) {
-    const char *text = lexer->compilation->source->text;
+    const char *text = lexer->source->text;
     lexer->match = (Token){.offset = lexer->offset,
                            .bytes = bytes,
-                           .pos = {lexer->line, lexer->column, .source = lexer->compilation->source}};
+                           .pos = {lexer->line, lexer->column, .source = lexer->source}};
     for (int end = lexer->offset + bytes; lexer->offset < end; lexer->offset++) {
         char c = text[lexer->offset];
         if (c == '\n' || c == '\r') {
@@ -85,7 +85,7 @@ static const char *describe_stray(Arena *arena, int32_t character) {
 }
 
 void add_stray_character(Lexer *lexer) {
-    const char *cursor = lexer->compilation->source->text + lexer->match.offset;
+    const char *cursor = lexer->source->text + lexer->match.offset;
     add_invalid(lexer, describe_stray(&lexer->compilation->arena,
                                       next_character(&cursor, cursor + lexer->match.bytes)));
 }
@@ -115,13 +115,13 @@ static bool looks_like_utf16(const Source *source) {
 }
 
 static SourcePos position_of(Lexer lexer, const char *place) {
-    advance(&lexer, (int)(place - lexer.compilation->source->text) - lexer.offset);
-    return (SourcePos){lexer.line, lexer.column, 1, .source = lexer.compilation->source};
+    advance(&lexer, (int)(place - lexer.source->text) - lexer.offset);
+    return (SourcePos){lexer.line, lexer.column, 1, .source = lexer.source};
 }
 
 static void check_encoding(const Lexer *lexer) {
     Compilation *compilation = lexer->compilation;
-    const Source *source = compilation->source;
+    const Source *source = lexer->source;
     const char *cursor = source->text + lexer->offset, *end = source->text + source->length;
     if (looks_like_utf16(source))
         report_fatal(compilation, position_of(*lexer, cursor),
@@ -141,10 +141,13 @@ static void check_encoding(const Lexer *lexer) {
     }
 }
 
-TokenList scan_source(Compilation *compilation) {
-    const Source *source = compilation->source;
+TokenList scan_file(Compilation *compilation, const Source *source) {
     const char *end = source->text + source->length, *start = skip_byte_order_mark(source->text, end);
-    Lexer lexer = {.compilation = compilation, .offset = (int)(start - source->text), .line = 1, .column = 1};
+    Lexer lexer = {.compilation = compilation,
+                   .source = source,
+                   .offset = (int)(start - source->text),
+                   .line = 1,
+                   .column = 1};
     check_encoding(&lexer);
     run_scanner(&lexer, start, (int)(end - start));
     advance(&lexer, 0);

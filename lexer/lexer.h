@@ -57,7 +57,11 @@ typedef struct Token {
 typedef VEC(Token) TokenList;
 
 // The list ends in TOKEN_END. A file that is too large or not UTF-8 abandons the compilation.
-TokenList scan_source(Compilation *compilation);
+TokenList scan_file(Compilation *compilation, const Source *source);
+
+static inline TokenList scan_source(Compilation *compilation) {
+    return scan_file(compilation, compilation->source);
+}
 
 const char *token_spelling(TokenKind kind); // empty unless it is a keyword or punctuation
 

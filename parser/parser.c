@@ -172,8 +172,9 @@ void add_helper(Parser *parser, Span name, DeclarationList parameters, Block bod
     VEC_PUSH(&parser->compilation->arena, &parser->tree->helpers, helper);
 }
 
-const SyntaxTree *parse_source(Compilation *compilation) {
-    Parser parser = {.compilation = compilation, .tokens = scan_source(compilation), .last_resumed = -1};
+const SyntaxTree *parse_file(Compilation *compilation, const Source *source) {
+    Parser parser = {
+        .compilation = compilation, .tokens = scan_file(compilation, source), .last_resumed = -1};
     parser.tree = ARENA_NEW(&compilation->arena, SyntaxTree);
     run_grammar(&parser);
     if (compilation->error_count)
@@ -181,9 +182,9 @@ const SyntaxTree *parse_source(Compilation *compilation) {
     return parser.tree;
 }
 
-const char *expr_text(Arena *arena, const Source *source, const Expr *expr) {
+const char *expr_text(Arena *arena, const Expr *expr) {
     Text text = {.arena = arena};
-    const char *cursor = source->text + expr->offset, *end = cursor + expr->bytes;
+    const char *cursor = expr->pos.source->text + expr->offset, *end = cursor + expr->bytes;
     for (; cursor < end && (text.length < LONGEST_QUOTE || (*cursor & 0xc0) == 0x80); cursor++) {
         if ((unsigned char)*cursor > ' ')
             text_append_bytes(&text, cursor, 1);

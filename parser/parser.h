@@ -5,9 +5,9 @@
 #include "parser/syntax.h"
 
 // Reports each syntax error, and abandons the compilation if there was one.
-const SyntaxTree *parse_source(Compilation *compilation);
+const SyntaxTree *parse_file(Compilation *compilation, const Source *source);
 
 // The expression as it was written, on one line, and shortened if it is very long.
-const char *expr_text(Arena *arena, const Source *source, const Expr *expr);
+const char *expr_text(Arena *arena, const Expr *expr);
 
 #endif

@@ -13,8 +13,8 @@ typedef struct Site {
     const TokenSet *expected;
 } Site;
 
-static const char *source_at(const Parser *parser, const Token *token) {
-    return parser->compilation->source->text + token->offset;
+static const char *source_at(const Token *token) {
+    return token->pos.source->text + token->offset;
 }
 
 static bool is_one_of(const Token *token, const char *spaced_words) {
@@ -28,9 +28,9 @@ static bool is_one_of(const Token *token, const char *spaced_words) {
 }
 
 // The last visible character of a `//` comment that directly follows `token`, or 0.
-static char end_of_following_comment(const Parser *parser, const Token *token) {
-    const Source *source = parser->compilation->source;
-    const char *cursor = source_at(parser, token) + token->bytes, *end = source->text + source->length;
+static char end_of_following_comment(const Token *token) {
+    const Source *source = token->pos.source;
+    const char *cursor = source_at(token) + token->bytes, *end = source->text + source->length;
     while (cursor < end && (*cursor == ' ' || *cursor == '\t'))
         cursor++;
     if (end - cursor < 2 || memcmp(cursor, "//", 2) != 0)
@@ -43,12 +43,11 @@ static char end_of_following_comment(const Parser *parser, const Token *token) {
 }
 
 static bool report_floor_division(const Site *site) {
-    char last = end_of_following_comment(site->parser, site->previous);
+    char last = end_of_following_comment(site->previous);
     if (!site->expected->has[TOKEN_SLASH] || !last || !strchr(";{,)]", last))
         return false;
     SourcePos pos = site->previous->pos;
-    pos.column +=
-        pos.length + (int)strspn(source_at(site->parser, site->previous) + site->previous->bytes, " \t");
+    pos.column += pos.length + (int)strspn(source_at(site->previous) + site->previous->bytes, " \t");
     pos.length = 2;
     report_error(site->parser->compilation, pos,
                  "'//' starts a comment; divide with '/', which rounds integers down");
@@ -152,7 +151,7 @@ static const char *describe_found(const Site *site) {
     bool reserved = is_keyword(token->kind) && site->expected->has[TOKEN_NAME];
     return arena_printf(&site->parser->compilation->arena, "%s'%.*s'", reserved ? "the reserved word " : "",
                         token->bytes < LONGEST_SHOWN_TOKEN ? token->bytes : LONGEST_SHOWN_TOKEN,
-                        source_at(site->parser, token));
+                        source_at(token));
 }
 
 static void note_open_bracket(const Site *site) {
@@ -184,7 +183,7 @@ static void report_at_site(const Site *site) {
     TokenKind kind = site->token->kind;
     bool on_new_line = site->token->pos.line > site->previous->pos.line;
     if (report_floor_division(site)) {
-        site->parser->lacks_semicolon = end_of_following_comment(site->parser, site->previous) == ';';
+        site->parser->lacks_semicolon = end_of_following_comment(site->previous) == ';';
         return;
     }
     if (expected[TOKEN_SEMICOLON] && (on_new_line || kind == TOKEN_CLOSE_BRACE || kind == TOKEN_END)) {
@@ -235,7 +234,7 @@ static int skip_statement(const Parser *parser, int index) {
         bool ends = token->kind == TOKEN_CLOSE_BRACE
                         ? token[1].kind != TOKEN_ELSE
                         : token->kind == TOKEN_SEMICOLON && starts_line(token + 1);
-        if (!depth && (ends || (token->kind == TOKEN_INVALID && *source_at(parser, token) == '#')))
+        if (!depth && (ends || (token->kind == TOKEN_INVALID && *source_at(token) == '#')))
             return index + 1;
     }
     return index;

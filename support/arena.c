@@ -16,6 +16,8 @@ struct ArenaChunk {
 };
 
 static char *add_chunk(Arena *arena, size_t bytes) {
+    if (arena->interrupted && arena->interrupted())
+        longjmp(*arena->escape, ARENA_INTERRUPTED);
     ArenaChunk *chunk = calloc(1, sizeof *chunk + bytes);
     if (!chunk)
         longjmp(*arena->escape, ARENA_EXHAUSTED);
@@ -76,5 +78,5 @@ void arena_free(Arena *arena) {
         free(arena->chunks);
         arena->chunks = previous;
     }
-    *arena = (Arena){.escape = arena->escape};
+    *arena = (Arena){.escape = arena->escape, .interrupted = arena->interrupted};
 }

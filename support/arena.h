@@ -3,6 +3,7 @@
 #define TILEC_SUPPORT_ARENA_H
 
 #include <setjmp.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct ArenaChunk ArenaChunk;
@@ -14,10 +15,11 @@ typedef struct Arena {
     char *next, *end;
     size_t reserved_bytes;
     jmp_buf *escape;
+    bool (*interrupted)(void); // asked whenever the arena grows; may be NULL
 } Arena;
 
-// The value that `escape` receives when memory runs out.
-enum { ARENA_EXHAUSTED = 1 };
+// The values that `escape` receives.
+enum { ARENA_EXHAUSTED = 1, ARENA_INTERRUPTED };
 
 // Returns `count` zeroed items, aligned for any type.
 void *arena_alloc(Arena *arena, size_t count, size_t item_size);

@@ -4,7 +4,7 @@
 #include "support/utf8.h"
 
 enum {
-    ABANDONED = ARENA_EXHAUSTED + 1,
+    ABANDONED = ARENA_INTERRUPTED + 1,
     SHOWN_COLUMNS = 160, // of a longer line, the part around the caret
     SHOWN_CALLERS = 8,   // of a longer chain, the innermost and the outermost
 };
@@ -17,6 +17,7 @@ Outcome compilation_run(Compilation *compilation, void (*work)(Compilation *, vo
     switch (setjmp(escape)) {
     case 0: work(compilation, data); break;
     case ARENA_EXHAUSTED: compilation->arena.escape = outer; return OUTCOME_OUT_OF_MEMORY;
+    case ARENA_INTERRUPTED: compilation->arena.escape = outer; return OUTCOME_INTERRUPTED;
     default: break;
     }
     compilation->arena.escape = outer;
@@ -55,11 +56,10 @@ static bool is_wide(int32_t c) {
     return (c >= 0x2e80 && c <= 0xd7a3) || (c >= 0xff01 && c <= 0xff60) || (c >= 0x1f300 && c <= 0x1faff);
 }
 
-static void show_source(Compilation *compilation, SourcePos pos) {
-    Text *out = &compilation->diagnostics;
-    Text marks = {.arena = &compilation->arena};
-    const char *end = compilation->source->text + compilation->source->length;
-    const char *cursor = find_line(compilation->source, pos.line);
+static void show_source(Text *out, const Source *source, SourcePos pos) {
+    Text marks = {.arena = out->arena};
+    const char *end = source->text + source->length;
+    const char *cursor = find_line(source, pos.line);
     int first = pos.column > SHOWN_COLUMNS * 3 / 4 ? pos.column - SHOWN_COLUMNS / 2 : 1;
     text_append(out, first > 1 ? "..." : "");
     text_append(&marks, first > 1 ? "   " : "");
@@ -82,38 +82,66 @@ static void show_source(Compilation *compilation, SourcePos pos) {
                 column <= pos.column ? "^" : "");
 }
 
-__attribute__((format(printf, 4, 0))) static void
-render(Compilation *compilation, const char *severity, SourcePos pos, const char *format, va_list arguments) {
-    Text *out = &compilation->diagnostics;
-    bool located = pos.line && compilation->source;
-    if (located)
-        text_printf(out, "%s:%d:%d: ", compilation->source->name, pos.line, pos.column);
-    text_printf(out, "%s: ", severity);
-    text_vprintf(out, format, arguments);
-    text_append(out, "\n");
-    if (located)
-        show_source(compilation, pos);
+static void render(Compilation *compilation, Text *out, const char *severity, SourcePos pos,
+                   const char *message) {
+    const Source *source = pos.line ? source_of(compilation, pos) : NULL;
+    if (source)
+        text_printf(out, "%s:%d:%d: ", source->name, pos.line, pos.column);
+    text_printf(out, "%s: %s\n", severity, message);
+    if (source)
+        show_source(out, source, pos);
+    if (compilation->observer)
+        compilation->observer->diagnostic(compilation->observer->context, severity, pos, message);
 }
 
-static void note_callers(Compilation *compilation, SourcePos pos) {
+__attribute__((format(printf, 2, 0))) static const char *
+format_message(Compilation *compilation, const char *format, va_list arguments) {
+    Text message = {.arena = &compilation->arena};
+    text_vprintf(&message, format, arguments);
+    return text_string(&message);
+}
+
+static void note_callers(Compilation *compilation, Text *out, SourcePos pos) {
     int count = 0;
     for (const SourcePos *call = pos.caller; call; call = call->caller)
         count++;
     int index = 0;
     for (const SourcePos *call = pos.caller; call; call = call->caller, index++) {
         if (index < SHOWN_CALLERS / 2 || index >= count - SHOWN_CALLERS / 2)
-            report_note(compilation, *call, "in the helper called here");
+            render(compilation, out, "note", *call, "in the helper called here");
         else if (index == SHOWN_CALLERS / 2)
-            report_note(compilation, (SourcePos){0}, "(%d more calls)", count - SHOWN_CALLERS);
+            render(compilation, out, "note", (SourcePos){0},
+                   arena_printf(&compilation->arena, "(%d more calls)", count - SHOWN_CALLERS));
     }
 }
 
-bool has_error_at(const Compilation *compilation, SourcePos pos) {
-    for (int i = 0; pos.line && i < min_int(compilation->error_count, MAX_ERRORS); i++)
-        if (compilation->error_positions[i].line == pos.line &&
-            compilation->error_positions[i].column == pos.column)
+static bool is_among(const Compilation *compilation, SourcePos pos, const SourcePos *places, int count) {
+    for (int i = 0; pos.line && i < count; i++)
+        if (places[i].line == pos.line && places[i].column == pos.column &&
+            source_of(compilation, places[i]) == source_of(compilation, pos))
             return true;
     return false;
+}
+
+bool has_error_at(const Compilation *compilation, SourcePos pos) {
+    return is_among(compilation, pos, compilation->error_positions,
+                    min_int(compilation->error_count, MAX_ERRORS));
+}
+
+void report_warning(Compilation *compilation, SourcePos pos, const char *format, ...) {
+    if (compilation->warnings.count == MAX_COMPILATION_WARNINGS ||
+        is_among(compilation, pos, compilation->warning_positions.items,
+                 compilation->warning_positions.count))
+        return;
+    Text text = {.arena = &compilation->arena};
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = format_message(compilation, format, arguments);
+    va_end(arguments);
+    render(compilation, &text, "warning", pos, message);
+    note_callers(compilation, &text, pos);
+    VEC_PUSH(&compilation->arena, &compilation->warning_positions, pos);
+    VEC_PUSH(&compilation->arena, &compilation->warnings, text_string(&text));
 }
 
 void report_error_v(Compilation *compilation, SourcePos pos, const char *format, va_list arguments) {
@@ -126,13 +154,15 @@ void report_error_v(Compilation *compilation, SourcePos pos, const char *format,
         compilation_abandon(compilation);
     }
     compilation->error_positions[compilation->error_count++] = pos;
-    render(compilation, "error", pos, format, arguments);
-    note_callers(compilation, pos);
+    render(compilation, &compilation->diagnostics, "error", pos,
+           format_message(compilation, format, arguments));
+    note_callers(compilation, &compilation->diagnostics, pos);
 }
 
 void report_note_v(Compilation *compilation, SourcePos pos, const char *format, va_list arguments) {
     if (!compilation->muted)
-        render(compilation, "note", pos, format, arguments);
+        render(compilation, &compilation->diagnostics, "note", pos,
+               format_message(compilation, format, arguments));
 }
 
 void report_error(Compilation *compilation, SourcePos pos, const char *format, ...) {

@@ -34,6 +34,15 @@ void complain_of_missing(Builder *builder, const Symbol *symbol) {
             builder, "no array gives the %s '%s'; give %s", symbol->kind == SYMBOL_EXTENT ? "extent" : "type",
             symbol->name,
             how_to_set(builder, symbol->name, symbol->kind == SYMBOL_EXTENT ? "..." : "f32 or the like"));
+    SymbolList arrays = builder->binding->signature->arrays;
+    for (int i = 0; i < arrays.count; i++) {
+        const Symbol *array = arrays.items[i];
+        bool has_it = array->type_variable == symbol;
+        for (int axis = 0; axis < array->rank; axis++)
+            has_it |= array->extent_symbols[axis] == symbol;
+        if (has_it && array->is_optional)
+            add_note(builder, array->pos, "'%s' may be absent, so it binds nothing", array->name);
+    }
 }
 
 static void record_symbol(Builder *builder, BoundSymbol *bound, const Symbol *symbol) {
@@ -74,7 +83,7 @@ static void check_requirement(Builder *builder, const Expr *condition) {
                         bound_value_text(builder, symbols.items[i]));
     point_at(builder, condition->whole);
     complain(builder, "%s requires %s%s", builder->binding->signature->name,
-             expr_text(builder->arena, builder->module->source, condition), text_string(&values));
+             expr_text(builder->arena, condition), text_string(&values));
 }
 
 static void record_extent(Builder *builder, BoundSymbol *bound, const Symbol *array, int axis,
@@ -140,7 +149,7 @@ static void record_all(Builder *builder, Binding *binding, const BindRequest *re
         record_symbol(builder, &binding->symbols[i], signature->symbols.items[i]);
     // A broken requirement explains more than the shapes that it would have ruled out.
     int failures = builder->failures;
-    for (int i = 0; i < signature->syntax->requirements.count; i++)
+    for (int i = 0; i < signature->syntax->requirements.count && !request->defers_requirements; i++)
         check_requirement(builder, signature->syntax->requirements.items[i]);
     builder->breaks_requirement = builder->failures > failures;
     if (builder->breaks_requirement)

@@ -4,7 +4,8 @@
 
 #include "ir/check/module.h"
 
-// A constant, type variable, extent or scalar, set by name. Of two with one name, the later wins.
+// A constant, type variable, extent or scalar, set by name, or whether an optional array is present, which it
+// otherwise is unless the request passes arrays without it. Of two with one name, the later wins.
 typedef struct Setting {
     const char *name;
     Constant value;
@@ -27,12 +28,14 @@ typedef struct BindRequest {
     int sm_count;              // 0 when it is not known
     int architecture;          // 90 for sm_90a: selects among the `@hint`s
     bool for_launch;           // every value must be known; otherwise what is missing stays unknown
+    bool defers_requirements;  // `requires` is left to the assertions of `Kernel.launch`
     bool from_command_line;    // messages then advise "-D N=..."
 } BindRequest;
 
 typedef struct BoundSymbol {
     bool known;
     bool set_by_caller; // by a setting or an array, and not by a default
+    bool absent;        // an optional array that is not passed. Its extents are 0
     const char *origin;
     Constant value; // of a constant, a type variable or an extent
 

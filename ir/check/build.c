@@ -8,6 +8,7 @@
 #include "ir/check/walk/call.h"
 #include "ir/check/walk/names.h"
 #include "ir/check/walk/statement.h"
+#include "support/bits.h"
 
 static void add_named_parameters(Builder *builder, SymbolKind kind) {
     SymbolList symbols = builder->binding->signature->symbols;
@@ -25,8 +26,11 @@ static void add_arrays(Builder *builder) {
     for (int i = 0; i < symbols.count; i++) {
         const Symbol *symbol = symbols.items[i];
         Array *array = ARENA_NEW(builder->arena, Array);
-        *array = (Array){
-            .name = symbol->name, .pos = symbol->pos, .index = i, .role = symbol->role, .rank = symbol->rank};
+        *array = (Array){.name = symbol->name,
+                         .pos = symbol->pos,
+                         .index = i,
+                         .role = symbol->role,
+                         .rank = max_int(symbol->rank, 1)};
         array->dtype = builder->symbols[symbol->index].term.dtype;
         array->facts.unit_axis = -1;
         array->facts.alignment = array->facts.extent_alignment =
@@ -53,7 +57,7 @@ static void require_types(Builder *builder) {
     }
 }
 
-static Builder *run_builder(Compilation *compilation, const Binding *binding, Phase phase) {
+static Builder *build_signature(Compilation *compilation, const Binding *binding, Phase phase) {
     const Signature *signature = binding->signature;
     Builder *builder = new_builder(compilation, signature->module);
     builder->binding = binding;
@@ -72,7 +76,13 @@ static Builder *run_builder(Compilation *compilation, const Binding *binding, Ph
     add_arrays(builder);
     apply_attributes(builder);
     build_launch(builder);
+    return builder;
+}
 
+static Builder *run_builder(Compilation *compilation, const Binding *binding, Phase phase) {
+    const Signature *signature = binding->signature;
+    Builder *builder = build_signature(compilation, binding, phase);
+    Kernel *kernel = builder->cursor.kernel;
     builder->in_body = true;
     kernel->body = builder->cursor.region = add_region(kernel, NULL);
     build_function_body(builder, &signature->syntax->body, signature->pos);
@@ -81,19 +91,28 @@ static Builder *run_builder(Compilation *compilation, const Binding *binding, Ph
     return builder;
 }
 
-Kernel *build_kernel(Compilation *compilation, const Binding *binding) {
-    const Builder *builder = run_builder(compilation, binding, PHASE_BUILDING);
+static Kernel *finish_kernel(const Builder *builder) {
     if (builder->failures)
-        compilation_abandon(compilation);
+        compilation_abandon(builder->compilation);
     Kernel *kernel = builder->cursor.kernel;
     apply_replacements(kernel->launch);
-    apply_replacements(kernel->body);
+    if (kernel->body)
+        apply_replacements(kernel->body);
     return kernel;
+}
+
+Kernel *build_kernel(Compilation *compilation, const Binding *binding) {
+    return finish_kernel(run_builder(compilation, binding, PHASE_BUILDING));
+}
+
+Kernel *build_launch_only(Compilation *compilation, const Binding *binding) {
+    return finish_kernel(build_signature(compilation, binding, PHASE_BUILDING));
 }
 
 // Checks each combination of the choices that binds, as far as a share of the limit allows. Gives the number
 // of steps that it took.
-static int check_signature(Compilation *compilation, const Signature *signature, const BindRequest *request) {
+static int check_combinations(Compilation *compilation, const Signature *signature,
+                              const BindRequest *request) {
     int steps = 0, errors = compilation->error_count,
         budget = MAX_STEPS / 8 / signature->module->kernels.count;
     if (!bind_quietly(compilation, signature, request)) {
@@ -111,6 +130,27 @@ static int check_signature(Compilation *compilation, const Signature *signature,
         checked |= !binder->failures;
     }
     return steps;
+}
+
+// Optional arrays are taken to be present, and then, unless the request says otherwise, absent.
+static int check_signature(Compilation *compilation, const Signature *signature, const BindRequest *request) {
+    Setting *settings =
+        ARENA_ARRAY(&compilation->arena, Setting, signature->arrays.count + request->setting_count);
+    BindRequest without = *request;
+    without.settings = settings;
+    without.setting_count = 0;
+    for (int i = 0; i < signature->arrays.count; i++)
+        if (signature->arrays.items[i]->is_optional)
+            settings[without.setting_count++] =
+                (Setting){signature->arrays.items[i]->name, {.kind = CONSTANT_BOOL, .truth = false}, NULL};
+    int errors = compilation->error_count, steps = check_combinations(compilation, signature, request);
+    if (!without.setting_count || compilation->error_count > errors)
+        return steps;
+    for (int i = 0; i < request->setting_count; i++)
+        settings[without.setting_count++] = request->settings[i];
+    return steps + (bind_quietly(compilation, signature, &without)
+                        ? check_combinations(compilation, signature, &without)
+                        : 0);
 }
 
 // Its arguments are unknown, which still shows up names, calls and statements that are wrong in themselves.
@@ -163,9 +203,9 @@ static void check_all(Compilation *compilation, const Module *module, const Bind
         limit_check(compilation, steps, signature->pos);
         steps += check_signature(compilation, signature, &own);
     }
-    for (int i = 0; i < module->syntax->helpers.count; i++) {
-        limit_check(compilation, steps, module->syntax->helpers.items[i]->pos);
-        steps += check_helper(compilation, module, module->syntax->helpers.items[i]);
+    for (int i = 0; i < module->helpers.count; i++) {
+        limit_check(compilation, steps, module->helpers.items[i]->pos);
+        steps += check_helper(compilation, module, module->helpers.items[i]);
     }
 }
 

@@ -20,6 +20,9 @@
 // the error or the constants of another variant.
 Kernel *build_kernel(Compilation *compilation, const Binding *binding);
 
+// The same without the body, which is NULL.
+Kernel *build_launch_only(Compilation *compilation, const Binding *binding);
+
 // Binds and checks `only`, or if that is NULL every kernel and helper of the module. Each kernel takes those
 // of the request's settings that it declares. The request passes no arrays. What is wrong only for some of
 // the values that are missing is passed over.

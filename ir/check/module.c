@@ -13,12 +13,25 @@ const Symbol *find_symbol(const Signature *signature, const char *name) {
     return name_table_get(&signature->symbols_by_name, name);
 }
 
+static int file_index(const Module *module, SourcePos pos) {
+    int index = module->files.count - 1;
+    while (index && module->files.items[index]->source != pos.source)
+        index--;
+    return index;
+}
+
+bool is_visible(const Module *module, SourcePos use, SourcePos declaration) {
+    return use.source == declaration.source ||
+           module->files.items[file_index(module, use)]->sees[file_index(module, declaration)];
+}
+
 static void add_helper_name(Compilation *compilation, Module *module, const HelperSyntax *helper) {
     const HelperSyntax *earlier = name_table_get(&module->helpers_by_name, helper->name);
     if (earlier)
         report_redeclaration(compilation, helper->name, helper->pos, earlier->pos);
     else
         name_table_set(&compilation->arena, &module->helpers_by_name, helper->name, (void *)helper);
+    VEC_PUSH(&compilation->arena, &module->helpers, helper);
     NameTable parameters = {0};
     for (int i = 0; i < helper->parameters.count; i++) {
         const Declaration *parameter = helper->parameters.items[i],
@@ -51,21 +64,28 @@ static void add_kernel(Builder *builder, Module *module, const KernelSyntax *syn
     VEC_PUSH(builder->arena, &module->kernels, signature);
 }
 
-// All of the file's constants are worked out here, so that later readers change nothing.
+// All of the files' constants are worked out here, so that later readers change nothing.
 const Module *load_module(Compilation *compilation) {
     Module *module = ARENA_NEW(&compilation->arena, Module);
-    const SyntaxTree *tree = module->syntax = parse_source(compilation);
     module->source = compilation->source;
-    for (int i = 0; i < tree->helpers.count; i++)
-        add_helper_name(compilation, module, tree->helpers.items[i]);
-    for (int i = 0; i < tree->constants.count; i++)
-        add_constant_name(compilation, module, tree->constants.items[i]);
-    Builder *builder = new_builder(compilation, module);
-    for (int i = 0; i < tree->constants.count; i++) {
-        point_at(builder, tree->constants.items[i]->pos);
-        read_file_constant(builder,
-                           name_table_get(&module->constants_by_name, tree->constants.items[i]->name));
+    module->files = parse_files(compilation);
+    DeclarationList constants = {0};
+    // Imported files first, so that a name that is declared twice is reported in the importer.
+    for (int file = module->files.count - 1; file >= 0; file--) {
+        const SyntaxTree *tree = module->files.items[file]->tree;
+        for (int i = 0; i < tree->helpers.count; i++)
+            add_helper_name(compilation, module, tree->helpers.items[i]);
+        for (int i = 0; i < tree->constants.count; i++) {
+            add_constant_name(compilation, module, tree->constants.items[i]);
+            VEC_PUSH(&compilation->arena, &constants, tree->constants.items[i]);
+        }
     }
+    Builder *builder = new_builder(compilation, module);
+    for (int i = 0; i < constants.count; i++) {
+        point_at(builder, constants.items[i]->pos);
+        read_file_constant(builder, name_table_get(&module->constants_by_name, constants.items[i]->name));
+    }
+    const SyntaxTree *tree = module->files.items[0]->tree;
     for (int i = 0; i < tree->kernels.count; i++)
         add_kernel(builder, module, tree->kernels.items[i]);
     if (compilation->error_count)

@@ -7,6 +7,7 @@
 #define TILEC_IR_CHECK_MODULE_H
 
 #include "ir/ir.h"
+#include "parser/imports.h"
 #include "support/name_table.h"
 
 // Holds every integer of the language: -2^63 to 2^64 - 1.
@@ -43,6 +44,7 @@ typedef struct Symbol {
     SourcePos pos;
     int index;           // in `Signature.symbols`
     bool has_default;    // for an array: it has a fill
+    bool is_optional;    // an array that may be absent
     bool follows_choice; // it is a choice, or is worked out from one
 
     // Arrays and scalars:
@@ -51,8 +53,8 @@ typedef struct Symbol {
 
     // Arrays:
     ArrayRole role;
-    int array_index; // in `Signature.arrays` and `Kernel.arrays`
-    int rank;
+    int array_index;                               // in `Signature.arrays` and `Kernel.arrays`
+    int rank;                                      // an array of rank 0 has the extents [1] in the IR
     const char *extent_texts[MAX_RANK];            // as written
     const struct Symbol *extent_symbols[MAX_RANK]; // NULL where the extent is not a bare named extent
 
@@ -83,16 +85,21 @@ typedef struct Signature {
 
 typedef struct Module {
     const Source *source;
+    SourceFiles files; // the first is `source`; the others are those that it imports
     VEC(const Signature *) kernels;
-    const struct SyntaxTree *syntax;
+    VEC(const HelperSyntax *) helpers; // of all the files
     NameTable kernels_by_name, helpers_by_name, constants_by_name;
 } Module;
 
-// Parses the compilation's source and reports what is wrong whatever the caller binds, outside the bodies.
+// Parses the compilation's source and its imports, and reports what is wrong whatever the caller binds,
+// outside the bodies.
 const Module *load_module(Compilation *compilation);
 
 // These allocate nothing, and give NULL for an unknown name.
 const Signature *find_kernel(const Module *module, const char *name);
 const Symbol *find_symbol(const Signature *signature, const char *name);
+
+// Whether code at `use` can name the helper or the constant of a file that is declared at `declaration`.
+bool is_visible(const Module *module, SourcePos use, SourcePos declaration);
 
 #endif

@@ -46,7 +46,11 @@ static bool same_attributes(const Op *a, const Op *b) {
     case OP_CONSTANT: return a->bits == b->bits;
     case OP_BID:
     case OP_NUM_BLOCKS:
+    case OP_TAKE:
     case OP_CAT: return a->axis == b->axis;
+    case OP_SORT:
+        return a->fold.axis == b->fold.axis && a->fold.reverse == b->fold.reverse &&
+               a->results.count == b->results.count;
     case OP_PERMUTE:
         return !memcmp(a->permutation, b->permutation, (size_t)result(a, 0)->type.rank * sizeof(int));
     case OP_REDUCE:

@@ -162,7 +162,8 @@ static void narrow_structure(Narrower *narrower, Op *op) {
 }
 
 static void narrow_op(Narrower *narrower, Op *op) {
-    bool has_loose_operands = op->code == OP_SHL || op->code == OP_SHR || op->code == OP_EXTRACT;
+    bool has_loose_operands = op->code == OP_SHL || op->code == OP_SHR || op->code == OP_EXTRACT ||
+                              op->code == OP_TAKE || op->code == OP_HISTOGRAM;
     if (op->regions[0]) {
         narrow_structure(narrower, op);
     } else if (opcode_has(op->code, OP_READS | OP_WRITES)) {

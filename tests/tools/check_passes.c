@@ -19,7 +19,7 @@
 #include "ir/scalar.h"
 #include "ir/verify.h"
 
-enum { SM_COUNT = 3, MAX_SOURCE_BYTES = 1 << 20, MAX_PROBED_ELEMENTS = 128, PALETTE_SIZE = 128 };
+enum { SM_COUNT = 3, MAX_PROBED_ELEMENTS = 128, PALETTE_SIZE = 128 };
 
 typedef struct Trial {
     int word_count;
@@ -277,7 +277,11 @@ static Constant constant_of(const char *text) {
 
 static const Binding *bind_words(Compilation *compilation, const Trial *trial) {
     Setting *settings = ARENA_ARRAY(&compilation->arena, Setting, trial->word_count);
-    BindRequest request = {settings, 0, NULL, SM_COUNT, 90, true, true};
+    BindRequest request = {.settings = settings,
+                           .sm_count = SM_COUNT,
+                           .architecture = 90,
+                           .for_launch = true,
+                           .from_command_line = true};
     for (int i = 0; i < trial->word_count; i++) {
         const char *word = trial->words[i], *equals = strchr(word, '=');
         if (equals)

@@ -51,6 +51,17 @@ static Term build_shape(Builder *builder, const Call *call) {
     return view_extent(builder, view, axis, extents);
 }
 
+static Term build_present(Builder *builder, const Call *call) {
+    Term array = call->arguments[0].term;
+    if (array.kind == TERM_UNKNOWN)
+        return valueless_term(TERM_LITERAL, DTYPE_BOOL);
+    if (array.kind != TERM_VIEW) {
+        point_at(builder, call->arguments[0].expr->whole);
+        reject(builder, "'present' takes an array, not %s", describe_term(builder->arena, array));
+    }
+    return bool_term(!builder->binding->symbols[array.view->symbol->index].absent);
+}
+
 static Term build_typeof(Builder *builder, const Call *call) {
     Argument argument = call->arguments[0];
     bool evaluating = builder->evaluating;
@@ -180,6 +191,7 @@ const Builtin GENERAL_BUILTINS[] = {
     {"num_blocks", 1, "axis", .build = build_grid_query, .variant = OP_NUM_BLOCKS},
     {"sm_count", 0, "", .build = build_sm_count},
     {"shape", 2, "x, axis", .build = build_shape},
+    {"present", 1, "x", .build = build_present},
     {"typeof", 1, "x", .build = build_typeof, .quotes_first = true},
     {"lowest", 1, "T", .build = build_extreme, .variant = OP_MINIMUM},
     {"highest", 1, "T", .build = build_extreme, .variant = OP_MAXIMUM},

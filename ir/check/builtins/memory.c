@@ -101,26 +101,50 @@ static Term corner_coordinate(Builder *builder, Argument argument, int unit) {
 }
 
 static Type box_type(Term view, Type shape) {
-    Type box = {.dtype = view.dtype, .rank = view.view->symbol->rank};
-    for (int axis = 0, next = 0; axis < box.rank; axis++)
+    Type box = {.dtype = view.dtype, .rank = max_int(view.view->symbol->rank, 1), .shape = {1}};
+    for (int axis = 0, next = 0; axis < view.view->symbol->rank; axis++)
         box.shape[axis] = view.view->axes[axis].fixed.kind == TERM_ABSENT ? shape.shape[next++] : 1;
     return box;
 }
 
-static Op *new_box_access(Builder *builder, const Call *call, Opcode code, Term view, Type shape) {
-    Term corner[MAX_RANK];
-    for (int axis = 0; axis < shape.rank; axis++)
-        corner[axis] =
+// The indices of a box along one of its axes, shaped to broadcast over the others.
+static Term box_indices(Builder *builder, Term corner, Type shape, int axis) {
+    Type line = {DTYPE_I64, 1, {shape.shape[axis]}}, upright = {.rank = shape.rank - axis};
+    for (int i = 0; i < upright.rank; i++)
+        upright.shape[i] = i ? 1 : line.shape[0];
+    Value *offsets =
+        reshape_value(builder, insert_value(&builder->cursor, OP_ARANGE, line, 0, NULL), upright);
+    return apply_binary(builder, OP_ADD, corner, value_term(offsets));
+}
+
+// An atomic, or an access through a view with a step, takes tiles of indices. `moved` receives the type of
+// the tile that the operation moves.
+static Op *new_box_access(Builder *builder, const Call *call, Opcode code, Term view, Type shape,
+                          Type *moved) {
+    bool is_box = code != OP_ATOMIC && !is_strided(view.view);
+    Term indices[MAX_RANK];
+    for (int axis = 0; axis < shape.rank; axis++) {
+        indices[axis] =
             corner_coordinate(builder, list_item(call->arguments[1], axis),
                               call->builtin.variant == CORNER_IN_TILES ? max_int(shape.shape[axis], 1) : 1);
-    return new_access(builder, code, view, corner, scalar_type(DTYPE_I64));
+        if (!is_box)
+            indices[axis] = box_indices(builder, indices[axis], shape, axis);
+    }
+    *moved = is_box ? box_type(view, shape) : type_with_dtype(shape, view.dtype);
+    if (is_box)
+        return new_access(builder, code, view, indices, scalar_type(DTYPE_I64));
+    return new_access(builder,
+                      code == OP_LOAD    ? OP_GATHER
+                      : code == OP_STORE ? OP_SCATTER
+                                         : code,
+                      view, indices, shape);
 }
 
 static Term build_load(Builder *builder, const Call *call) {
     Term view = view_argument(builder, call, false);
     expect_list(builder, call->arguments[2], view.view->rank, "the shape", array_text(builder, view));
-    Type shape = shape_argument(builder, call->arguments[2]), box = box_type(view, shape);
-    Op *op = new_box_access(builder, call, OP_LOAD, view, shape);
+    Type shape = shape_argument(builder, call->arguments[2]), box;
+    Op *op = new_box_access(builder, call, OP_LOAD, view, shape, &box);
     op->operands.items[MEMORY_OTHER] = pad_operand(builder, call, view.dtype);
     op->operands.items[MEMORY_MASK] = mask_operand(builder, call, shape, box);
     op->memory.copy = (CopyHint)word_option(builder, call, OPTION_COPY, COPY_HINT_NAMES, HINT_AUTO);
@@ -131,8 +155,8 @@ static Term build_load(Builder *builder, const Call *call) {
     return value_term(reshape_value(builder, add_result(builder->cursor.kernel, op, box), shape));
 }
 
-static Term build_store(Builder *builder, const Call *call) {
-    Term view = view_argument(builder, call, true), value = value_argument(builder, call, 2, view);
+static Op *write_box(Builder *builder, const Call *call, Opcode code, Term view) {
+    Term value = value_argument(builder, call, 2, view);
     Type given = term_type(value), shape = {.rank = view.view->rank};
     if (given.rank > shape.rank) {
         point_at(builder, call->arguments[2].expr->whole);
@@ -141,11 +165,16 @@ static Term build_store(Builder *builder, const Call *call) {
     }
     for (int axis = 0, added = shape.rank - given.rank; axis < shape.rank; axis++)
         shape.shape[axis] = axis < added ? 1 : given.shape[axis - added];
-    Type box = box_type(view, shape);
-    Op *op = new_box_access(builder, call, OP_STORE, view, shape);
+    Type box;
+    Op *op = new_box_access(builder, call, code, view, shape, &box);
     op->operands.items[MEMORY_VALUE] = reshape_value(builder, materialize(builder, value), box);
     op->operands.items[MEMORY_MASK] = mask_operand(builder, call, shape, box);
     place_op(&builder->cursor, op);
+    return op;
+}
+
+static Term build_store(Builder *builder, const Call *call) {
+    write_box(builder, call, OP_STORE, view_argument(builder, call, true));
     return nothing_term();
 }
 
@@ -197,8 +226,7 @@ static Term build_scatter(Builder *builder, const Call *call) {
     return place_access(builder, op, false, type);
 }
 
-static void check_atomic_dtype(Builder *builder, const Call *call, Term view) {
-    AtomicKind kind = (AtomicKind)call->builtin.variant;
+static void check_atomic_dtype(Builder *builder, const Call *call, AtomicKind kind, Term view) {
     bool bitwise = kind == ATOMIC_AND || kind == ATOMIC_OR || kind == ATOMIC_XOR;
     DTypeKind kinds = bitwise ? KIND_INTEGER : kind >= ATOMIC_XCHG ? KIND_ANY : KIND_NUMBER;
     if (view.dtype == DTYPE_UNKNOWN || (dtype_is(view.dtype, kinds) && dtype_bytes(view.dtype) >= 4) ||
@@ -226,12 +254,39 @@ static MemoryOrder order_option(Builder *builder, const Call *call) {
     return order;
 }
 
+// With one scalar index, adding a whole tile to an element is a common way to sum it.
+static void warn_of_single_target(Builder *builder, const Call *call) {
+    Term index = call->arguments[1].term;
+    for (int axis = 0; axis < index.count; axis++)
+        if (term_type(index.items[axis]).rank)
+            return;
+    Type value = call->count > 2 ? term_type(call->arguments[call->count - 1].term) : scalar_type(DTYPE_BOOL);
+    if (index.count < 2 || !value.rank || type_size(value) == 1)
+        return;
+    warn(builder, "the indices are scalars, so every element of this %s goes to one element of '%s'; %s",
+         type_text(builder->arena, value), call->arguments[0].term.view->symbol->name,
+         call->builtin.variant == ATOMIC_ADD ? "'accumulate' adds a tile where 'store' would put it"
+                                             : "index with tiles, or reduce the value first");
+}
+
+static Term build_accumulate(Builder *builder, const Call *call) {
+    Term view = view_argument(builder, call, true);
+    check_atomic_dtype(builder, call, ATOMIC_ADD, view);
+    Op *op = write_box(builder, call, OP_ATOMIC, view);
+    op->memory.atomic = ATOMIC_ADD;
+    op->memory.order = ORDER_RELAXED;
+    op->memory.scope = SCOPE_DEVICE;
+    add_result(builder->cursor.kernel, op, operand(op, MEMORY_VALUE)->type);
+    return nothing_term();
+}
+
 static Term build_atomic(Builder *builder, const Call *call) {
     AtomicKind kind = (AtomicKind)call->builtin.variant;
     Term view = view_argument(builder, call, kind != ATOMIC_LOAD);
-    check_atomic_dtype(builder, call, view);
+    check_atomic_dtype(builder, call, kind, view);
     Type type;
     Op *op = new_indexed_access(builder, call, OP_ATOMIC, view, &type);
+    warn_of_single_target(builder, call);
     op->memory.atomic = kind;
     op->memory.order = order_option(builder, call);
     op->memory.scope = (MemoryScope)word_option(builder, call, OPTION_SCOPE, SCOPE_NAMES, SCOPE_DEVICE);
@@ -250,6 +305,7 @@ const Builtin MEMORY_BUILTINS[] = {
     {"load_at", 3, "x, [corner], [shape]", build_load, LOAD_OPTIONS, .variant = CORNER_IN_ELEMENTS},
     {"store", 3, "x, [index], t", build_store, WRITE_OPTIONS, .variant = CORNER_IN_TILES},
     {"store_at", 3, "x, [corner], t", build_store, WRITE_OPTIONS, .variant = CORNER_IN_ELEMENTS},
+    {"accumulate", 3, "x, [index], t", build_accumulate, WRITE_OPTIONS, .variant = CORNER_IN_TILES},
     {"gather", 2, "x, [indices]", build_gather, .options = READ_OPTIONS},
     {"scatter", 3, "x, [indices], t", build_scatter, .options = WRITE_OPTIONS},
     {"atomic_add", 3, "x, [indices], t", build_atomic, ATOMIC_OPTIONS, .variant = ATOMIC_ADD},

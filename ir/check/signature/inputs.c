@@ -17,7 +17,8 @@ static void settle(Builder *builder, Binding *binding, const Symbol *symbol, Con
     bound->set_by_caller = true;
     bound->value = value;
     bound->origin = copy_text(builder, origin);
-    if (symbol->kind == SYMBOL_SCALAR)
+    bound->absent = symbol->kind == SYMBOL_ARRAY && !value.truth;
+    if (symbol->kind == SYMBOL_SCALAR || symbol->kind == SYMBOL_ARRAY)
         return; // its type may not be known yet
     Resolution *resolution = &builder->symbols[symbol->index];
     resolution->progress = RESOLVED;
@@ -38,7 +39,10 @@ static bool is_extent(ExactInteger extent) {
 // What the setting would have to be, or NULL if it will do.
 static const char *wanted_instead(const Symbol *symbol, Constant value) {
     switch (symbol->kind) {
-    case SYMBOL_ARRAY: return "an array";
+    case SYMBOL_ARRAY:
+        return !symbol->is_optional          ? "an array"
+               : value.kind == CONSTANT_BOOL ? NULL
+                                             : "true or false, for present or absent";
     case SYMBOL_TYPE_VARIABLE: return value.kind == CONSTANT_TYPE ? NULL : "an element type";
     case SYMBOL_EXTENT:
         return value.kind == CONSTANT_INTEGER && is_extent(value.integer) ? NULL
@@ -88,7 +92,7 @@ static void take_extent(Builder *builder, Binding *binding, const Symbol *array,
                  extent);
         return;
     }
-    if (!symbol)
+    if (!symbol || array->is_optional)
         return;
     const BoundSymbol *bound = &binding->symbols[symbol->index];
     if (!bound->set_by_caller) {
@@ -111,7 +115,7 @@ static void take_array(Builder *builder, Binding *binding, const Symbol *array, 
         return;
     }
     const Symbol *variable = array->type_variable;
-    if (variable && !binding->symbols[variable->index].set_by_caller) {
+    if (variable && !array->is_optional && !binding->symbols[variable->index].set_by_caller) {
         settle(builder, binding, variable, (Constant){.kind = CONSTANT_TYPE, .dtype = passed->dtype},
                passed->origin ? passed->origin : array->name);
         binding->symbols[variable->index].from_array = true;
@@ -120,12 +124,26 @@ static void take_array(Builder *builder, Binding *binding, const Symbol *array, 
         take_extent(builder, binding, array, axis, passed, binders);
 }
 
+static void take_presence(Builder *builder, Binding *binding, const Symbol *array, bool present) {
+    BoundSymbol *bound = &binding->symbols[array->index];
+    if (bound->set_by_caller && bound->absent == present) {
+        point_at(builder, array->pos);
+        complain(builder, "%s: the argument is %s, but %s gives %s = %s", array->name,
+                 present ? "passed" : "missing", bound->origin, array->name, present ? "false" : "true");
+    }
+    bound->absent = !present;
+}
+
 void take_arrays(Builder *builder, Binding *binding, const BindRequest *request) {
     const Signature *signature = binding->signature;
     const Symbol **binders = ARENA_ARRAY(builder->arena, const Symbol *, signature->symbols.count);
-    for (int i = 0; request->arrays && i < signature->arrays.count; i++)
+    for (int i = 0; request->arrays && i < signature->arrays.count; i++) {
+        const Symbol *array = signature->arrays.items[i];
+        if (array->is_optional)
+            take_presence(builder, binding, array, request->arrays[i].present);
         if (request->arrays[i].present)
-            take_array(builder, binding, signature->arrays.items[i], &request->arrays[i], binders);
+            take_array(builder, binding, array, &request->arrays[i], binders);
+    }
 }
 
 static void check_scalar_setting(Builder *builder, const Symbol *symbol, Constant value) {

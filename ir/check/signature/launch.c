@@ -106,8 +106,7 @@ static void assert_requirements(Builder *builder, ExprList requirements) {
         const Expr *condition = requirements.items[i];
         point_at(builder, condition->whole);
         assert_at_launch(builder, build_in_signature(builder, condition, KIND_BOOL, "a requirement"),
-                         arena_printf(builder->arena, "requires %s",
-                                      expr_text(builder->arena, builder->module->source, condition)));
+                         arena_printf(builder->arena, "requires %s", expr_text(builder->arena, condition)));
     }
 }
 
@@ -119,9 +118,9 @@ static Value *constant_extent(Builder *builder, Term extent) {
 
 // NULL, while checking, for a constant that lacks its value.
 static Value *build_extent(Builder *builder, const Symbol *array, int axis, Op *yield) {
-    if (array->extent_symbols[axis])
+    if (array->extent_symbols[axis] && !builder->binding->symbols[array->index].absent)
         return builder->symbols[array->extent_symbols[axis]->index].term.value;
-    point_at(builder, array->syntax->extents.items[axis]->whole);
+    point_at(builder, array->rank ? array->syntax->extents.items[axis]->whole : array->pos);
     Term extent = array_extent(builder, array, axis);
     if (is_constant(extent))
         return is_known(extent) ? constant_extent(builder, extent) : NULL;
@@ -146,13 +145,15 @@ void build_launch(Builder *builder) {
     kernel->launch = builder->cursor.region = add_region(kernel, NULL);
     if (builder->phase == PHASE_BUILDING)
         guard_constants(builder);
+    FOR_EACH_OP (op, kernel->launch)
+        kernel->guard_count += op->code == OP_ASSERT;
     assert_requirements(builder, syntax->requirements);
     point_at(builder, syntax->grid_pos);
     Op *yield = new_op(kernel, OP_YIELD, builder->cursor.pos);
     for (int axis = 0; axis < 3; axis++)
         add_yield(builder, yield, block_count(builder, axis));
     for (int i = 0; i < signature->arrays.count; i++)
-        for (int axis = 0; axis < signature->arrays.items[i]->rank; axis++)
+        for (int axis = 0; axis < kernel->arrays.items[i]->rank; axis++)
             kernel->arrays.items[i]->extents[axis] =
                 build_extent(builder, signature->arrays.items[i], axis, yield);
     for (int i = 0; i < signature->arrays.count; i++)

@@ -22,27 +22,35 @@ static Symbol *add_symbol(Compilation *compilation, Signature *signature, Symbol
     return symbol;
 }
 
+static bool defaults_to_none(const Declaration *syntax) {
+    return syntax->value && syntax->value->kind == EXPR_NONE;
+}
+
 static Symbol *add_declared(Compilation *compilation, Signature *signature, SymbolKind kind,
                             const Declaration *syntax) {
     Symbol *symbol = add_symbol(compilation, signature, kind, syntax->name, syntax->pos);
     symbol->syntax = syntax;
-    symbol->has_default = syntax->value != NULL;
+    symbol->is_optional = kind == SYMBOL_ARRAY && defaults_to_none(syntax);
+    symbol->has_default = syntax->value && !symbol->is_optional;
     return symbol;
 }
 
 static const char *fault_in_parameter(const Declaration *syntax, ArrayRole role) {
     if (!syntax->is_array && role != ARRAY_INPUT)
-        return "must be an array; for one value, give it the extents [1]";
+        return "must be an array; for one value, give it the extents []";
+    if (!syntax->is_array && syntax->is_mutable)
+        return "is a scalar, which cannot be 'mut'; for one value, pass an array with the extents []";
+    if (defaults_to_none(syntax) && (!syntax->is_array || role != ARRAY_INPUT))
+        return "cannot be 'none'; only an input or 'mut' array may be absent";
     if (!syntax->is_array)
-        return syntax->is_mutable
-                   ? "is a scalar, which cannot be 'mut'; for one value, pass an array with the extents [1]"
-                   : NULL;
-    if (!syntax->extents.count || syntax->extents.count > MAX_RANK)
-        return "must have a rank from 1 to 8";
+        return NULL;
+    if (syntax->extents.count > MAX_RANK)
+        return "must have a rank from 0 to 8";
     if (syntax->is_mutable && role != ARRAY_INPUT)
         return "is always writable; leave out 'mut'";
-    return syntax->value && role == ARRAY_INPUT ? "is an input; only outputs and scratch arrays have a fill"
-                                                : NULL;
+    return syntax->value && role == ARRAY_INPUT && !defaults_to_none(syntax)
+               ? "is an input; only outputs and scratch arrays have a fill"
+               : NULL;
 }
 
 static void add_parameters(Compilation *compilation, Signature *signature, DeclarationList list,
@@ -90,7 +98,7 @@ static void link_type_variable(Compilation *compilation, Signature *signature, S
 static void link_extents(Compilation *compilation, Signature *signature, Symbol *array) {
     for (int axis = 0; axis < array->rank; axis++) {
         const Expr *extent = array->syntax->extents.items[axis];
-        array->extent_texts[axis] = expr_text(&compilation->arena, compilation->source, extent);
+        array->extent_texts[axis] = expr_text(&compilation->arena, extent);
         if (extent->kind != EXPR_NAME)
             continue;
         if (is_new_name(signature, extent->text) && array->role != ARRAY_SCRATCH)

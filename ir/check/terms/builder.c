@@ -72,6 +72,23 @@ void add_note(Builder *builder, SourcePos pos, const char *format, ...) {
     va_end(arguments);
 }
 
+void warn(Builder *builder, const char *format, ...) {
+    if (builder->quiet)
+        return;
+    Text message = {.arena = builder->arena};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprintf(&message, format, arguments);
+    va_end(arguments);
+    report_warning(builder->compilation, builder->cursor.pos, "%s", text_string(&message));
+}
+
+void observe_term(const Builder *builder, SourcePos pos, const Term *term) {
+    const Observer *observer = builder->compilation->observer;
+    if (observer && !builder->quiet)
+        observer->term(observer->context, position_in_frame(builder, pos), term);
+}
+
 void give_up(Builder *builder) {
     longjmp(*builder->recovery, 1);
 }

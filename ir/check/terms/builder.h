@@ -50,6 +50,7 @@ typedef struct Loop {
 // The kernel's body, one inlined call, or one expression outside any body.
 typedef struct Frame {
     const HelperSyntax *helper;
+    const Term *arguments;
     const SourcePos *call; // where it was called from
     bool sees_signature;
     const Symbol *defining; // the constant whose default this is
@@ -114,6 +115,11 @@ Term attempt(Builder *builder, SourcePos pos, Work *work, const void *data);
 void complain(Builder *builder, const char *format, ...) __attribute__((format(printf, 2, 3)));
 bool will_be_shown(const Builder *builder); // such an error, so that advice is worth searching for
 void add_note(Builder *builder, SourcePos pos, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+void warn(Builder *builder, const char *format, ...) __attribute__((format(printf, 2, 3))); // at the cursor
+
+// Tells the compilation's observer, if there is one, what the source at `pos` stands for.
+void observe_term(const Builder *builder, SourcePos pos, const Term *term);
 
 // Leave the innermost `attempt`: the first in silence, since the cause is unknown or already reported.
 _Noreturn void give_up(Builder *builder);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "ir/check/terms/typing.h"
 #include "ir/scalar.h"
 #include "support/bits.h"
 
@@ -112,12 +113,16 @@ DType common_dtype(Builder *builder, int count, const Term *tiles) {
 }
 
 Term cast_term(Builder *builder, Term tile, DType dtype) {
+    if (dtype == DTYPE_F64)
+        warn_if_rounded(builder, tile);
+    if (tile.kind != TERM_LITERAL && tile.dtype == dtype)
+        return tile;
     if (tile.kind == TERM_VALUE)
         return value_term(insert_cast(&builder->cursor, tile.value, dtype));
     if (tile.lacks_value || dtype == DTYPE_UNKNOWN)
         return valueless_term(TERM_CONSTANT, dtype);
     if (tile.kind == TERM_CONSTANT)
-        return tile.dtype == dtype ? tile : typed_constant(dtype, scalar_cast(dtype, tile.dtype, tile.bits));
+        return typed_constant(dtype, scalar_cast(dtype, tile.dtype, tile.bits));
     if (tile.dtype == DTYPE_F32)
         return typed_constant(dtype, scalar_from_double(dtype, tile.real));
     return typed_constant(
@@ -132,7 +137,7 @@ Term adopt_type(Builder *builder, Term tile, DType dtype) {
 }
 
 Term with_type(Builder *builder, Term tile) {
-    return adopt_type(builder, tile, tile.dtype);
+    return inherit_typing(adopt_type(builder, tile, tile.dtype), 1, &tile);
 }
 
 static bool converts_to(Term tile, DType dtype) {
@@ -217,6 +222,10 @@ Value *materialize(Builder *builder, Term tile) {
         return tile.value;
     tile = with_type(builder, tile);
     return insert_constant(&builder->cursor, tile.dtype, tile.bits);
+}
+
+Term run_time_term(Builder *builder, Term tile) {
+    return inherit_typing(value_term(materialize(builder, tile)), 1, &tile);
 }
 
 static Value *reform(Builder *builder, Opcode code, Value *value, Type shape) {

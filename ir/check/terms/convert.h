@@ -32,6 +32,7 @@ bool broadcasts_to(Type from, Type to);
 void check_tile_size(Builder *builder, Type type);
 
 Value *materialize(Builder *builder, Term tile);
+Term run_time_term(Builder *builder, Term tile); // the same, as a term
 Value *broadcast_term(Builder *builder, Term tile, Type shape, const char *what);
 Value *reshape_value(Builder *builder, Value *value, Type shape);
 Value *zero_value(Builder *builder, Type type);

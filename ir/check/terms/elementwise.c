@@ -3,6 +3,7 @@
 #include "ir/arithmetic/arithmetic.h"
 #include "ir/check/terms/convert.h"
 #include "ir/check/terms/literals.h"
+#include "ir/check/terms/typing.h"
 #include "ir/scalar.h"
 
 static const struct {
@@ -108,7 +109,8 @@ Term apply_elementwise(Builder *builder, Opcode code, const char *name, const Te
     Term converted[MAX_ARITY];
     for (int i = 0; i < arity; i++)
         converted[i] = adopt_type(builder, operands[i], dtype);
-    return apply_typed(builder, code, opcode_has(code, OP_GIVES_BOOL) ? DTYPE_BOOL : dtype, converted);
+    Term result = apply_typed(builder, code, opcode_has(code, OP_GIVES_BOOL) ? DTYPE_BOOL : dtype, converted);
+    return typing_after(result, code, operands);
 }
 
 Term apply_unary(Builder *builder, Opcode code, Term input) {
@@ -139,7 +141,7 @@ Term apply_where(Builder *builder, Term condition, Term chosen, Term other) {
     operands[1] = adopt_type(builder, chosen, dtype);
     operands[2] = adopt_type(builder, other, dtype);
     if (!is_known(condition) || (is_constant(chosen) && is_constant(other)))
-        return apply_typed(builder, OP_WHERE, dtype, operands);
+        return inherit_typing(apply_typed(builder, OP_WHERE, dtype, operands), 2, (Term[]){chosen, other});
     Type shape = broadcast_shapes(builder, term_type(chosen), term_type(other));
     return value_term(broadcast_term(builder, operands[is_true(condition) ? 1 : 2], shape, "a choice"));
 }
@@ -150,7 +152,7 @@ Term apply_clamp(Builder *builder, Term input, Term lowest, Term highest) {
         expect_kind(builder, operands[i], KIND_NUMBER | KIND_BOOL, "an operand of 'clamp'");
     DType dtype = common_dtype(builder, COUNT_OF(operands), operands);
     if (!are_literals(COUNT_OF(operands), operands))
-        input = adopt_type(builder, input, dtype);
+        input = inherit_typing(adopt_type(builder, input, dtype), COUNT_OF(operands), operands);
     return apply_binary(builder, OP_MINIMUM, apply_binary(builder, OP_MAXIMUM, input, lowest), highest);
 }
 

@@ -71,7 +71,7 @@ void note_origins(Builder *builder) {
                      conversion_advice(builder, symbol));
         else if (bound->resolution->reads)
             add_note(builder, (SourcePos){0}, "%s, from its default '%s'", setting,
-                     expr_text(builder->arena, builder->module->source, symbol->syntax->value));
+                     expr_text(builder->arena, symbol->syntax->value));
         else
             text_printf(&defaults, "%s%s", defaults.length ? ", " : "", setting);
     }

@@ -48,6 +48,7 @@ Variable *declare_variable(Builder *builder, const char *name, SourcePos pos, co
     name_table_set(builder->arena, &builder->variables, name, variable);
     VEC_PUSH(builder->arena, &builder->declared, variable);
     name_value(term, name);
+    observe_term(builder, pos, &term);
     return variable;
 }
 

@@ -95,6 +95,7 @@ bool same_term(Term a, Term b) {
     case TERM_CONSTANT: return a.bits == b.bits;
     case TERM_VALUE: return a.value == b.value;
     case TERM_VIEW: return a.view == b.view;
+    case TERM_HELPER: return a.helper == b.helper;
     case TERM_TUPLE: return a.items == b.items;
     default: return true;
     }
@@ -198,6 +199,7 @@ const char *describe_term(Arena *arena, Term term) {
     case TERM_TUPLE: return arena_printf(arena, "a tuple of %d", term.count);
     case TERM_LIST: return "a list";
     case TERM_STRING: return "a string";
+    case TERM_HELPER: return arena_printf(arena, "the helper '%s'", term.helper->name);
     default: return "nothing";
     }
 }

@@ -20,7 +20,15 @@ typedef enum TermKind {
     TERM_TUPLE,
     TERM_LIST,
     TERM_STRING,
+    TERM_HELPER,
 } TermKind;
+
+// How an f32 came by its type.
+typedef enum Typing {
+    TYPED_BY_CHOICE,
+    TYPED_BY_DEFAULT,
+    ROUNDED_BY_DEFAULT, // and in f64 it would have had another value
+} Typing;
 
 typedef struct Term Term;
 
@@ -28,6 +36,7 @@ struct Term {
     TermKind kind;
     DType dtype;      // of a literal, a constant, a value, a type, or the elements of a view
     bool lacks_value; // a literal or constant whose value is unknown
+    uint8_t typing;   // a `Typing`
     int count;        // of `items`
     union {
         ExactInteger integer; // also a bool literal
@@ -37,6 +46,7 @@ struct Term {
         const struct View *view;
         const Term *items;
         const char *text;
+        const HelperSyntax *helper;
     };
 };
 

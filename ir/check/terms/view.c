@@ -4,6 +4,7 @@
 
 #include "ir/check/terms/convert.h"
 #include "ir/check/terms/elementwise.h"
+#include "ir/check/walk/names.h"
 
 static size_t view_bytes(const Symbol *symbol) {
     return sizeof(View) + (size_t)symbol->rank * sizeof(ViewAxis);
@@ -35,33 +36,85 @@ static bool is_zero(Term index) {
     return is_known(index) && !exact_value(index);
 }
 
-// A sum that wraps is negative, and so as much outside as it should be.
-static Term from_array_start(Builder *builder, const ViewAxis *axis, Term index) {
-    if (!is_present(axis->lower))
-        return index;
-    return is_zero(index) ? axis->lower : apply_binary(builder, OP_ADD, axis->lower, index);
+bool is_strided(const View *view) {
+    for (int axis = 0; axis < view->symbol->rank; axis++)
+        if (is_present(view->axes[axis].step) && !is_present(view->axes[axis].fixed))
+            return true;
+    return false;
 }
 
-void fix_axis(Builder *builder, View *view, int axis, Term index) {
-    view->axes[axis].fixed =
-        from_array_start(builder, &view->axes[axis], cast_term(builder, index, DTYPE_I64));
-    view->rank--;
+static Term upper_bound(const ViewAxis *axis, Term extent) {
+    return is_present(axis->upper) ? axis->upper : extent;
 }
 
 static Term axis_length(Builder *builder, const ViewAxis *axis, Term extent) {
-    Term upper = is_present(axis->upper) ? axis->upper : extent;
-    return is_present(axis->lower) ? apply_binary(builder, OP_SUB, upper, axis->lower) : upper;
+    Term span = upper_bound(axis, extent);
+    if (is_present(axis->lower))
+        span = apply_binary(builder, OP_SUB, span, axis->lower);
+    return is_present(axis->step) ? apply_binary(builder, OP_CDIV, span, axis->step) : span;
+}
+
+// An index is first brought near enough to the view for its product not to wrap. With a constant step the
+// limits are constants, which the ranges of most indices prove needless.
+static Term times_step(Builder *builder, const View *view, int axis, Term index) {
+    const ViewAxis *bounds = &view->axes[axis];
+    Term limit = is_known(bounds->step)
+                     ? integer_term(((ExactInteger)2 << MAX_EXTENT_BITS) / exact_value(bounds->step))
+                     : axis_length(builder, bounds, array_extent(builder, view->symbol, axis));
+    Term floor = is_known(bounds->step) ? integer_term(-limit.integer) : integer_term(-1);
+    return apply_binary(builder, OP_MUL, apply_clamp(builder, index, floor, limit), bounds->step);
+}
+
+// A sum that wraps is negative, and so as much outside as it should be.
+static Term from_array_start(Builder *builder, const View *view, int axis, Term index) {
+    const ViewAxis *bounds = &view->axes[axis];
+    if (is_present(bounds->step))
+        index = times_step(builder, view, axis, index);
+    if (!is_present(bounds->lower))
+        return index;
+    return is_zero(index) ? bounds->lower : apply_binary(builder, OP_ADD, bounds->lower, index);
+}
+
+void fix_axis(Builder *builder, View *view, int axis, Term index) {
+    view->axes[axis].fixed = from_array_start(builder, view, axis, cast_term(builder, index, DTYPE_I64));
+    view->rank--;
+}
+
+// Where an index from 0 to the length of the view lies in the array. The last step may be cut short.
+static Term boundary(Builder *builder, const View *view, int axis, Term extent, Term index) {
+    Term place = from_array_start(builder, view, axis, index);
+    if (!is_present(view->axes[axis].step))
+        return place;
+    return apply_binary(builder, OP_MINIMUM, place, upper_bound(&view->axes[axis], extent));
 }
 
 void narrow_axis(Builder *builder, View *view, int axis, Term extent, Term lowest, Term end) {
-    ViewAxis *bounds = &view->axes[axis];
-    Term length = axis_length(builder, bounds, extent);
+    ViewAxis narrowed = view->axes[axis];
+    Term length = axis_length(builder, &narrowed, extent);
     Term start = apply_binary(builder, OP_MAXIMUM, saturate_to_i64(builder, lowest), integer_term(0));
     end = saturate_to_i64(builder, end);
     if (!same_term(end, extent))
-        bounds->upper = from_array_start(builder, bounds, apply_clamp(builder, end, start, length));
+        narrowed.upper = boundary(builder, view, axis, extent, apply_clamp(builder, end, start, length));
     if (!is_zero(start))
-        bounds->lower = from_array_start(builder, bounds, apply_binary(builder, OP_MINIMUM, start, length));
+        narrowed.lower =
+            boundary(builder, view, axis, extent, apply_binary(builder, OP_MINIMUM, start, length));
+    view->axes[axis] = narrowed;
+}
+
+void stride_axis(Builder *builder, View *view, int axis, Term step) {
+    ViewAxis *bounds = &view->axes[axis];
+    Term extent = array_extent(builder, view->symbol, axis), one = integer_term(1);
+    Term longest = integer_term((ExactInteger)1 << MAX_EXTENT_BITS);
+    step = saturate_to_i64(builder, step);
+    if (is_known(step) && exact_value(step) == 1)
+        return;
+    Term stride = is_present(bounds->step) ? times_step(builder, view, axis, step) : step;
+    Term is_empty = apply_binary(builder, OP_LT, step, one);
+    if (!is_false(is_empty))
+        bounds->upper =
+            apply_where(builder, is_empty, is_present(bounds->lower) ? bounds->lower : integer_term(0),
+                        upper_bound(bounds, extent));
+    bounds->step = apply_clamp(builder, stride, one, longest);
 }
 
 Term view_extent(Builder *builder, const View *view, int axis, const Term *extents) {
@@ -92,10 +145,11 @@ Op *new_access(Builder *builder, Opcode code, Term view, const Term *indices, Ty
     op->memory.array = kernel->arrays.items[symbol->array_index];
     for (int i = 0; i < MEMORY_AXES; i++)
         add_operand(kernel, op, NULL);
-    for (int axis = 0; axis < symbol->rank; axis++) {
-        const ViewAxis *bounds = &view.view->axes[axis];
-        Term index =
-            is_present(bounds->fixed) ? bounds->fixed : from_array_start(builder, bounds, *indices++);
+    const ViewAxis only_element = {.fixed = typed_constant(DTYPE_I64, 0)};
+    for (int axis = 0; axis < op->memory.array->rank; axis++) {
+        const ViewAxis *bounds = symbol->rank ? &view.view->axes[axis] : &only_element;
+        Term index = is_present(bounds->fixed) ? bounds->fixed
+                                               : from_array_start(builder, view.view, axis, *indices++);
         add_operand(kernel, op, broadcast_term(builder, index, index_shape, "an index"));
         add_operand(kernel, op, optional_value(builder, bounds->lower));
         add_operand(kernel, op, optional_value(builder, bounds->upper));

@@ -3,6 +3,7 @@
 #include "ir/check/terms/convert.h"
 #include "ir/check/terms/elementwise.h"
 #include "ir/check/terms/scope.h"
+#include "ir/check/terms/typing.h"
 
 Branch *new_branch(Builder *builder, Op *owner) {
     Branch *branch = ARENA_NEW(builder->arena, Branch);
@@ -66,6 +67,8 @@ typedef struct Merge {
 static _Noreturn void reject_disagreement(Builder *builder, Term first, Term second) {
     if (first.kind == TERM_NOTHING || second.kind == TERM_NOTHING)
         reject(builder, "'%s' returns a value on some paths but not on all", builder->frame->helper->name);
+    if (first.kind == TERM_HELPER || second.kind == TERM_HELPER)
+        reject(builder, "a helper cannot be returned under a condition that is known only at run time");
     if (first.kind == TERM_VIEW || first.kind == TERM_TYPE || second.kind == TERM_VIEW ||
         second.kind == TERM_TYPE)
         reject(builder,
@@ -103,7 +106,7 @@ static Term merge_tiles(Builder *builder, const Merge *merge) {
     builder->cursor = cursor;
     for (int way = 0; way < 2; way++)
         VEC_PUSH(builder->arena, &merge->yields[way], values[way]);
-    return value_term(add_result(cursor.kernel, merge->op, type));
+    return inherit_typing(value_term(add_result(cursor.kernel, merge->op, type)), 2, merge->terms);
 }
 
 static Term merge_terms(Builder *builder, const void *data);

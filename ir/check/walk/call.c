@@ -6,10 +6,37 @@
 #include "ir/check/limits.h"
 #include "ir/check/terms/scope.h"
 #include "ir/check/terms/suggest.h"
+#include "ir/check/terms/typing.h"
 #include "ir/check/walk/expression.h"
 #include "ir/check/walk/statement.h"
 
-static void check_helper_call(Builder *builder, const HelperSyntax *helper, int count) {
+const HelperSyntax *declared_helper(const Builder *builder, const char *name) {
+    const HelperSyntax *helper = name_table_get(&builder->module->helpers_by_name, name);
+    return helper && is_visible(builder->module, builder->cursor.pos, helper->pos) ? helper : NULL;
+}
+
+const HelperSyntax *find_helper(Builder *builder, const char *name) {
+    const Variable *variable = find_variable(builder, name);
+    if (variable && variable->term.kind == TERM_HELPER)
+        return variable->term.helper;
+    const HelperSyntax *helper = declared_helper(builder, name);
+    // What is unknown may be a helper, as any parameter is while its own helper is checked alone.
+    if (variable && variable->term.kind == TERM_UNKNOWN &&
+        (!builder->binding || (!helper && !find_builtin(name).name)))
+        give_up(builder);
+    return helper;
+}
+
+// A helper may come round again with other helpers as its arguments, as in `twice(twice_of_f, x)`.
+static bool repeats_call(const Frame *frame, const HelperSyntax *helper, const Term *arguments) {
+    for (int i = 0; frame->helper == helper && i < helper->parameters.count; i++)
+        if (arguments[i].kind == TERM_HELPER && !same_term(arguments[i], frame->arguments[i]))
+            return false;
+    return frame->helper == helper;
+}
+
+static void check_helper_call(Builder *builder, const HelperSyntax *helper, int count,
+                              const Term *arguments) {
     int expected = helper->parameters.count;
     if (count != expected) {
         complain(builder, "'%s' takes %d argument%s, not %d", helper->name, expected,
@@ -18,7 +45,7 @@ static void check_helper_call(Builder *builder, const HelperSyntax *helper, int 
         give_up(builder);
     }
     for (const Frame *frame = builder->frame; frame->helper; frame = frame->outer)
-        if (frame->helper == helper)
+        if (repeats_call(frame, helper, arguments))
             reject(builder, "'%s' calls itself, but helpers are inlined and cannot recurse; use a loop",
                    helper->name);
     if (builder->frame->inlining_depth == MAX_INLINING_DEPTH)
@@ -27,11 +54,12 @@ static void check_helper_call(Builder *builder, const HelperSyntax *helper, int 
 }
 
 Term inline_helper(Builder *builder, const HelperSyntax *helper, int count, const Term *arguments) {
-    check_helper_call(builder, helper, count);
+    check_helper_call(builder, helper, count, arguments);
     SourcePos *call = ARENA_NEW(builder->arena, SourcePos);
     *call = builder->cursor.pos;
     Frame *frame = enter_frame(builder, false);
     frame->helper = helper;
+    frame->arguments = arguments;
     frame->call = call->line ? call : NULL;
     frame->inlining_depth++;
     int scope = open_scope(builder);
@@ -132,10 +160,25 @@ static Term call_builtin(Builder *builder, Builtin builtin, const Expr *expr) {
             call->arguments[call->count++] =
                 !i && builtin.quotes_first ? (Argument){.expr = item} : build_argument(builder, item);
     }
-    return builtin.build(builder, call);
+    Term result = builtin.build(builder, call);
+    if (result.typing != TYPED_BY_CHOICE || !call->count || call->arguments[0].term.typing == TYPED_BY_CHOICE)
+        return result;
+    // What rearranges or reduces a tile keeps the story of its type.
+    Term *sources = ARENA_ARRAY(builder->arena, Term, call->count);
+    for (int i = 0; i < call->count; i++)
+        sources[i] = call->arguments[i].term;
+    return inherit_typing(result, call->count, sources);
 }
 
 static const char *advice_on_function(Builder *builder, const char *name) {
+    const HelperSyntax *elsewhere = name_table_get(&builder->module->helpers_by_name, name);
+    if (elsewhere)
+        return arena_printf(builder->arena, "; this file does not import %s, which has one",
+                            elsewhere->pos.source->name);
+    const Variable *variable = find_variable(builder, name);
+    if (variable)
+        return arena_printf(builder->arena, "; here '%s' is %s", name,
+                            describe_term(builder->arena, variable->term));
     if (find_kernel(builder->module, name))
         return "; a kernel cannot be called, so move what it shares into a 'fn'";
     if (find_dtype(name) != DTYPE_UNKNOWN || value_habit(builder->arena, name))
@@ -150,7 +193,7 @@ static const char *advice_on_function(Builder *builder, const char *name) {
 }
 
 Term build_call(Builder *builder, const Expr *call) {
-    const HelperSyntax *helper = name_table_get(&builder->module->helpers_by_name, call->text);
+    const HelperSyntax *helper = find_helper(builder, call->text);
     if (helper)
         return call_helper(builder, helper, call);
     Builtin builtin = find_builtin(call->text);

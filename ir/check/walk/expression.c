@@ -76,6 +76,8 @@ static Term build_binary(Builder *builder, const Expr *expr) {
         operation.operation = chain[i]->operation;
         operation.right = build_expression(builder, chain[i]->right);
         operation.left = attempt(builder, chain[i]->pos, run_operation, &operation);
+        if (i + 1 < count)
+            observe_term(builder, chain[i]->pos, &operation.left);
     }
     return operation.left;
 }
@@ -94,7 +96,9 @@ static Term build_cast(Builder *builder, const Expr *expr) {
     expect_tile(builder, input, "what 'as' converts");
     DType dtype = expect_type(builder, (Argument){type, expr->right});
     point_at(builder, expr->pos);
-    return cast_term(builder, input, dtype);
+    Term cast = cast_term(builder, input, dtype);
+    cast.typing = TYPED_BY_CHOICE;
+    return cast;
 }
 
 Term build_items(Builder *builder, TermKind kind, ExprList items) {
@@ -141,6 +145,7 @@ Term build_expression(Builder *builder, const Expr *expr) {
     builder->reads = 0;
     descend(builder);
     Term term = attempt(builder, expr->pos, build_by_kind, expr);
+    observe_term(builder, expr->pos, &term);
     ascend(builder);
     builder->reads |= outer;
     return term;

@@ -4,6 +4,7 @@
 #include "ir/check/terms/convert.h"
 #include "ir/check/terms/elementwise.h"
 #include "ir/check/terms/scope.h"
+#include "ir/check/terms/typing.h"
 #include "ir/check/walk/assignment.h"
 #include "ir/check/walk/branch.h"
 #include "ir/check/walk/expression.h"
@@ -95,7 +96,8 @@ static void collect_assigned(Builder *builder, const Statement *statement, void 
             continue;
         variable->stamp = builder->stamp;
         Value *argument = new_value(builder->cursor.kernel, term_type(variable->term));
-        VEC_PUSH(builder->arena, &loop->inside, (Change){variable, value_term(argument)});
+        VEC_PUSH(builder->arena, &loop->inside,
+                 (Change){variable, inherit_typing(value_term(argument), 1, &variable->term)});
     }
 }
 
@@ -173,8 +175,10 @@ static void carry_changes(Builder *builder, const RunTimeLoop *loop) {
         if (last.kind == TERM_VALUE && last.value == argument)
             argument->replacement = initial;
         else
-            set_variable(builder, variable,
-                         carry(builder, loop, initial, argument, value_at_end(builder, loop, last)));
+            set_variable(
+                builder, variable,
+                inherit_typing(carry(builder, loop, initial, argument, value_at_end(builder, loop, last)), 1,
+                               &last));
     }
 }
 

@@ -7,6 +7,7 @@
 #include "ir/check/terms/scope.h"
 #include "ir/check/terms/suggest.h"
 #include "ir/check/terms/view.h"
+#include "ir/check/walk/call.h"
 #include "ir/check/walk/expression.h"
 
 typedef struct SignatureScalar {
@@ -66,6 +67,9 @@ Term array_extent(Builder *builder, const Symbol *array, int axis) {
             return valueless_term(TERM_CONSTANT, DTYPE_I64);
         return extent->op ? typed_constant(DTYPE_I64, extent->op->bits) : value_term(extent);
     }
+    bool absent = builder->binding->symbols[array->index].absent;
+    if (absent || !array->rank)
+        return typed_constant(DTYPE_I64, !absent);
     return build_count(builder, array->syntax->extents.items[axis], "an extent");
 }
 
@@ -155,8 +159,8 @@ static _Noreturn void reject_missing(Builder *builder, const Symbol *constant) {
     }
     report_fatal(builder->compilation, constant->pos,
                  "'%s' is '%s', which is not known before a launch; give %s%s%s", constant->name,
-                 expr_text(builder->arena, builder->module->source, constant->syntax->value),
-                 text_string(&needs), needs.length ? "or " : "", how_to_set(builder, constant->name, "..."));
+                 expr_text(builder->arena, constant->syntax->value), text_string(&needs),
+                 needs.length ? "or " : "", how_to_set(builder, constant->name, "..."));
 }
 
 Term read_symbol(Builder *builder, const Symbol *symbol) {
@@ -180,8 +184,13 @@ static const char *advice_on_name(Builder *builder, const char *name) {
     const char *habit = value_habit(builder->arena, name);
     if (habit)
         return habit;
-    if (find_builtin(name).name || name_table_get(&builder->module->helpers_by_name, name))
-        return "; the function of that name can only be called";
+    if (find_builtin(name).name)
+        return "; the built-in of that name can only be called, so pass a 'fn' that calls it";
+    const Resolution *constant = name_table_get(&builder->module->constants_by_name, name);
+    const HelperSyntax *helper = name_table_get(&builder->module->helpers_by_name, name);
+    if (constant || helper)
+        return arena_printf(builder->arena, "; this file does not import %s, which has it",
+                            (constant ? constant->syntax->pos : helper->pos).source->name);
     Suggestion suggestion = {.wanted = name};
     for (int i = builder->declared.count - 1; i >= 0 && builder->declared.items[i]->frame == builder->frame;
          i--)
@@ -204,9 +213,12 @@ Term read_name(Builder *builder, const char *name) {
     if (symbol)
         return read_symbol(builder, symbol);
     Resolution *constant = name_table_get(&builder->module->constants_by_name, name);
-    if (constant)
+    if (constant && is_visible(builder->module, builder->cursor.pos, constant->syntax->pos))
         return read_file_constant(builder, constant);
     DType dtype = find_dtype(name);
+    const HelperSyntax *helper = dtype == DTYPE_UNKNOWN ? declared_helper(builder, name) : NULL;
+    if (helper)
+        return (Term){.kind = TERM_HELPER, .helper = helper};
     if (dtype == DTYPE_UNKNOWN)
         reject(builder, "'%s' is not defined%s", name,
                will_be_shown(builder) ? advice_on_name(builder, name) : "");

@@ -1,4 +1,5 @@
-// What names stand for: locals, then the signature's symbols, the file's constants and the element types.
+// What names stand for: locals, then the signature's symbols, the files' constants, the element types
+// and the helpers.
 #ifndef TILEC_IR_CHECK_WALK_NAMES_H
 #define TILEC_IR_CHECK_WALK_NAMES_H
 

@@ -8,11 +8,23 @@
 #include "ir/passes/passes.h"
 #include "ir/passes/simplify/simplifier.h"
 
+static bool has_bits(Value *value, uint64_t expected) {
+    uint64_t bits;
+    return value && constant_bits(value, &bits) && bits == expected;
+}
+
+// An optional array that is absent has a constant extent of 0.
+static bool touches_nothing(const Op *access) {
+    for (int axis = 0; axis < access->memory.array->rank; axis++)
+        if (has_bits(access->memory.array->extents[axis], 0))
+            return true;
+    return has_bits(operand(access, MEMORY_MASK), false);
+}
+
 static Value *simplify_read(Simplifier *simplifier, const Op *op) {
-    uint64_t enabled;
-    Value *mask = operand(op, MEMORY_MASK), *pad = operand(op, MEMORY_OTHER);
-    if (!mask || !constant_bits(mask, &enabled) || enabled)
+    if (!touches_nothing(op))
         return NULL;
+    Value *pad = operand(op, MEMORY_OTHER);
     Type type = result(op, 0)->type;
     return pad ? simple_unary(simplifier, OP_BROADCAST, type, pad) : simple_constant(simplifier, type, 0);
 }
@@ -83,11 +95,6 @@ Value *simple_permute(Simplifier *simplifier, Value *input, const int *permutati
     return settled(simplifier, value);
 }
 
-static bool has_bits(Value *value, uint64_t expected) {
-    uint64_t bits;
-    return value && constant_bits(value, &bits) && bits == expected;
-}
-
 static void drop_default_operands(Op *op) {
     const Array *array = op->memory.array;
     Value **operands = op->operands.items;
@@ -109,7 +116,7 @@ static void drop_default_operands(Op *op) {
 
 static bool does_nothing(const Op *op) {
     if (op->code == OP_STORE || op->code == OP_SCATTER)
-        return has_bits(operand(op, MEMORY_MASK), false);
+        return touches_nothing(op);
     return op->code == OP_ASSERT && has_bits(operand(op, 0), true);
 }
 
