@@ -96,10 +96,19 @@ void store_shared(Site site, u32 to, const void *regs, int bytes) {
     copy_registers(access_shared(STORE, to, bytes), regs, bytes);
 }
 
-void begin_atomic(Site site, const void *address, int bytes, bool writes) {
+static void access_atomically(Site site, const void *address, int bytes, AtomicUse use) {
     at(site);
     yield();
-    access_global(writes ? ATOMIC_WRITE : ATOMIC_READ, address, bytes);
+    access_global(use == AtomicUse::LOAD ? ATOMIC_READ : ATOMIC_WRITE, address, bytes);
+    pass_knowledge(address, use);
+}
+
+void begin_atomic(Site site, const void *address, int bytes, bool writes) {
+    access_atomically(site, address, bytes, writes ? AtomicUse::UPDATE : AtomicUse::LOAD);
+}
+
+void begin_atomic_store(Site site, const void *address, int bytes) {
+    access_atomically(site, address, bytes, AtomicUse::STORE);
 }
 
 u32 shared_address(u32 offset) {

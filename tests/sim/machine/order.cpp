@@ -53,6 +53,17 @@ void Snapshot::acquire_into(Knowledge &knowledge) {
     }
 }
 
+void Snapshot::add(const Snapshot &other) {
+    for (int kind = 0; kind < VIEW_KINDS; kind++) {
+        if (!other.clocks[kind] || other.clocks[kind] == clocks[kind])
+            continue;
+        Clock both = *other.clocks[kind];
+        bool knew_more = clocks[kind] && merge(both, *clocks[kind]);
+        clocks[kind] = knew_more ? std::make_shared<Clock>(std::move(both)) : other.clocks[kind];
+        merges[kind].clear();
+    }
+}
+
 void SyncPoint::add(Stamp stamp, ViewKind kind) {
     Clock &clock = clocks[kind];
     if (clock.size() <= stamp.actor)

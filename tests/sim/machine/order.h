@@ -48,6 +48,7 @@ struct Knowledge {
 class Snapshot {
   public:
     void acquire_into(Knowledge &knowledge);
+    void add(const Snapshot &other);
 
   private:
     friend class SyncPoint;

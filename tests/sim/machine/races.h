@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <unordered_map>
 
+#include "tests/sim/machine/fences.h"
 #include "tests/sim/machine/fiber.h"
 #include "tests/sim/machine/order.h"
 
@@ -50,6 +51,7 @@ struct History {
     std::vector<Access> accesses = {Access{}};
     std::vector<Reader> readers = {Reader{}};
     std::unordered_map<uintptr_t, std::array<Cell, PAGE_BYTES>> global_pages;
+    Publications publications;
 };
 
 // One access by the running thread, over any number of ranges. Each is checked, and then recorded.
