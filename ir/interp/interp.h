@@ -19,7 +19,7 @@ typedef struct HostLaunch {
     void *print_context;
 } HostLaunch;
 
-typedef enum RunStatus { RUN_OK, RUN_ASSERTION_FAILED, RUN_OUT_OF_MEMORY } RunStatus;
+typedef enum RunStatus { RUN_OK, RUN_ASSERTION_FAILED, RUN_OUT_OF_MEMORY, RUN_INTERRUPTED } RunStatus;
 
 typedef struct RunResult {
     RunStatus status;
@@ -28,7 +28,8 @@ typedef struct RunResult {
 } RunResult;
 
 // Runs the blocks one after another, carrying on after a failed assertion. It only reads the kernel, so
-// threads may share one.
+// threads may share one. Like `evaluate_launch`, it keeps asking `interrupted` of the kernel's arena whether
+// to stop.
 RunResult interpret_kernel(const Kernel *kernel, const HostLaunch *launch);
 
 // `Kernel.launch`, flattened so that it can be evaluated on every launch at next to no cost.

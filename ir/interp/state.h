@@ -19,6 +19,7 @@ typedef struct Interpreter {
     int width; // how many elements a scalar has at present: 1 outside reductions and scans
     int64_t block[3];
     RunResult outcome;
+    int64_t work; // since the host was last asked whether to stop
 } Interpreter;
 
 static inline char *buffer_of(const Interpreter *interp, const Value *value) {
@@ -36,6 +37,10 @@ uint64_t read_bits(const Interpreter *interp, const Value *value, int index);
 int64_t read_integer(const Interpreter *interp, const Value *scalar);
 void fill_value(const Interpreter *interp, const Value *value, uint64_t bits);
 void copy_value(const Interpreter *interp, const Value *to, const Value *from);
+
+// interrupt.c
+// Called before each operation. Jumps to the arena's escape with ARENA_INTERRUPTED if the host wants to stop.
+void poll_interruption(Interpreter *interp, const Op *op);
 
 // interp.c
 void run_region(Interpreter *interp, const Region *region); // all but its yield
