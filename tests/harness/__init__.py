@@ -1,6 +1,6 @@
 """What the tests share: running kernels on each kind of device, and running the project's programs."""
 
-from harness.paths import BUILD, EXAMPLES, ROOT, example  # isort: skip (it puts tilec on the path)
+from harness.paths import BUILD, EXAMPLES, ROOT, example, example_file  # isort: skip (it puts tilec on the path)
 
 from harness.devices import Device
 from harness.mirror import SENTINEL, aligned
@@ -17,6 +17,7 @@ __all__ = [
     "aligned",
     "emit",
     "example",
+    "example_file",
     "explain",
     "real_environment",
     "run_cli",

@@ -1,8 +1,9 @@
-"""Runs kernel source on NumPy arrays: on the interpreter, the simulator or a GPU."""
+"""Runs kernel source, as text or a Path, on NumPy arrays: on the interpreter, the simulator or a GPU."""
 
 import functools
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +16,8 @@ _HANG_SECONDS = 60 if os.environ.get("TILEC_TEST_SANITIZER") else 15
 
 @functools.lru_cache(maxsize=64)
 def _module(source):
+    if isinstance(source, Path):
+        return tilec.load(source, check=False)
     return tilec.compile(source, name="test.tile", check=False)
 
 

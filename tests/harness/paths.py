@@ -12,6 +12,12 @@ SIMULATOR = BUILD / "sim" / "libtilec_sim.so"
 sys.path.insert(0, str(BUILD / "python"))
 
 
+def example_file(name):
+    """The file NAME.tile, in whichever folder of examples/ it is."""
+    (path,) = EXAMPLES.rglob(f"{name}.tile")
+    return path
+
+
 def example(name):
     """The source text of examples/NAME.tile."""
     return (EXAMPLES / f"{name}.tile").read_text()
