@@ -8,16 +8,17 @@ import os
 import shutil
 import tempfile
 import zlib
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
-from harness import devices, memory, paths, programs
+from harness import devices, memory, paths, programs, skips
 from oracle import assert_equal
 
 MARKERS = [
     "devices(*kinds): run only on these of 'cpu', 'sim' and 'cuda'",
-    "sim_every(n): run one in n of this test's cases on the simulator, which is slow",
+    "sim_every(n): run one in n of this test's cases on each target of the simulator, and at least one",
     "no_asan: left out under ASan, as it measures time or memory, or mostly runs other tools",
     "gpu: needs a real GPU",
     "sanitize: also runs under compute-sanitizer",
@@ -85,11 +86,14 @@ def check(compiled, cpu):
     return compare
 
 
-def _kind(item):
-    """The kind of device that a test case runs on, if any."""
+def _device(item):
+    """The device that a test case runs on, if any."""
     parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    kinds = [value.kind for value in parameters if isinstance(value, devices.Device)]
-    return kinds[0] if kinds else None
+    return next((value for value in parameters if isinstance(value, devices.Device)), None)
+
+
+def _kind(item):
+    return _device(item) and _device(item).kind
 
 
 def _needs_gpu(item):
@@ -100,28 +104,50 @@ def _is_wanted(item, option):
     kind = _kind(item)
     if option.asan and (kind == "sim" or _needs_gpu(item) or item.get_closest_marker("no_asan")):
         return False
-    allowed, every = item.get_closest_marker("devices"), item.get_closest_marker("sim_every")
+    allowed = item.get_closest_marker("devices")
     if kind and allowed and kind not in allowed.args:
-        return False
-    if kind == "sim" and every and zlib.crc32(item.name.encode()) % every.args[0]:
         return False
     if item.get_closest_marker("gpu") and kind not in (None, "cuda"):
         return False
     return _needs_gpu(item) or not option.gpu
 
 
+def _thinned(items):
+    """Applies `sim_every`. The hash only spreads the cases that are kept over the parameters."""
+    cases, dropped = defaultdict(list), set()
+    for item in items:
+        if _kind(item) == "sim" and (every := item.get_closest_marker("sim_every")):
+            cases[item.function, _device(item), every.args[0]].append(item)
+    for (_, _, every), group in cases.items():
+        group.sort(key=lambda item: zlib.crc32(item.name.encode()))
+        dropped.update(group[max(len(group) // every, 1) :])
+    return [item for item in items if item not in dropped]
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     share, shares = map(int, config.option.share.split("/"))
-    items[:] = [item for item in items if _is_wanted(item, config.option)][share - 1 :: shares]
+    items[:] = _thinned([item for item in items if _is_wanted(item, config.option)])[share - 1 :: shares]
     if config.option.gpu:
         # These import PyTorch or run whole programs, so they must not be left for last.
         items.sort(key=lambda item: not item.get_closest_marker("gpu"))
 
 
+def pytest_sessionfinish(session):
+    """Fails a run in which tests skipped themselves more often than they may."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(session.config, "workerinput"):
+        ran = [
+            report for outcome in ("passed", "failed", "skipped") for report in reporter.getreports(outcome)
+        ]
+        if complaints := skips.excess(ran):
+            reporter.write_line("\n" + "\n".join(complaints), red=True)
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
 def pytest_runtest_setup(item):
     if _needs_gpu(item) and not item.config.option.gpu:
-        pytest.skip("needs a GPU: run `make test-gpu`")
+        pytest.skip(skips.NO_GPU)
     if _kind(item) == "sim":
         assert paths.SIMULATOR.exists(), f"{paths.SIMULATOR} is missing: run `make programs`"
 

@@ -8,7 +8,7 @@ import os
 
 import pytest
 
-from harness import Device, TilecError
+from harness import Device, TilecError, skips
 from random_kernels import generate
 from random_kernels.case import find_fault, is_too_large
 
@@ -39,7 +39,7 @@ def test_generated_code_matches_the_interpreter(target, seed):
         fault = find_fault(case, target)
     except (TilecError, AssertionError) as error:
         if is_too_large(error):
-            pytest.skip("the random kernel does not fit the GPU")
+            pytest.skip(skips.TOO_LARGE)
         fault = error
     if fault:
         advice = f"To shrink it, in tests/: python -m random_kernels {seed} --device {target} --shrink"
