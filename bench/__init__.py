@@ -5,3 +5,4 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("TILEC_BUILD", "build")
+PUBLISHED = ROOT / "bench/published.json"  # the run that the documentation shows

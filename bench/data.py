@@ -2,12 +2,14 @@
 
 import functools
 import gc
+import os
 
 import torch
 import triton
 from torch import Tensor
 
-DEVICE = "cuda"
+# The tests check the rows at small sizes on "cpu", where nothing can be timed.
+DEVICE = os.environ.get("TILEC_BENCH_DEVICE", "cuda")
 
 
 def normal(*shape: int, dtype: torch.dtype = torch.bfloat16) -> Tensor:
@@ -17,6 +19,10 @@ def normal(*shape: int, dtype: torch.dtype = torch.bfloat16) -> Tensor:
 
 def empty(*shape: int, dtype: torch.dtype = torch.bfloat16) -> Tensor:
     return torch.empty(shape, dtype=dtype, device=DEVICE)
+
+
+def e4m3(*shape: int) -> Tensor:
+    return normal(*shape).to(torch.float8_e4m3fn)
 
 
 def indices(values: Tensor | list[int]) -> Tensor:

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -16,9 +16,10 @@ from torch import Tensor
 
 import tilec
 from bench import ROOT
+from bench.results import Score
 from bench.timing import HANG_SECONDS, watchdog
 
-HINTS = ("warps", "stages", "cluster", "occupancy", "copy")
+HINTS = ("warps", "stages", "cluster", "occupancy", "copy", "split")
 COMPILE_SECONDS = 60  # for a batch of the tuner's variants, on a busy machine
 TURN_SECONDS = 300
 
@@ -31,6 +32,8 @@ class Call:
     settings: str = ""
     tuned: bool = False
     arch: int = 0
+    alternatives: tuple[str, ...] = ()  # further settings to try; the fastest counts
+    within: Callable[[Callable[[], Any]], Any] | None = None  # runs the launch it is given among others
 
     @property
     def path(self) -> Path:
@@ -48,7 +51,23 @@ class Call:
                 kernel.prepare(*self.arguments, **self.outputs)
             return kernel
 
-        return lambda: prepared()(*self.arguments, **self.outputs)
+        def launch() -> Any:
+            return prepared()(*self.arguments, **self.outputs)
+
+        return partial(self.within, launch) if self.within else launch
+
+    def describe(self, more_settings: str) -> Score:
+        """All of a score that is known before timing."""
+        settings = f"{self.settings} {more_settings}"
+        report = _kernel(self.path, settings, self.arch).explain(*self.arguments, **self.outputs)
+        estimate = None if self.within else report.get("estimated_microseconds")
+        hinted = "@hint" in self.path.read_text("utf-8") or _split(settings).keys() & HINTS
+        return Score(
+            settings=more_settings,
+            effort="hinted" if hinted else "",
+            constants=" ".join(f"{name}={value}" for name, value in report.get("constants", {}).items()),
+            estimate=estimate and estimate / 1e6,
+        )
 
     def tune(self, scratch: Path) -> str:
         """Returns the winning settings. Tuners take turns on the GPU, but compile at the same time."""

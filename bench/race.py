@@ -1,27 +1,20 @@
 """A row in which one tilec kernel and its peers compute the same thing on the GPU."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TypeAlias
 
 import torch
-from torch import Tensor
 
 from bench import timing
 from bench.data import empty
+from bench.judges import BF16_TOLERANCE, Answer, Judge
 from bench.kernels import Call
-from bench.results import COPY, OURS, Score
+from bench.results import AS_WRITTEN, COPY, OURS, Score
 from bench.rows import Options
 from bench.workers import describe
 
-Answer: TypeAlias = Tensor | Sequence[Tensor]
 Launcher = Callable[[], Answer]
-Judge = Callable[[Answer], float]  # gives the error of an answer
-
-# Of timing.worst_error(). Rounding to bf16 alone accounts for up to 0.004.
-BF16_TOLERANCE = 0.02
-F32_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -30,17 +23,7 @@ class Peer:
     launchers: Launcher | Mapping[str, Launcher] | Call  # of several, the fastest counts
     slow: bool = False  # to compile
     judge: Judge | None = None  # if it computes something other than the row does
-
-
-def against(reference: Launcher) -> Judge:
-    """Compares answers with a reference, which is worked out when it is first needed."""
-    once = cache(reference)
-
-    def judge(answer: Answer) -> float:
-        actual, expected = ([x] if isinstance(x, Tensor) else x for x in (answer, once()))
-        return max(timing.worst_error(*pair) for pair in zip(actual, expected, strict=True))
-
-    return judge
+    rehearsals: Mapping[str, Launcher] | None = None  # to run in their place while rows are prepared
 
 
 def triton_peer(launchers: Mapping[str, Launcher]) -> Peer:
@@ -66,6 +49,7 @@ class _Entrant:
     launchers: dict[str, Launcher]
     judge: Judge
     score: Score = field(default_factory=Score)
+    fastest: str = ""
 
 
 @dataclass
@@ -75,68 +59,84 @@ class Race:
     judge: Judge
     work: float
     tolerance: float = BF16_TOLERANCE
+    rest: bool = False  # see timing.medians()
 
-    def prepare(self, options: Options) -> dict[str, str]:
-        works = self._enter(options, {})[OURS].launchers
-        return {OURS: self.ours.tune(options.scratch)} if works and options.tune and self.ours.tuned else {}
+    def prepare(self, options: Options) -> dict[str, Score]:
+        settings = ["", *self.ours.alternatives]
+        peers = [replace(peer, launchers=peer.rehearsals or peer.launchers) for peer in self.peers]
+        working = self._enter(options, settings, peers)[OURS].launchers
+        if working and options.tune and self.ours.tuned:
+            winner = self.ours.tune(options.scratch)
+            return {winner: replace(self.ours.describe(winner), effort="tuned")}
+        return {text: self.ours.describe(text) if text in working else Score() for text in settings}
 
-    def measure(self, options: Options, settings: dict[str, str]) -> dict[str, Score]:
-        entrants = self._enter(options, settings)
-        finalists, costs = _heats(entrants)
-        for name, cost in timing.medians(finalists, timing.rounds_within(options.seconds, costs)).items():
-            entrants[name].score.cost = cost
-            self._check(entrants[name], finalists[name])
+    def measure(self, options: Options, prepared: dict[str, Score]) -> dict[str, Score]:
+        entrants = self._enter(options, list(prepared), self.peers)
+        self._run_heats(entrants)
+        ours = entrants[OURS]
+        if ours.launchers:
+            heats = ours.score
+            ours.score = replace(prepared[ours.fastest], cost=heats.cost, candidates=heats.candidates)
+            if len(prepared) > 1:
+                ours.score.effort = f"best of {len(prepared)}"
+            if len(prepared) > 1 and ours.fastest:
+                written = entrants[AS_WRITTEN] = self._first_run(Peer(AS_WRITTEN, self.ours))
+                if written.launchers:
+                    written.score = replace(prepared[""], cost=heats.candidates.get(""))
+        self._run_final({name: entrant for name, entrant in entrants.items() if entrant.launchers}, options)
         return {name: entrant.score for name, entrant in entrants.items()}
 
     def poison_outputs(self) -> None:
         """Contenders share the outputs, so one that wrote nothing would show the last one's answer."""
         for output in self.ours.outputs.values():
-            output.fill_(torch.nan)
+            output.view(torch.uint8).fill_(0xFF)  # NaN in every float type
 
-    def _enter(self, options: Options, settings: dict[str, str]) -> dict[str, _Entrant]:
+    def _enter(self, options: Options, settings: list[str], others: list[Peer]) -> dict[str, _Entrant]:
         """Runs every launcher once, and keeps those that work."""
-        ours = settings.get(OURS, "")
-        peers = [Peer(OURS, self.ours.launcher(ours))]
+        peers = [Peer(OURS, {text: self.ours.launcher(text) for text in settings})]
         peers += [Peer(f"{OURS} {text}", self.ours.launcher(text)) for text in options.experiments]
-        peers += [peer for peer in self.peers if options.slow_peers or not peer.slow]
-        entrants = {peer.name: self._first_run(peer) for peer in peers}
-        entrants[OURS].score.settings = ours
-        return entrants
+        if options.peers != "none":
+            peers += [peer for peer in others if options.peers == "all" or not peer.slow]
+        return {peer.name: self._first_run(peer) for peer in peers}
 
     def _first_run(self, peer: Peer) -> _Entrant:
         given = peer.launchers.launcher() if isinstance(peer.launchers, Call) else peer.launchers
-        entrant, failure = _Entrant({}, peer.judge or self.judge), ""
+        entrant, failure = _Entrant({}, peer.judge or self.judge), Score()
         for config, launch in (given if isinstance(given, Mapping) else {"": given}).items():
             try:
                 launch()
                 entrant.launchers[config] = launch
+            except ModuleNotFoundError as error:
+                failure = Score(failure=f"{error.name} is not installed", absent=True)
             except Exception as error:
-                failure = describe(error)
+                failure = Score(failure=describe(error))
             timing.synchronize(f"{peer.name} {config}")
-        entrant.score.failure = "" if entrant.launchers else failure
-        return entrant
+        return entrant if entrant.launchers else replace(entrant, score=failure)
 
-    def _check(self, entrant: _Entrant, launch: Launcher) -> None:
-        self.poison_outputs()
-        error = entrant.score.error = entrant.judge(launch())
-        if error > self.tolerance:
-            entrant.score.failure = f"wrong answer: the error is {error:.3g}, over {self.tolerance:g}"
+    def _run_heats(self, entrants: dict[str, _Entrant]) -> None:
+        """Finds each entrant's fastest configuration, and its rough cost."""
+        everyone = {
+            f"{name}/{config}": launch
+            for name, entrant in entrants.items()
+            for config, launch in entrant.launchers.items()
+        }
+        choosing = any(len(entrant.launchers) > 1 for entrant in entrants.values())
+        rough = timing.medians(everyone, 5 if choosing else 1, self.rest)
+        for name, entrant in entrants.items():
+            if tried := {config: rough[f"{name}/{config}"] for config in entrant.launchers}:
+                entrant.fastest = min(tried, key=tried.__getitem__)
+                entrant.score.cost = tried[entrant.fastest]
+                if len(tried) > 1:
+                    entrant.score.settings, entrant.score.candidates = entrant.fastest, tried
 
-
-def _heats(entrants: dict[str, _Entrant]) -> tuple[dict[str, Launcher], list[float]]:
-    """Picks each entrant's fastest configuration, and gives its rough cost."""
-    everyone = {
-        f"{name}/{config}": launch
-        for name, entrant in entrants.items()
-        for config, launch in entrant.launchers.items()
-    }
-    rough = timing.medians(everyone, 5 if len(everyone) > len(entrants) else 1)
-    finalists, costs = {}, []
-    for name, entrant in entrants.items():
-        if tried := {config: rough[f"{name}/{config}"] for config in entrant.launchers}:
-            best = min(tried, key=tried.__getitem__)
-            finalists[name] = entrant.launchers[best]
-            costs.append(tried[best])
-            if len(tried) > 1:
-                entrant.score.settings, entrant.score.candidates = best, tried
-    return finalists, costs
+    def _run_final(self, entrants: dict[str, _Entrant], options: Options) -> None:
+        """Times each entrant's fastest configuration, and checks its answer."""
+        finalists = {name: entrant.launchers[entrant.fastest] for name, entrant in entrants.items()}
+        rough = [entrant.score.cost or 0 for entrant in entrants.values()]
+        costs = timing.medians(finalists, timing.rounds_within(options.seconds, rough, self.rest), self.rest)
+        for name, entrant in entrants.items():
+            self.poison_outputs()
+            error = entrant.judge(finalists[name]())
+            entrant.score.cost, entrant.score.error = costs[name], error
+            if error > self.tolerance:
+                entrant.score.failure = f"wrong answer: the error is {error:.3g}, over {self.tolerance:g}"

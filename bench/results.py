@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 OURS = "tilec"
+AS_WRITTEN = "tilec as written"  # where a row tries several configurations, and another was faster
 BEST = "best peer"
 COPY = "copy"  # a yardstick for bandwidth, and so never the best peer
 
@@ -31,7 +32,11 @@ class Score:
     cost: float | None = None  # seconds, or bytes
     error: float | None = None  # against the reference
     failure: str = ""  # why there is no cost, or why it does not count
-    settings: str = ""  # those that tuning chose
+    absent: bool = False  # the failure is that a package is not installed
+    settings: str = ""  # those that were fastest
+    effort: str = ""  # what a user must do to get this figure: "tuned", "hinted" or "best of 3"
+    constants: str = ""  # as `explain` gives them
+    estimate: float | None = None  # the seconds that `explain` predicts
     candidates: dict[str, float] = field(default_factory=dict)  # the cost of each configuration tried
 
 
@@ -61,6 +66,12 @@ class Result:
         """How many times faster than the peer."""
         ours, theirs = self.cost(contender), self.cost(peer)
         return theirs / ours if ours and theirs else None
+
+    @property
+    def untuned_ratio(self) -> float | None:
+        """How many times faster than the first goal's peer, with the constants that the kernel has."""
+        peer = self.goals[0].peer
+        return self.ratio(peer, AS_WRITTEN if AS_WRITTEN in self.scores else OURS) if peer else None
 
     def meets(self, goal: Goal) -> bool | None:
         """None if a figure is missing."""
@@ -97,7 +108,9 @@ def geometric_mean(name: str, goal: Goal, members: list[Result]) -> Result:
         costs = [cost for row in members if (cost := row.cost(contender))]
         if len(costs) == len(members):
             mean.scores[contender] = Score(statistics.geometric_mean(costs))
-    if OURS not in mean.scores:
+    if OURS in mean.scores:
+        mean.scores[OURS].effort = ", ".join(sorted({row.scores[OURS].effort for row in members} - {""}))
+    else:
         mean.failure = "one of its rows failed"
     return mean
 
@@ -119,17 +132,30 @@ class Run:
     def select(self, *patterns: str) -> list[Result]:
         return [row for row in self.results if any(matches(row.name, pattern) for pattern in patterns)]
 
+    def find(self, name: str) -> Result | None:
+        return next((row for row in self.results if row.name == name), None)
+
     def save(self, path: Path) -> None:
         """Replaces the file in one step, so an interrupted run keeps the rows that it finished."""
-        rows = ",\n".join(json.dumps(asdict(row), ensure_ascii=False) for row in self.results)
+        rows = ",\n".join(
+            json.dumps(asdict(row, dict_factory=_without_defaults), ensure_ascii=False)
+            for row in self.results
+        )
         draft = path.with_suffix(".tmp")
         draft.write_text(f'{{"machine": {json.dumps(self.machine)}, "results": [\n{rows}\n]}}\n', "utf-8")
         draft.replace(path)
 
     @staticmethod
     def load(path: Path) -> "Run":
-        saved = json.loads(path.read_text("utf-8"))
-        return Run(saved["machine"], [_result_from_json(row) for row in saved["results"]])
+        try:
+            saved = json.loads(path.read_text("utf-8-sig"))
+            return Run(saved["machine"], [_result_from_json(row) for row in saved["results"]])
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{path} is not a saved run of the benchmark: {error!r}") from error
+
+
+def _without_defaults(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in fields if value or name in ("peer", "goals", "scores")}
 
 
 def _result_from_json(row: dict[str, Any]) -> Result:

@@ -1,9 +1,9 @@
 """How a suite describes a row of the benchmark."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from bench.results import Goal, Score
 
@@ -15,7 +15,7 @@ class Options:
     scratch: Path  # a folder that lasts for the run
     seconds: float  # of GPU time, to spend on timing
     tune: bool
-    slow_peers: bool
+    peers: Literal["all", "quick", "none"]  # "quick" leaves out those that are slow to compile
     experiments: tuple[str, ...] = ()  # further settings to time tilec with
 
 
@@ -26,10 +26,10 @@ class Trial(Protocol):
     def work(self) -> float:
         """Operations, bytes or tokens."""
 
-    def prepare(self, options: Options) -> dict[str, str]:
-        """Compiles and tunes, while other rows do the same. Returns the settings that contenders chose."""
+    def prepare(self, options: Options) -> dict[str, Score]:
+        """Compiles and tunes, while other rows do the same. Returns what it knows of each setting to time."""
 
-    def measure(self, options: Options, settings: dict[str, str]) -> dict[str, Score]:
+    def measure(self, options: Options, prepared: dict[str, Score]) -> dict[str, Score]:
         """Times and checks each contender, with the machine to itself."""
 
 
@@ -41,6 +41,11 @@ class Row:
     make: Callable[[], Trial]
     group: str  # rows of one group share a process, and so all that it has compiled
     core: bool = False
+    optional: bool = False  # runs only when it is asked for
+    goals_on: dict[str, list[Goal]] = field(default_factory=dict)  # for a GPU with this in its name
+
+    def goals_for(self, machine: str) -> list[Goal]:
+        return next((goals for gpu, goals in self.goals_on.items() if gpu in machine), self.goals)
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.results import Result, Run, geometric_mean
+from bench.results import Goal, Result, Run, Score, geometric_mean
 from bench.rows import Mean, Options, Row
-from bench.tables import terminal_lines
+from bench.terminal import row_lines
 from bench.workers import Failure, Worker, run_together
 
 
@@ -31,8 +31,8 @@ class Session:
         for worker in self._workers.values():
             worker.stop()
 
-    def run(self, describe_machine: Callable[[], str], means: list[Mean], out: Path) -> Run:
-        """Prints and saves each row as it finishes."""
+    def run(self, describe_machine: Callable[[], str], means: list[Mean], out: Path, saved: Run) -> Run:
+        """Prints and saves each row as it finishes, with its change since the saved run."""
         run = Run(self._ask_once(describe_machine))
         print(run.machine, flush=True)
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -40,11 +40,11 @@ class Session:
         def record(result: Result) -> None:
             run.results.append(result)
             run.save(out)
-            print(terminal_lines(result), flush=True)
+            print(row_lines(result, saved.find(result.name)), flush=True)
 
         prepared = self._prepare()
         for row in self._rows.values():
-            record(self._measure(row, prepared[row.name]))
+            record(self._measure(row, row.goals_for(run.machine), prepared[row.name]))
             for mean in means:
                 members = run.select(*mean.members)
                 if row.name in mean.members and len(members) == len(mean.members):
@@ -60,7 +60,7 @@ class Session:
             sys.exit(f"error: the benchmark needs an NVIDIA GPU: {answer.message}")
         return answer
 
-    def _prepare(self) -> dict[str, dict[str, str] | Failure]:
+    def _prepare(self) -> dict[str, dict[str, Score] | Failure]:
         queues = {
             worker: [(row.name, None) for row in self._rows.values() if row.group == group]
             for group, worker in self._workers.items()
@@ -75,18 +75,17 @@ class Session:
         )
         return prepared
 
-    def _measure(self, row: Row, settings: dict[str, str] | Failure) -> Result:
-        reply = (
-            settings if isinstance(settings, Failure) else self._workers[row.group].ask(row.name, settings)
-        )
+    def _measure(self, row: Row, goals: list[Goal], prepared: dict[str, Score] | Failure) -> Result:
+        worker = self._workers[row.group]
+        reply = prepared if isinstance(prepared, Failure) else worker.ask(row.name, prepared)
         if isinstance(reply, Failure):
-            return Result(row.name, row.unit, row.goals, failure=reply.message)
-        return Result(row.name, row.unit, row.goals, *reply)
+            return Result(row.name, row.unit, goals, failure=reply.message)
+        return Result(row.name, row.unit, goals, *reply)
 
-    def _serve(self, name: str, settings: dict[str, str] | None) -> object:
-        """In a worker: prepares a row, or measures it if the settings from that are given."""
+    def _serve(self, name: str, prepared: dict[str, Score] | None) -> object:
+        """In a worker: prepares a row, or measures it if the answer to that is given."""
         trial, options = self._rows[name].make(), self._options[name]
-        reply = trial.prepare(options) if settings is None else (trial.work, trial.measure(options, settings))
+        reply = trial.prepare(options) if prepared is None else (trial.work, trial.measure(options, prepared))
         del trial
         self._tidy()
         return reply

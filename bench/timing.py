@@ -1,4 +1,4 @@
-"""Times launches on the GPU, in turns and with a cold L2 cache, and measures how wrong an answer is."""
+"""Times launches on the GPU, in turns and with a cold L2 cache."""
 
 import contextlib
 import faulthandler
@@ -7,12 +7,13 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping
 
 import torch
-from torch import Tensor
 
 from bench.data import empty
 
 FLUSH_BYTES = 256 << 20  # as triton.testing.do_bench; writing it also gives the host time to run ahead
 FLUSH_SECONDS = 1e-4
+REST_CYCLES = 3_000_000
+REST_SECONDS = 1.6e-3
 HANG_SECONDS = 10
 
 
@@ -39,8 +40,13 @@ def synchronize(culprit: str) -> None:
         raise RuntimeError(f"{culprit} faulted: {error}") from error
 
 
-def medians(launchers: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Each round runs every launcher once, in a new order, so that all meet the same clocks and heat."""
+def medians(
+    launchers: Mapping[str, Callable[[], object]], rounds: int, rest: bool = False
+) -> dict[str, float]:
+    """Each round runs every launcher once, in a new order, so that all meet the same clocks and heat.
+
+    With `rest` the GPU idles before each, so that a contender of several launches has queued them all.
+    """
     flush = empty(FLUSH_BYTES // 4, dtype=torch.int32)
     order, shuffler = list(launchers), random.Random(0)
     events: dict[str, list[tuple[torch.cuda.Event, torch.cuda.Event]]] = {name: [] for name in launchers}
@@ -50,6 +56,8 @@ def medians(launchers: Mapping[str, Callable[[], object]], rounds: int) -> dict[
             shuffler.shuffle(order)
             for name in order:
                 start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+                if rest:
+                    torch.cuda._sleep(REST_CYCLES)
                 flush.zero_()
                 start.record()
                 launchers[name]()
@@ -62,14 +70,7 @@ def medians(launchers: Mapping[str, Callable[[], object]], rounds: int) -> dict[
     }
 
 
-def rounds_within(seconds: float, costs: list[float]) -> int:
+def rounds_within(seconds: float, costs: list[float], rest: bool) -> int:
     """As many rounds as fit, but enough for a median."""
-    return min(max(int(seconds / sum(cost + FLUSH_SECONDS for cost in costs)), 7), 200)
-
-
-def worst_error(actual: Tensor, expected: Tensor) -> float:
-    """The largest error of any element, as a share of its size plus the typical size in its row."""
-    actual, expected = actual.reshape(expected.shape), expected.float()
-    typical = torch.linalg.vector_norm(expected, dim=-1, keepdim=True) / expected.shape[-1] ** 0.5
-    errors = (actual - expected).abs_().div_(expected.abs().add_(typical + 1e-30))
-    return float(errors.max().nan_to_num(nan=1e30, posinf=1e30))
+    one_round = sum(cost + FLUSH_SECONDS + rest * REST_SECONDS for cost in costs)
+    return min(max(int(seconds / one_round), 7), 200) if costs else 0

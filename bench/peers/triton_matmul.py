@@ -13,7 +13,7 @@ from bench.peers import Launchers
 
 
 @triton.jit
-def _tile_position(index: tl.tensor, tile_rows: tl.tensor, tile_columns: tl.tensor) -> tl.tuple:
+def tile_position(index: tl.tensor, tile_rows: tl.tensor, tile_columns: tl.tensor) -> tl.tuple:
     """Visits tiles in bands of eight rows, so that neighbours in time share operands in L2."""
     first_row = index // (8 * tile_columns) * 8
     height = tl.minimum(tile_rows - first_row, 8)
@@ -30,12 +30,12 @@ def persistent_kernel(
     # A counter of the epilogue's own lets Triton pipeline across tiles.
     finished = tl.program_id(0) - BLOCKS
     for index in tl.range(tl.program_id(0), tile_rows * tile_columns, BLOCKS, flatten=True):
-        i, j = _tile_position(index, tile_rows, tile_columns)
+        i, j = tile_position(index, tile_rows, tile_columns)
         acc = tl.zeros((TM, TN), tl.float32)
         for k in range(tl.cdiv(K, TK)):
             acc = tl.dot(a.load([i * TM, k * TK]), b.load([j * TN, k * TK]).T, acc)
         finished += BLOCKS
-        row, column = _tile_position(finished, tile_rows, tile_columns)
+        row, column = tile_position(finished, tile_rows, tile_columns)
         # Storing by halves leaves shared memory for one more stage.
         left, right = tl.split(tl.permute(tl.reshape(acc, (TM, 2, TN // 2)), (0, 2, 1)))
         c.store([row * TM, column * TN], left.to(c.dtype))
@@ -92,7 +92,7 @@ def _unaligned(
     a: tl.tensor, b: tl.tensor, c: tl.tensor, M: tl.tensor, N: tl.tensor, K: tl.tensor,
     TM: tl.constexpr, TN: tl.constexpr, TK: tl.constexpr,
 ) -> None:  # fmt: skip
-    i, j = _tile_position(tl.program_id(0), tl.cdiv(M, TM), tl.cdiv(N, TN))
+    i, j = tile_position(tl.program_id(0), tl.cdiv(M, TM), tl.cdiv(N, TN))
     rows, columns = i * TM + tl.arange(0, TM), j * TN + tl.arange(0, TN)
     acc = _masked_product(a + rows % M * K, b + columns % N * K, K, TK, False)
     inside = (rows[:, None] < M) & (columns[None, :] < N)
@@ -115,12 +115,45 @@ def with_pointers(a: Tensor, b: Tensor, c: Tensor) -> Launchers:
 
 
 @triton.jit
+def _square(
+    a: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
+    S: tl.constexpr,
+    TM: tl.constexpr,
+    TN: tl.constexpr,
+    TK: tl.constexpr,
+) -> None:
+    band, rest = tl.program_id(0) // (8 * (S // TN)), tl.program_id(0) % (8 * (S // TN))
+    rows, columns = (band * 8 + rest % 8) * TM + tl.arange(0, TM), rest // 8 * TN + tl.arange(0, TN)
+    ks, acc = tl.arange(0, TK), tl.zeros((TM, TN), tl.float32)
+    for k in range(0, S, TK):
+        left = tl.load(a + rows[:, None] * S + k + ks[None, :])
+        acc = tl.dot(left, tl.load(b + columns[None, :] * S + k + ks[:, None]), acc)
+    tl.store(c + rows[:, None] * S + columns[None, :], acc.to(c.dtype.element_ty))
+
+
+def without_wgmma(a: Tensor, b: Tensor, c: Tensor) -> Launchers:
+    """For squares that eight tiles divide, in a process that has set DISABLE_MMA_V3."""
+    side = len(a)
+
+    def launch(tm: int, tn: int, tk: int, stages: int, warps: int) -> Tensor:
+        arguments = (a, b, c, side, tm, tn, tk)
+        code = _square[(side // tm * (side // tn),)](*arguments, num_stages=stages, num_warps=warps)
+        assert "wgmma" not in code.asm["ptx"]
+        return c
+
+    configs = [(128, 256, 64, 3, 8), (128, 128, 64, 3, 4), (128, 128, 32, 4, 4)]
+    return {str(config): partial(launch, *config) for config in configs}
+
+
+@triton.jit
 def _experts(
     x: tl.tensor, weight: tl.tensor, groups: tl.tensor, experts: tl.tensor, y: tl.tensor,
     G: tl.tensor, N: tl.tensor, K: tl.tensor,
     TOP: tl.constexpr, TM: tl.constexpr, TN: tl.constexpr, TK: tl.constexpr,
 ) -> None:  # fmt: skip
-    g, j = _tile_position(tl.program_id(0), G, N // TN)
+    g, j = tile_position(tl.program_id(0), G, N // TN)
     rows, columns = tl.load(groups + g * TM + tl.arange(0, TM)), j * TN + tl.arange(0, TN)
     expert = weight + tl.load(experts + g).to(tl.int64) * N * K
     acc = _masked_product(x + tl.maximum(rows, 0) // TOP * K, expert + columns * K, K, TK, True)
@@ -145,7 +178,7 @@ def _int4(
     x: tl.tensor, packed: tl.tensor, scales: tl.tensor, y: tl.tensor, M: tl.tensor, N: tl.tensor,
     K: tl.constexpr, GROUP: tl.constexpr, TM: tl.constexpr, TN: tl.constexpr,
 ) -> None:  # fmt: skip
-    i, j = _tile_position(tl.program_id(0), M // TM, N // TN)
+    i, j = tile_position(tl.program_id(0), M // TM, N // TN)
     rows, columns = i * TM + tl.arange(0, TM), j * TN + tl.arange(0, TN)
     x_tile = x + rows[None, :] * K + tl.arange(0, GROUP)[:, None]
     words = packed + columns[:, None] * (K // 8) + tl.arange(0, GROUP // 8)[None, :]

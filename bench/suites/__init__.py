@@ -1,6 +1,8 @@
-"""Every row of the benchmark, in the order of the table."""
+"""Every row of the benchmark, in the order in which they are timed."""
 
-from bench.suites import attention, gemm, latency, llama, memory, sweep
+from bench.suites import attention, field, gemm, latency, llama, memory, shapes, sweep
 
-ROWS = [*gemm.ROWS, *attention.ROWS, *memory.ROWS, *sweep.ROWS, *latency.ROWS, *llama.ROWS]
-MEANS = [gemm.MEAN]
+ROWS = [
+    row for suite in (shapes, field, gemm, attention, memory, llama, sweep, latency) for row in suite.ROWS
+]
+MEANS = [*shapes.MEANS, gemm.MEAN]

@@ -10,9 +10,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from bench.data import DEVICE, empty, indices, normal, size_in_bytes
+from bench.judges import against
 from bench.kernels import Call
 from bench.peers import Launchers, triton_attention
-from bench.race import Peer, Race, against, compiled, copy_peer, triton_peer
+from bench.race import Peer, Race, compiled, copy_peer, triton_peer
 from bench.results import BEST, COPY, Goal
 from bench.rows import Row
 

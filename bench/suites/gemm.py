@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bench.data import DEVICE, empty, indices, normal
+from bench.data import DEVICE, e4m3, empty, indices, normal
+from bench.judges import against
 from bench.kernels import Call
 from bench.peers import triton_matmul
-from bench.race import Peer, Race, against, triton_peer
+from bench.race import Peer, Race, triton_peer
 from bench.results import BEST, Goal
 from bench.rows import Mean, Row
 
@@ -22,7 +23,7 @@ def cube(side: int) -> Shape:
     return side, side, side
 
 
-def _operations(shape: Shape) -> int:
+def operations(shape: Shape) -> int:
     m, n, k = shape
     return 2 * m * n * k
 
@@ -43,17 +44,17 @@ def matmul(
         tma = {} if k % 8 else triton_matmul.with_tma(a, b.T, c)
         pointers = triton_matmul.with_pointers(a, b.T, c) if k % 8 or m <= 16 else {}
         peers.append(triton_peer(tma | pointers))
-    return Race(ours, peers, against(lambda: a.float() @ b.float()), _operations(shape))
+    return Race(ours, peers, against(lambda: a.float() @ b.float()), operations(shape))
 
 
 def fp8(shape: Shape) -> Race:
     m, n, k = shape
-    a, b = normal(m, k).to(torch.float8_e4m3fn), normal(n, k).to(torch.float8_e4m3fn).T
+    a, b = e4m3(m, k), e4m3(n, k).T
     one = torch.ones((), device=DEVICE)
     # Like tilec, cuBLAS adds partial sums in full f32 unless it is told otherwise.
     cublas = partial(torch._scaled_mm, a, b, one, one, out_dtype=torch.bfloat16, use_fast_accum=False)
     ours = Call("fp8_matmul", (a, b), {"c": empty(m, n)}, tuned=True)
-    return Race(ours, [Peer("cuBLAS", cublas)], against(lambda: a.float() @ b.float()), _operations(shape))
+    return Race(ours, [Peer("cuBLAS", cublas)], against(lambda: a.float() @ b.float()), operations(shape))
 
 
 def tf32(shape: Shape, stored_as: str) -> Race:
@@ -69,7 +70,7 @@ def tf32(shape: Shape, stored_as: str) -> Race:
 
     ours = Call("tf32_matmul", (a, b.T), {"c": c}, f"T={stored_as}", tuned=True)
     peers = [Peer("cuBLAS", cublas), triton_peer(triton_matmul.with_tma(a, b, c))]
-    return Race(ours, peers, against(lambda: a @ b.T), _operations(shape), TF32_TOLERANCE)
+    return Race(ours, peers, against(lambda: a @ b.T), operations(shape), TF32_TOLERANCE)
 
 
 def linear(shape: Shape) -> Race:
@@ -86,7 +87,7 @@ def linear(shape: Shape) -> Race:
         Peer("cuBLASLt", lambda: torch._addmm_activation(bias, x, weight.T, use_gelu=True)),
     ]
     judge = against(lambda: eager(x.float(), weight.float(), bias.float()))
-    return Race(Call("linear", (x, weight, bias), {"y": y}), peers, judge, _operations(shape))
+    return Race(Call("linear", (x, weight, bias), {"y": y}), peers, judge, operations(shape))
 
 
 def batched(batch: int, shape: Shape) -> Race:
@@ -94,7 +95,7 @@ def batched(batch: int, shape: Shape) -> Race:
     a, b, c = normal(batch, m, k), normal(batch, n, k).mT, empty(batch, m, n)
     peers = [Peer("cuBLAS", lambda: torch.bmm(a, b, out=c))]
     judge = against(lambda: a.float() @ b.float())
-    return Race(Call("batched_matmul", (a, b), {"c": c}), peers, judge, batch * _operations(shape))
+    return Race(Call("batched_matmul", (a, b), {"c": c}), peers, judge, batch * operations(shape))
 
 
 def split_k(shape: Shape) -> Race:
@@ -102,7 +103,7 @@ def split_k(shape: Shape) -> Race:
     a, b = normal(m, k), normal(n, k).T
     ours = Call("split_k_matmul", (a, b), {"c": empty(m, n, dtype=torch.float32)})
     peers = [Peer("cuBLAS", lambda: torch.mm(a, b, out_dtype=torch.float32))]
-    return Race(ours, peers, against(lambda: a.float() @ b.float()), _operations(shape))
+    return Race(ours, peers, against(lambda: a.float() @ b.float()), operations(shape))
 
 
 def mixture_of_experts(expert_count: int, shape: Shape, top: int = 2, group_size: int = 128) -> Race:
@@ -122,7 +123,7 @@ def mixture_of_experts(expert_count: int, shape: Shape, top: int = 2, group_size
 
     ours = Call("moe_matmul", (x, weight, groups, experts), {"y": y}, f"TOP={top} TM={group_size}")
     peers = [triton_peer(triton_matmul.mixture_of_experts(x, weight, groups, experts, y))]
-    return Race(ours, peers, against(reference), top * _operations(shape))
+    return Race(ours, peers, against(reference), top * operations(shape))
 
 
 def int4(shape: Shape) -> Race:
@@ -136,20 +137,20 @@ def int4(shape: Shape) -> Race:
         triton_peer(triton_matmul.int4(x, packed, scales, y)),
         Peer("cuBLAS in bf16", lambda: torch.mm(x, weight.T, out=y)),
     ]
-    return Race(ours, peers, against(lambda: x.float() @ weight.float().T), _operations(shape))
+    return Race(ours, peers, against(lambda: x.float() @ weight.float().T), operations(shape))
 
 
 def _row(name: str, group: str, make: partial[Race], *goals: Goal) -> Row:
     return Row(f"gemm/{name}", "TFLOP/s", list(goals), make, f"gemm-{group}")
 
 
-def _label(shape: Shape) -> str:
+def label(shape: Shape) -> str:
     return str(shape[0]) if len(set(shape)) == 1 else "x".join(map(str, shape))
 
 
 _WIDE, _SKINNY = (4096, 14336, 4096), (16, 14336, 4096)
 _BF16_ROWS = [
-    _row(f"bf16-{_label(shape)}", group, partial(matmul, shape, tuned=True), Goal("cuBLAS", 0.93))
+    _row(f"bf16-{label(shape)}", group, partial(matmul, shape, tuned=True), Goal("cuBLAS", 0.93))
     for group, shapes in (
         ("aligned", [cube(2048), cube(4096), cube(8192), _WIDE]),
         ("ragged", [(4000, 4040, 4072), _SKINNY]),
@@ -168,11 +169,11 @@ ROWS = [
     _row("odd-4095", "odd", partial(matmul, cube(4095), tuned=True), _LEVEL),
     _row("fp8-8192", "types", partial(fp8, cube(8192)), Goal("cuBLAS", 0.9)),
     _row("tf32-4096", "types", partial(tf32, cube(4096), "tf32"), _LEVEL),
-    _row("tf32-rounded-4096", "types", partial(tf32, cube(4096), "f32"), Goal("Triton")),
+    _row("tf32-rounded-4096", "types", partial(tf32, cube(4096), "f32"), Goal("Triton", 0.9)),
     _row("linear-gelu", "untuned", partial(linear, _WIDE), Goal("matmul.tile", 0.93), Goal("PyTorch", 1)),
     _row("batched-16x2048", "moe", partial(batched, 16, cube(2048)), _CLOSE),
     _row("split-k-512x512x65536", "moe", partial(split_k, (512, 512, 65536)), Goal(BEST)),
     _row("moe-8-experts", "moe", partial(mixture_of_experts, 8, _WIDE), _LEVEL),
-    _row(f"int4-{_label(_SKINNY)}", "int4", partial(int4, _SKINNY), _LEVEL),
+    _row(f"int4-{label(_SKINNY)}", "int4", partial(int4, _SKINNY), _LEVEL),
     _row("int4-2048x14336x4096", "int4", partial(int4, (2048, 14336, 4096)), _LEVEL),
 ]

@@ -34,12 +34,12 @@ class Measurement:
     rehearse: Callable[[Options], object] | None
     work: float = 1
 
-    def prepare(self, options: Options) -> dict[str, str]:
+    def prepare(self, options: Options) -> dict[str, Score]:
         if self.rehearse:
             self.rehearse(options)
         return {}
 
-    def measure(self, options: Options, settings: dict[str, str]) -> dict[str, Score]:
+    def measure(self, options: Options, prepared: dict[str, Score]) -> dict[str, Score]:
         return {name: Score(cost) for name, cost in self.run(options).items()}
 
 
@@ -60,6 +60,10 @@ def _host_medians(
     return {name: statistics.median(values) for name, values in samples.items()}
 
 
+def _wanted(launchers: Mapping[str, Launcher], options: Options) -> Mapping[str, Launcher]:
+    return {OURS: launchers[OURS]} if options.peers == "none" else launchers
+
+
 def from_c(mode: str, options: Options) -> dict[str, float]:
     """Runs launch.c, which prints lines of NAME: SECONDS."""
     command = [str(BUILD / "bench/launch"), mode, str(ROOT / "examples/add.tile")]
@@ -67,7 +71,7 @@ def from_c(mode: str, options: Options) -> dict[str, float]:
     return {name: float(cost) for name, cost in (line.split(":") for line in output.splitlines())}
 
 
-def python_launch(_: Options) -> dict[str, float]:
+def python_launch(options: Options) -> dict[str, float]:
     race = memory.add(4096)
     (a, b), c, add = race.ours.arguments, race.ours.outputs["c"], tilec.load(race.ours.path).add
 
@@ -80,7 +84,7 @@ def python_launch(_: Options) -> dict[str, float]:
         "Triton": through_triton,
         "PyTorch": lambda: torch.add(a, b, out=c),
     }
-    return _host_medians(race, launchers, rounds=25, batch=200)
+    return _host_medians(race, _wanted(launchers, options), rounds=25, batch=200)
 
 
 def _load_and_launch(call: Call, suffix: object) -> Any:
@@ -90,7 +94,7 @@ def _load_and_launch(call: Call, suffix: object) -> Any:
     return module[name](*call.arguments, **call.outputs)
 
 
-def _cold_calls(race: Race, kernel: triton.JITFunction, rounds: int) -> dict[str, float]:
+def _cold_calls(race: Race, kernel: triton.JITFunction, rounds: int, options: Options) -> dict[str, float]:
     peer = next(peer.launchers for peer in race.peers if peer.name == "Triton")
     assert isinstance(peer, Mapping)
 
@@ -103,22 +107,25 @@ def _cold_calls(race: Race, kernel: triton.JITFunction, rounds: int) -> dict[str
     def cold_tilec() -> Any:
         return _load_and_launch(race.ours, f"{os.getpid()}_{next(_serial_numbers)}")
 
-    return _host_medians(race, {OURS: cold_tilec, "Triton": cold_triton}, rounds)
+    return _host_medians(race, _wanted({OURS: cold_tilec, "Triton": cold_triton}, options), rounds)
 
 
-def first_call(example: str, _: Options) -> dict[str, float]:
+def first_call(example: str, options: Options) -> dict[str, float]:
     """From source to a queued launch. Triton keeps its compiled C launcher from the rehearsal."""
     if example == "add":
-        return _cold_calls(memory.add(4096), triton_memory.add_kernel, 5)
+        return _cold_calls(memory.add(4096), triton_memory.add_kernel, 5, options)
     if example == "matmul":
-        return _cold_calls(gemm.matmul(gemm.cube(1024), tuned=True), triton_matmul.persistent_kernel, 3)
-    return _cold_calls(attention.dense(1, 1024, 128, False, False), triton_attention.attention_kernel, 3)
+        return _cold_calls(
+            gemm.matmul(gemm.cube(1024), tuned=True), triton_matmul.persistent_kernel, 3, options
+        )
+    race = attention.dense(1, 1024, 128, False, False)
+    return _cold_calls(race, triton_attention.attention_kernel, 3, options)
 
 
 def first_of_process(options: Options) -> dict[str, float]:
     """Only valid in a process that has compiled nothing. Imports and the CUDA context are not counted."""
     triton.knobs.cache.dir = str(options.scratch / "empty-triton-cache")
-    return _cold_calls(memory.add(4096), triton_memory.add_kernel, 1)
+    return _cold_calls(memory.add(4096), triton_memory.add_kernel, 1, options)
 
 
 def disk_hit(_: Options) -> dict[str, float]:

@@ -13,10 +13,11 @@ from torch.nn.functional import rms_norm, silu
 
 from bench import BUILD, timing
 from bench.data import DEVICE, empty, normal, size_in_bytes
+from bench.judges import against
 from bench.kernels import Call
 from bench.peers import torch_llama
 from bench.peers.torch_llama import Model, Sequence, Shapes
-from bench.race import Race, against, copy_peer
+from bench.race import Race, copy_peer
 from bench.results import COPY, OURS, Goal, Score
 from bench.rows import Options, Row
 from bench.workers import describe
@@ -92,26 +93,23 @@ class Decoding:
     def __init__(self, shapes: Shapes) -> None:
         self._model = Model(shapes)
 
-    def prepare(self, options: Options) -> dict[str, str]:
+    def prepare(self, options: Options) -> dict[str, Score]:
         _save(self._model, options.scratch / "llama")
         _with_tilec(options)
-        if options.slow_peers:
+        if options.peers == "all":
             self._score(partial(_with_pytorch, self._model, True))
         return {}
 
-    def measure(self, options: Options, settings: dict[str, str]) -> dict[str, Score]:
-        copy = copy_peer(self._model.size_in_bytes).launchers
-        assert callable(copy)
-        return {**self._scores(options), COPY: Score(timing.medians({COPY: copy}, 15)[COPY])}
-
-    def _scores(self, options: Options) -> dict[str, Score]:
-        contenders = {
-            OURS: partial(_with_tilec, options),
-            "PyTorch": partial(_with_pytorch, self._model, False),
-        }
-        if options.slow_peers:
-            contenders["torch.compile"] = partial(_with_pytorch, self._model, True)
-        return {name: self._score(decode) for name, decode in contenders.items()}
+    def measure(self, options: Options, prepared: dict[str, Score]) -> dict[str, Score]:
+        scores = {OURS: self._score(partial(_with_tilec, options))}
+        if options.peers == "all":
+            scores["PyTorch"] = self._score(partial(_with_pytorch, self._model, False))
+            scores["torch.compile"] = self._score(partial(_with_pytorch, self._model, True))
+        if options.peers != "none":
+            copy = copy_peer(self._model.size_in_bytes).launchers
+            assert callable(copy)
+            scores[COPY] = Score(timing.medians({COPY: copy}, 15)[COPY])
+        return scores
 
     def _score(self, decode: Callable[[], Decoded]) -> Score:
         """Near ties may fall either way, so each token is held to the f32 logits for the tokens before it."""
@@ -142,8 +140,15 @@ def gate_and_up(shapes: Shapes) -> Race:
     return Race(ours, [copy_peer(size_in_bytes(weight))], against(reference), size_in_bytes(weight))
 
 
-_GOALS = [Goal(COPY, 0.6), Goal("PyTorch", 1), Goal("torch.compile", 1)]
+_LEVEL = [Goal("PyTorch", 1), Goal("torch.compile", 1)]
 ROWS = [
-    Row("llama/decode-1b", "tokens/s", _GOALS, partial(Decoding, LLAMA_1B), "llama"),
+    Row(
+        "llama/decode-1b",
+        "tokens/s",
+        [Goal(COPY, 0.82), *_LEVEL],
+        partial(Decoding, LLAMA_1B),
+        "llama",
+        goals_on={"H200": [Goal(COPY, 0.72), *_LEVEL]},
+    ),
     Row("llama/gate-and-up", "TB/s", [Goal(COPY)], partial(gate_and_up, LLAMA_1B), "llama"),
 ]

@@ -9,9 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from bench.data import DEVICE, empty, normal, size_in_bytes
+from bench.judges import F32_TOLERANCE, Answer, against
 from bench.kernels import Call
 from bench.peers import triton_memory
-from bench.race import F32_TOLERANCE, Answer, Peer, Race, against, compiled, copy_peer, triton_peer
+from bench.race import Peer, Race, compiled, copy_peer, triton_peer
 from bench.results import BEST, COPY, Goal
 from bench.rows import Row
 
@@ -174,7 +175,7 @@ ROWS = [
     _row("stream", "flat", partial(with_copy, partial(sqrt_ratio, 2**28, "stream")), Goal(COPY, 0.93)),
     _row("softmax-131072x781", "odd", partial(softmax, 131072, 781), _LEVEL),
     _row("softmax-4096x50257", "odd", partial(softmax, 4096, 50257), _LEVEL),
-    _row("softmax-2048x131072", "odd", partial(with_copy, partial(softmax, 2048, 131072)), Goal(COPY, 0.85)),
+    _row("softmax-2048x131072", "odd", partial(with_copy, partial(softmax, 2048, 131072)), Goal(COPY, 0.92)),
     _row("swiglu", "pointwise", partial(swiglu, 8192, 14336), _COMPILED),
     _row("rope", "pointwise", partial(rope, 32768, 32, 128), _COMPILED),
     _row("dropout", "pointwise", partial(dropout, 2**28), _COMPILED),
