@@ -8,15 +8,19 @@ enum {
     MIN_SECTOR_VECTOR_BITS = 2, // with such vectors, that many lanes fill a sector whatever the type
 };
 
-_Noreturn void refuse(Backend *backend, SourcePos pos, const char *format, ...) {
+void refuse(Backend *backend, SourcePos pos, const char *format, ...) {
     Text text = {.arena = backend->arena};
     va_list arguments;
     va_start(arguments, format);
     text_vprintf(&text, format, arguments);
     va_end(arguments);
-    backend->refusal->pos = pos;
-    backend->refusal->message = text_string(&text);
-    longjmp(backend->refusal->escape, 1);
+    if (!backend->refusal.message)
+        backend->refusal = (Refusal){pos, text_string(&text)};
+}
+
+bool may_use(Backend *backend, Allowance feature) {
+    backend->used |= backend->plan.allowed & feature;
+    return backend->plan.allowed & feature;
 }
 
 void report_schedule(Backend *backend, const char *name, bool applied, const char *reason) {
@@ -96,6 +100,20 @@ Op *enclosing_loop(const Backend *backend, const Op *op) {
         if (is_loop(owner) && !is_block_loop(backend, owner))
             return owner;
     return NULL;
+}
+
+int section_of(Backend *backend, const Op *loop) {
+    const ValueList *arguments = &loop->regions[0]->arguments;
+    return arguments->count ? info_of(backend, arguments->items[0])->section : 0;
+}
+
+// The passes put the fast path first, or mark their condition. In the program's own `if`, the side that
+// multiplies is the one that takes time.
+const Region *likely_branch(Backend *backend, const Op *branch) {
+    FOR_EACH_NESTED_OP (op, branch->regions[1])
+        if (is_machine(op, MACHINE_MMA))
+            return branch->regions[1];
+    return branch->regions[info_of(backend, operand(branch, 0))->is_rarely_true];
 }
 
 Buffer *new_buffer(Backend *backend, const char *name, SourcePos pos, int bytes, int alignment) {

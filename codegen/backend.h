@@ -4,8 +4,8 @@
 
 #include "codegen/codegen.h"
 #include "codegen/machine.h"
+#include "codegen/model/hardware.h"
 #include "codegen/names.h"
-#include "codegen/target.h"
 #include "support/bits.h"
 
 enum { AXES = 3 }; // of the grid
@@ -13,24 +13,32 @@ enum { AXES = 3 }; // of the grid
 // The named barriers. Number 0 is the whole block's.
 enum { CONSUMER_BARRIER = 1, PRODUCER_BARRIER, FIRST_TURN_BARRIER };
 
-// What an attempt at a kernel may use. Each costs shared memory or limits what else is possible, so a kernel
-// that does not fit is tried again with less.
+// What a plan may use. Each costs shared memory or limits what else is possible, so a kernel that does not
+// fit does without some. They are in the order in which they are missed least.
 typedef enum Allowance {
-    ALLOW_SPREADING = 1, // of a tile over a cluster
+    ALLOW_TMA_STORES = 1,
     ALLOW_STAGING = 2,   // of loads that could do without shared memory
-    ALLOW_ROLES = 4,
-    ALLOW_PREFETCH = 8,
-    ALLOW_TMA = 16,     // whose buffers cannot take over the bytes of earlier ones
-    ALLOW_PACKING = 32, // of several blocks into one
-    ALLOW_TMA_STORES = 64,
-    ALLOW_ALL = 127,
+    ALLOW_PACKING = 4,   // of several blocks into one
+    ALLOW_SPREADING = 8, // of a tile over a cluster
+    ALLOW_ROLES = 16,
+    ALLOW_TMA = 32, // whose buffers cannot take over the bytes of earlier ones
+    ALLOW_PREFETCH = 64,
+    ALLOW_WGMMA = 128, // whose operands must be in shared memory, in forms of its own
+    ALLOW_ALL = 255,
 } Allowance;
 
-// Why an attempt failed.
+// The choices that depend on one another too much for any one pass to make. planner.c compares plans by cost.
+typedef struct Plan {
+    Allowance allowed;
+    int warps;        // of a team; 0 leaves them to `choose_team`
+    int teams;        // 2 for ping-pong: two teams take alternate blocks
+    uint32_t flipped; // the chains of products whose operands go the other way round than is usual
+} Plan;
+
+// Why a plan does not fit.
 typedef struct Refusal {
     SourcePos pos;
     const char *message;
-    jmp_buf escape;
 } Refusal;
 
 // What the passes have found out about one value.
@@ -43,6 +51,8 @@ typedef struct ValueInfo {
     const Op *varies_in;      // a loop in each iteration of which it is known to be new
     bool is_early;            // for a load: nothing that the block does first can change it
     bool is_last_read;        // for a load: it ends the block's passes over data that are its own
+    bool is_rarely_true;      // for a condition
+    int section;              // for the first argument of a loop: its number in the workload
 } ValueInfo;
 
 // A parameter as the CUDA function takes it: a small extent is an i32.
@@ -55,9 +65,10 @@ typedef struct Backend {
     Kernel *kernel;
     Arena *arena;
     const CodegenOptions *options;
-    Target target;
-    Allowance allowed;
-    Refusal *refusal;
+    Hardware hardware;
+    Plan plan;
+    Allowance used;  // of what the plan allows
+    Refusal refusal; // if it has a message, no further pass runs
     Program *program;
     Names names;
     VEC(ValueInfo *) values;
@@ -91,14 +102,19 @@ typedef struct Backend {
     bool takes_turns;
     bool awaits_cluster_start;
 
+    int register_limit, spilled_registers; // for each thread that computes
+
+    VEC(MmaPlan *) products;
     VEC(Transfer *) transfers;
     VEC(Ring *) rings;
     VEC(Buffer *) buffers;
 } Backend;
 
-// Ends this attempt. The message reaches the user if it was the last.
-_Noreturn void refuse(Backend *backend, SourcePos pos, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+// Gives up this plan once the pass has returned. The message reaches the user if no plan fits.
+void refuse(Backend *backend, SourcePos pos, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+// Whether the plan allows what the caller would otherwise use.
+bool may_use(Backend *backend, Allowance feature);
 
 void report_schedule(Backend *backend, const char *name, bool applied, const char *reason);
 void report_conversion(Backend *backend, SourcePos pos, const char *method);
@@ -122,6 +138,9 @@ Op *insert_sync(Backend *backend, const Cursor *cursor);
 bool is_block_loop(const Backend *backend, const Op *loop);
 // The innermost loop of the user's around `op`, or NULL.
 Op *enclosing_loop(const Backend *backend, const Op *op);
+
+int section_of(Backend *backend, const Op *loop); // 0 if it has none of its own
+const Region *likely_branch(Backend *backend, const Op *branch);
 
 Buffer *new_buffer(Backend *backend, const char *name, SourcePos pos, int bytes, int alignment);
 Ring *new_ring(Backend *backend, const char *name, SourcePos pos);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "codegen/passes.h"
+#include "codegen/planner.h"
 #include "ir/passes/passes.h"
 #include "ir/print.h"
 #include "ir/verify.h"
@@ -19,6 +20,7 @@ static const struct {
 } PASSES[] = {
     PASS(lower_interface),
     PASS(count_loops),
+    PASS(describe_workload),
     PASS(survey_memory),
     // Decisions.
     PASS(choose_mma_instructions),
@@ -48,17 +50,9 @@ static const struct {
     PASS(plan_shared_memory),
     PASS(plan_registers),
     PASS(insert_barriers),
+    PASS(measure_pace),
 };
 #undef PASS
-
-static const Allowance ATTEMPTS[] = {
-    ALLOW_ALL,
-    ALLOW_ALL & ~ALLOW_TMA_STORES,
-    ALLOW_ALL & ~(ALLOW_TMA_STORES | ALLOW_STAGING),
-    ALLOW_TMA | ALLOW_PREFETCH | ALLOW_STAGING | ALLOW_TMA_STORES,
-    ALLOW_PREFETCH,
-    0,
-};
 
 static void after_pass(const Kernel *kernel, const CodegenOptions *options, const char *name, Text *dump) {
     const char *wanted = options->dump_after;
@@ -77,44 +71,65 @@ static Region *copy_body(Kernel *kernel, const Region *body) {
     return cursor.region;
 }
 
-static bool attempt(Backend *backend, Text *dump) {
-    if (setjmp(backend->refusal->escape))
-        return false;
+// The optimized kernel, from which each plan starts.
+typedef struct Start {
+    Kernel *kernel;
+    const CodegenOptions *options;
+    const char *dump;
+} Start;
+
+static Backend *lower(void *context, Plan plan) {
+    const Start *start = context;
+    Arena *arena = kernel_arena(start->kernel);
+    Kernel *kernel = ARENA_NEW(arena, Kernel);
+    *kernel = *start->kernel;
+    kernel->body = copy_body(kernel, kernel->body);
+    Backend *backend = ARENA_NEW(arena, Backend);
+    *backend = (Backend){.kernel = kernel,
+                         .arena = arena,
+                         .options = start->options,
+                         .hardware = describe_hardware(start->options->arch, start->options->gpu),
+                         .plan = plan,
+                         .program = ARENA_NEW(arena, Program),
+                         .names = {.arena = arena}};
+    Text dump = {.arena = arena};
+    text_append(&dump, start->dump);
     for (int i = 0; i < COUNT_OF(PASSES); i++) {
         PASSES[i].run(backend);
-        after_pass(backend->kernel, backend->options, PASSES[i].name, dump);
+        if (backend->refusal.message)
+            break;
+        after_pass(kernel, start->options, PASSES[i].name, &dump);
     }
-    print_cuda(backend);
-    return true;
+    backend->program->dump = text_string(&dump);
+    return backend;
 }
 
-Program *generate_cuda(Kernel *kernel, const CodegenOptions *options) {
-    Arena *arena = kernel_arena(kernel);
-    Text dump = {.arena = arena};
+static Backend *plan_kernel(Kernel *kernel, const CodegenOptions *options) {
+    Text dump = {.arena = kernel_arena(kernel)};
     expand_shape_ops(kernel);
     for (const Pass *pass = OPTIMIZATION_PASSES; pass->name; pass++) {
         pass->run(kernel);
         after_pass(kernel, options, pass->name, &dump);
     }
-    const Region *optimized = kernel->body;
-    Refusal *refusal = ARENA_NEW(arena, Refusal);
-    for (int i = 0; i < COUNT_OF(ATTEMPTS); i++) {
-        // Stages that were asked for are not given up in silence.
-        if (kernel->hints.stages > 1 && !(ATTEMPTS[i] & ALLOW_PREFETCH))
-            break;
-        kernel->body = copy_body(kernel, optimized);
-        Backend backend = {.kernel = kernel,
-                           .arena = arena,
-                           .options = options,
-                           .target = target_for(options->arch),
-                           .allowed = ATTEMPTS[i],
-                           .refusal = refusal,
-                           .program = ARENA_NEW(arena, Program),
-                           .names = {.arena = arena}};
-        if (attempt(&backend, &dump)) {
-            backend.program->dump = text_string(&dump);
-            return backend.program;
-        }
-    }
-    report_fatal(kernel->compilation, refusal->pos, "%s", refusal->message);
+    return choose_plan(lower, &(Start){kernel, options, text_string(&dump)});
+}
+
+Program *generate_cuda(Kernel *kernel, const CodegenOptions *options) {
+    Backend *backend = plan_kernel(kernel, options);
+    if (backend->refusal.message)
+        report_fatal(kernel->compilation, backend->refusal.pos, "%s", backend->refusal.message);
+    print_cuda(backend);
+    return backend->program;
+}
+
+const Cost *plan_cost(Kernel *kernel, const CodegenOptions *options) {
+    const Backend *backend = plan_kernel(kernel, options);
+    return backend->refusal.message ? NULL : &backend->program->cost;
+}
+
+bool may_split(const Kernel *kernel) {
+    FOR_EACH_NESTED_OP (op, kernel->body)
+        if (op->code == OP_MMA && op->parent != kernel->body)
+            return kernel->hints.split != 1;
+    return false;
 }

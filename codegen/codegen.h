@@ -3,16 +3,20 @@
 #ifndef TILEC_CODEGEN_CODEGEN_H
 #define TILEC_CODEGEN_CODEGEN_H
 
+#include "codegen/model/estimate.h"
 #include "ir/ir.h"
 
 typedef struct CodegenOptions {
     int arch;            // 80 for sm_80, 90 for sm_90a, 100, 120 and so on
+    GpuModel gpu;        // that will run the code; zeroed for the default of `arch`
+    bool splits;         // let blocks share a loop of products, if there is such a loop
     bool wide_grid;      // the second or third block count may exceed CUDA's 65535
     bool even_blocks[3]; // the block count along an axis is known to be even, so blocks can be paired
     int blocks_per_sm;   // 1, 2 or 4 if the grid has at most that many blocks for each multiprocessor, else 0
     bool dependent_launch; // wait for the previous kernel inside this one, and let the next one start early
     bool line_directives;
-    const char *dump_after; // the name of a pass, or "all": see `Program.dump`
+    const char *line_folder; // if not NULL, it goes before the relative file names of #line directives
+    const char *dump_after;  // the name of a pass, or "all": see `Program.dump`
 } CodegenOptions;
 
 enum { MAX_MAP_RANK = 5 };
@@ -34,6 +38,7 @@ typedef enum ArgumentKind {
     ARGUMENT_SM_COUNT,
     ARGUMENT_TENSOR_MAP,     // `Program.tensor_maps.items[index]`: 128 bytes, aligned to 64
     ARGUMENT_FAILURE_RECORD, // a pointer to a FailureRecord that the host can read; may be null
+    ARGUMENT_SPLIT,          // a SplitArgument
 } ArgumentKind;
 
 // One parameter of the CUDA function. Integers are passed as the low `bytes` bytes of their value.
@@ -41,6 +46,13 @@ typedef struct Argument {
     ArgumentKind kind;
     int index, axis, bytes;
 } Argument;
+
+// Of W clusters of work, the last W - `whole` are each done in `parts` pieces, by as many clusters.
+typedef struct SplitArgument {
+    uint64_t partials; // the address of `Program.partial_bytes` for each block of each piece
+    uint64_t counters; // that of a zero uint32_t for each block that is split, which the kernel leaves zero
+    uint32_t whole, parts;
+} SplitArgument;
 
 // Filled by the first `assert` that fails while `state` is 0.
 typedef struct FailureRecord {
@@ -101,6 +113,10 @@ typedef struct Program {
     VEC(TensorMapPlan) tensor_maps;
     VEC(Assertion) assertions;
 
+    int partial_bytes; // 0 unless it takes an ARGUMENT_SPLIT
+
+    Cost cost;
+    int barriers;        // of the whole team, in one pass of the loop that has most
     int bytes_in_flight; // for each multiprocessor
     VEC(LoadReport) loads;
     VEC(MmaReport) mmas;
@@ -111,5 +127,11 @@ typedef struct Program {
 // Needs a kernel fresh from the builder, with its hints and array facts filled in, and consumes its body.
 // A kernel that does not fit the GPU is reported through `report_fatal`.
 Program *generate_cuda(Kernel *kernel, const CodegenOptions *options);
+
+// The same, but only as far as its cost. Gives NULL if it does not fit.
+const Cost *plan_cost(Kernel *kernel, const CodegenOptions *options);
+
+// Whether blocks may be able to share a loop of a kernel that is fresh from the builder.
+bool may_split(const Kernel *kernel);
 
 #endif

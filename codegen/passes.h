@@ -9,6 +9,7 @@ void expand_shape_ops(Kernel *kernel); // before the target-independent passes
 
 void lower_interface(Backend *backend);
 void count_loops(Backend *backend);
+void describe_workload(Backend *backend);
 void survey_memory(Backend *backend);
 void choose_mma_instructions(Backend *backend);
 void choose_team(Backend *backend);
@@ -33,6 +34,9 @@ void place_mma_waits(Backend *backend);
 void plan_shared_memory(Backend *backend);
 void plan_registers(Backend *backend);
 void insert_barriers(Backend *backend);
+void measure_pace(Backend *backend);
 void print_cuda(Backend *backend);
+
+int find_stream(const Workload *workload, int section, const Array *array); // -1 if it has none
 
 #endif

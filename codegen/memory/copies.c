@@ -176,7 +176,9 @@ static void write_pad(Backend *backend, Cursor cursor, const Transfer *transfer,
     if (access->is_box && (keeps_all || !unfinished.mask)) {
         keeps_all =
             insert_conjunction(&cursor, keeps_all, insert_box_within(&cursor, load, unfinished.edges));
-        cursor = insert_if(&cursor, insert_unary(&cursor, OP_NOT, keeps_all->type, keeps_all));
+        Value *needs_pad = insert_unary(&cursor, OP_NOT, keeps_all->type, keeps_all);
+        info_of(backend, needs_pad)->is_rarely_true = true;
+        cursor = insert_if(&cursor, needs_pad);
     }
     Value *kept = insert_kept(&cursor, load, unfinished);
     Value *pad = insert_broadcast(&cursor, insert_pad(&cursor, load), access->type);
@@ -184,7 +186,7 @@ static void write_pad(Backend *backend, Cursor cursor, const Transfer *transfer,
                                     insert_unary(&cursor, OP_NOT, kept->type, kept));
     machine_of(write)->access = *access;
     machine_of(write)->mask_run_bits = only_rows ? max_vector_bits(access) : 0;
-    if (backend->target.has_tma)
+    if (backend->hardware.has_tma)
         insert_primitive(&cursor, MACHINE_FENCE_ASYNC, NULL);
     insert_sync(backend, &cursor);
 }

@@ -1,6 +1,6 @@
 #include "codegen/memory/copy_rule.h"
 
-#include "codegen/target.h"
+#include "codegen/model/hardware.h"
 
 CopyAnswer choose_copy(CopyQuestion question) {
     if (!question.has_unit_stride)

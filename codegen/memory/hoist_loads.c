@@ -75,6 +75,6 @@ static void hoist_in(Hoister *hoister, const Region *region) {
 void hoist_loads(Backend *backend) {
     Hoister hoister = {backend,
                        .comes_later = ARENA_ARRAY(backend->arena, bool, backend->kernel->value_count)};
-    if (!backend->program->mmas.count)
+    if (!backend->products.count)
         hoist_in(&hoister, backend->kernel->body);
 }

@@ -19,7 +19,7 @@ static SharedAccess plan_access(Backend *backend, const Op *op, const Value *val
             machine->kind == MACHINE_SEND ? threads : bitmap_range(threads, 0, LANE_BITS + team.warp_bits));
     SharedLimits limits = {element_bytes, VECTOR_BYTES,
                            machine->kind == MACHINE_READ ||
-                               (backend->target.has_tma && !(idle % WARP_THREADS))};
+                               (backend->hardware.has_tma && !(idle % WARP_THREADS))};
     if (machine->kind == MACHINE_SEND || (machine->kind == MACHINE_WRITE && operand(op, 2)))
         limits = (SharedLimits){element_bytes, element_bytes << machine->mask_run_bits, false};
 

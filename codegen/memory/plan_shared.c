@@ -152,7 +152,7 @@ static int ample_stages(const Backend *backend) {
 }
 
 static int budget_for(const Backend *backend, int occupancy) {
-    return backend->target.shared_bytes_per_sm / occupancy - SYSTEM_SHARED_BYTES;
+    return backend->hardware.gpu.shared_bytes_per_sm / occupancy - SYSTEM_SHARED_BYTES;
 }
 
 static void set_stages(Backend *backend, int in_loops) {
@@ -162,7 +162,7 @@ static void set_stages(Backend *backend, int in_loops) {
     }
 }
 
-static _Noreturn void refuse_size(Backend *backend, int64_t bytes) {
+static void refuse_size(Backend *backend, int64_t bytes) {
     const Buffer *largest = backend->buffers.items[0];
     for (int i = 1; i < backend->buffers.count; i++)
         if (buffer_bytes(backend->buffers.items[i]) > buffer_bytes(largest))
@@ -171,7 +171,7 @@ static _Noreturn void refuse_size(Backend *backend, int64_t bytes) {
     refuse(
         backend, largest->pos,
         "the kernel needs %lld bytes of shared memory, but the limit on sm_%d%s is %d; use smaller tiles%s",
-        (long long)bytes, backend->options->arch, backend->target.has_wgmma ? "a" : "",
+        (long long)bytes, backend->options->arch, backend->hardware.has_wgmma ? "a" : "",
         budget_for(backend, 1),
         has_stages ? arena_printf(backend->arena, " or fewer than %d stages", largest->ring->stages) : "");
 }
@@ -184,7 +184,7 @@ static void report_stages(Backend *backend) {
     }
     for (int i = 0; i < backend->rings.count; i++) {
         const Ring *ring = backend->rings.items[i];
-        if (ring->in_loop || !program->mmas.count)
+        if (ring->in_loop || !backend->products.count)
             program->bytes_in_flight +=
                 resident_blocks(backend) * loaded_bytes(ring) * max_int(1, ring->stages - 1);
     }
@@ -195,23 +195,11 @@ static void report_stages(Backend *backend) {
 static int64_t wanted_bytes(const Planner *planner) {
     Backend *backend = planner->backend;
     set_stages(backend, backend->kernel->hints.occupancy ? 2 : MIN_SHARED_STAGES);
-    bool only_issues = backend->has_roles && backend->program->mmas.count == 1;
-    if (backend->occupancy > 1 && backend->program->mmas.count && !only_issues &&
+    bool only_issues = backend->has_roles && backend->products.count == 1;
+    if (backend->occupancy > 1 && backend->products.count && !only_issues &&
         lay_out(planner) > budget_for(backend, 2))
         set_stages(backend, 2);
     return lay_out(planner);
-}
-
-// A loop that cannot fetch ahead loses more than an epilogue gains from TMA.
-static void check_room_for_tma_stores(Backend *backend) {
-    bool has_tma_stores = false;
-    for (int i = 0; i < backend->buffers.count; i++)
-        has_tma_stores |= backend->buffers.items[i]->lifetime == LIVES_THROUGH_LOOPS;
-    for (int i = 0; i < backend->rings.count && has_tma_stores; i++) {
-        const Ring *ring = backend->rings.items[i];
-        if (ring->in_loop && ring->stages == 1 && ring->max_stages > 1)
-            refuse(backend, ring->pos, "shared memory has no room for both TMA stores and a second stage");
-    }
 }
 
 void plan_shared_memory(Backend *backend) {
@@ -226,12 +214,13 @@ void plan_shared_memory(Backend *backend) {
         backend->options->dependent_launch && backend->occupancy == 1 && wanted <= budget_for(backend, 2);
     int budget = budget_for(backend, leaves_room ? 2 : backend->occupancy);
     set_stages(backend, 1);
-    if (lay_out(&planner) > budget)
+    if (lay_out(&planner) > budget) {
         refuse_size(backend, lay_out(&planner));
+        return;
+    }
     grow_rings(&planner, budget, true, ample_stages(backend));
     grow_rings(&planner, budget, false, MAX_STAGES);
     grow_rings(&planner, budget, true, MAX_STAGES);
-    check_room_for_tma_stores(backend);
     backend->program->shared_bytes = (int)lay_out(&planner);
     report_stages(backend);
 }

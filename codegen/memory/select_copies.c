@@ -89,7 +89,7 @@ static Staging decide_for_loop(const Selector *selector, const Candidate *candid
     int in_flight = resident_blocks(backend) * candidate->loop_facts->bytes;
     // A few blocks load, wait and compute in step, so their loads are in flight for only part of the time.
     int parts = backend->occupancy > FEW_BLOCKS ? 1 : candidate->loop_facts->has_folds ? 3 : 2;
-    int needed = backend->target.needed_bytes_in_flight * parts;
+    int needed = backend->hardware.needed_bytes_in_flight * parts;
     return (Staging){in_flight < needed,
                      arena_printf(backend->arena,
                                   "direct loads keep %d bytes in flight on a multiprocessor, which needs %d",
@@ -103,7 +103,8 @@ static bool would_crowd_products(const Selector *selector, const Candidate *cand
     if (candidate->loop_facts->loop ||
         !vector_bits(&candidate->access, info_of(backend, result(candidate->load, 0))->wanted))
         return false;
-    int room = backend->target.shared_bytes_per_sm - EPILOGUE_BYTES - type_bytes(candidate->access.type);
+    int room =
+        backend->hardware.gpu.shared_bytes_per_sm - EPILOGUE_BYTES - type_bytes(candidate->access.type);
     for (int i = 0; i < selector->loops.count; i++)
         if (selector->loops.items[i]->has_tensor_cores &&
             WANTED_STAGES * selector->loops.items[i]->bytes > room)
@@ -123,8 +124,6 @@ static Staging decide_staging(const Selector *selector, const Candidate *candida
         return (Staging){false, "the hint asks for it"};
     if (backend->team.block_bits)
         return (Staging){false, "it is spread over a cluster"};
-    if (!(backend->allowed & ALLOW_STAGING))
-        return (Staging){false, "shared memory has no room for it"};
     if (slice_has(&selector->steering, tile))
         return (Staging){false, "other loads depend on it"};
     if (candidate->hint != HINT_AUTO)
@@ -143,11 +142,11 @@ static Staging decide_staging(const Selector *selector, const Candidate *candida
 static const char *tma_obstacle(Backend *backend, const Candidate *candidate) {
     if (!candidate->access.is_box)
         return "gathered rows take cp.async.cg";
-    if (!backend->target.has_tma)
+    if (!backend->hardware.has_tma)
         return "before sm_90 there is no TMA, so it takes cp.async.cg";
     if (backend->program->pack > 1)
         return "a block of one warp takes cp.async.cg";
-    if (!(backend->allowed & ALLOW_TMA))
+    if (!may_use(backend, ALLOW_TMA))
         return "shared memory must be reused, which cp.async.cg allows";
     if (!candidate->access.array->facts.mappable)
         return "no tensor map can describe the array, so it takes cp.async.cg";
@@ -169,13 +168,14 @@ static void add_transfer(Backend *backend, const Candidate *candidate, CopyPath 
     ValueInfo *info = info_of(backend, result(candidate->load, 0));
     Layout along_rows = coalesced_layout(backend, &candidate->access, backend->team);
     info->transfer = ARENA_NEW(backend->arena, Transfer);
-    *info->transfer =
-        (Transfer){.load = candidate->load,
-                   .access = candidate->access,
-                   .path = path,
-                   .report = backend->program->loads.count,
-                   .feeds_mma = candidate->feeds_mma,
-                   .wants_swizzle = candidate->read_by >= 0 || !same_threads(info->wanted, &along_rows)};
+    *info->transfer = (Transfer){
+        .load = candidate->load,
+        .access = candidate->access,
+        .path = path,
+        .section = candidate->loop_facts->loop ? section_of(backend, candidate->loop_facts->loop) : 0,
+        .report = backend->program->loads.count,
+        .feeds_mma = candidate->feeds_mma,
+        .wants_swizzle = candidate->read_by >= 0 || !same_threads(info->wanted, &along_rows)};
     VEC_PUSH(backend->arena, &backend->transfers, info->transfer);
 }
 
@@ -186,6 +186,8 @@ void select_copies(Backend *backend) {
     for (int i = 0; i < selector.candidates.count; i++) {
         Candidate *candidate = &selector.candidates.items[i];
         candidate->staging = decide_staging(&selector, candidate);
+        if (candidate->staging.is_staged && candidate->read_by < 0 && !may_use(backend, ALLOW_STAGING))
+            candidate->staging = (Staging){false, "shared memory has no room for it"};
         if (candidate->staging.is_staged && candidate->loop_facts->loop &&
             ask_rule(backend, candidate).path == COPY_TMA)
             candidate->loop_facts->waits_on_tma = true;
@@ -202,7 +204,7 @@ void select_copies(Backend *backend) {
         VEC_PUSH(backend->arena, &backend->program->loads,
                  (LoadReport){candidate->load->pos, access->array->name, type_bytes(access->type),
                               access->alignment, .stages = 1, copy_path_name(answer.path), answer.reason});
-        if (!candidate->staging.is_staged && backend->program->mmas.count == 0)
+        if (!candidate->staging.is_staged && backend->products.count == 0)
             backend->program->bytes_in_flight +=
                 (type_bytes(access->type) >> backend->team.block_bits) * resident_blocks(backend);
     }

@@ -58,8 +58,8 @@ static bool may_straddle(const Op *store) {
 }
 
 bool can_stage_store(Backend *backend, const Op *store, const Layout *layout) {
-    if (store->code != OP_STORE || !backend->target.has_tma || !(backend->allowed & ALLOW_TMA_STORES) ||
-        !backend->program->mmas.count || operand(store, MEMORY_MASK))
+    if (store->code != OP_STORE || !backend->hardware.has_tma || !backend->products.count ||
+        operand(store, MEMORY_MASK))
         return false;
     Access access = describe_access(store);
     if (!access.array->facts.mappable || access.edge_alignment < VECTOR_BYTES || !access.has_unit_stride ||
@@ -74,7 +74,7 @@ bool can_stage_store(Backend *backend, const Op *store, const Layout *layout) {
     return swizzle_bytes >= 32 && box_bytes >= max_int(MIN_BOX_BYTES, 8 * swizzle_bytes) &&
            bitmap_within(layout->threads, bitmap_reach(box)).count == LANE_BITS &&
            bitmap_without(layout->registers, bitmap_reach(box)).count <= MAX_PARTS_BITS &&
-           is_alone(backend, store);
+           is_alone(backend, store) && may_use(backend, ALLOW_TMA_STORES);
 }
 
 static Cursor insert_if_elected(const Cursor *cursor) {
@@ -159,11 +159,11 @@ void stage_stores(Backend *backend) {
         }
         VEC_PUSH(backend->arena, &machine_of(final_wait)->reads, buffer);
     }
-    if (backend->program->mmas.count)
+    if (backend->products.count)
         report_schedule(
             backend, "tma_store", final_wait,
             final_wait ? "results leave through shared memory and TMA, while the warps go on"
-            : !(backend->allowed & ALLOW_TMA_STORES)
+            : !(backend->plan.allowed & ALLOW_TMA_STORES)
                 ? "shared memory has no room for it"
                 : "no store is aligned, unmasked, alone on its array and in need of another layout");
 }

@@ -9,6 +9,7 @@ struct Transfer {
     Op *load;
     Access access;
     CopyPath path;
+    int section;        // of the workload
     int report;         // in `Program.loads`
     bool feeds_mma;     // straight from shared memory
     bool wants_swizzle; // its readers do not go along its rows

@@ -59,10 +59,10 @@ static bool has_tensor_instruction(DType dtype) {
            (dtype_is(dtype, KIND_INTEGER) && dtype_bytes(dtype) == 1);
 }
 
-static const char *wgmma_obstacle(const Backend *backend, const MmaPlan *plan) {
+static const char *wgmma_obstacle(Backend *backend, const MmaPlan *plan) {
     const MmaSide *a = &plan->sides[0], *b = &plan->sides[1];
     int warps = backend->kernel->hints.warps;
-    if (!backend->target.has_wgmma)
+    if (!backend->hardware.has_wgmma)
         return "only sm_90a has wgmma";
     if (plan->batch.count)
         return "the batch is spread over warps, which wgmma cannot do";
@@ -70,10 +70,10 @@ static const char *wgmma_obstacle(const Backend *backend, const MmaPlan *plan) {
         return "the tile is below wgmma's 64 by 8";
     if (warps && warps < WARPGROUP_WARPS)
         return "wgmma needs four warps";
-    return NULL;
+    return may_use(backend, ALLOW_WGMMA) ? NULL : "shared memory has no room for wgmma's operands";
 }
 
-static const char *choose_instruction(const Backend *backend, const Op *op, MmaPlan *plan, bool *swap) {
+static const char *choose_instruction(Backend *backend, const Op *op, MmaPlan *plan, bool *swap) {
     const MmaSide *a = &plan->sides[0], *b = &plan->sides[1];
     plan->instruction = MMA_FMA;
     if (!has_tensor_instruction(plan->input))
@@ -146,6 +146,7 @@ static void choose_for(Backend *backend, Op *op) {
     add_operand(backend->kernel, op, NULL);
     add_operand(backend->kernel, op, NULL);
     make_machine(backend->kernel, op, MACHINE_MMA)->mma = plan;
+    VEC_PUSH(backend->arena, &backend->products, plan);
 }
 
 void choose_mma_instructions(Backend *backend) {

@@ -70,10 +70,10 @@ static Cursor cursor_for(Backend *backend, Op *user, const Value *value) {
 
 // Two slots let a loop write the next side while the tensor cores read this one. The barrier that publishes
 // one slot then also frees the other.
-static bool can_alternate(const Backend *backend, const Op *product, const Cursor *writing) {
+static bool can_alternate(Backend *backend, const Op *product, const Cursor *writing) {
     const Op *loop = product->parent->owner;
-    return backend->has_roles && backend->allowed & ALLOW_STAGING && is_async_mma(product) &&
-           writing->region == product->parent && loop->code == OP_FOR && !is_block_loop(backend, loop);
+    return backend->has_roles && is_async_mma(product) && writing->region == product->parent &&
+           loop->code == OP_FOR && !is_block_loop(backend, loop) && may_use(backend, ALLOW_STAGING);
 }
 
 static void write_to_shared(Backend *backend, Op *op, int index) {

@@ -58,6 +58,9 @@ static inline bool is_async_mma(const Op *op) {
     return is_mma_with(op, MMA_WGMMA) && !machine_of(op)->mma->promotes;
 }
 
+// Whether `op`, leaving its regions aside, needs the sums of an earlier `product` that may still be running.
+bool must_wait_for(const Op *op, const Op *product);
+
 // The strongest instruction in `region`, or -1 if it has no product.
 int strongest_mma(const Region *region);
 

@@ -204,6 +204,7 @@ static Op *insert_steady_loop(const Rotation *rotation, const Cursor *cursor, Va
     Op *steady = inside.region->owner;
     ValueList *arguments = &inside.region->arguments;
     arguments->items[0]->name = loop->regions[0]->arguments.items[0]->name;
+    info_of(rotation->backend, arguments->items[0])->section = section_of(rotation->backend, loop);
     arguments->items[0]->facts = loop->regions[0]->arguments.items[0]->facts;
     for (int i = 0; i < initial.count; i++) {
         add_operand(kernel, steady, initial.items[i]);

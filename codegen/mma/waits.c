@@ -41,6 +41,14 @@ static bool continues(const Flight *flight, const Op *op, int index, const Op *e
            machine_of(op)->mma->column_bits == machine_of(earlier)->mma->column_bits;
 }
 
+bool must_wait_for(const Op *op, const Op *product) {
+    for (int i = 0; i < op->operands.count && !is_view(op) && op->code != OP_YIELD; i++)
+        if (operand(op, i) && look_through_views(operand(op, i), NULL)->op == product &&
+            !(i == MMA_ACC && is_async_mma(op)))
+            return true;
+    return false;
+}
+
 // Whether `op` makes, or lets others make, the next iteration's side in the place of the one that `product`
 // reads.
 static bool overwrites_operand(const Op *op, const Op *product) {

@@ -155,7 +155,7 @@ static void describe_launch(Text *out, const Backend *backend) {
     const Program *program = backend->program;
     const Kernel *kernel = backend->kernel;
     text_printf(out, "// Kernel `%s`, compiled by tilec for sm_%d%s.\n//\n", kernel->name,
-                backend->options->arch, backend->target.has_wgmma ? "a" : "");
+                backend->options->arch, backend->hardware.has_wgmma ? "a" : "");
     text_printf(out, "// Launch %s, with %d threads and %d bytes of dynamic shared memory.\n",
                 GRIDS[program->grid_mode], program->threads, program->shared_bytes);
     if (backend->team.block_bits)

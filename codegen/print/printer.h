@@ -25,7 +25,8 @@ typedef struct Printer {
     Arena *arena;
     Text out;
     int depth;
-    Spelling *values; // by id
+    Spelling *values;      // by id
+    const Source *indexed; // the file whose lines start at `line_starts`
     VEC(size_t) line_starts;
     SourcePos pos;            // of the operation being printed
     int quoted_line;          // the last that was shown in a comment

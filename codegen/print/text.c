@@ -11,6 +11,8 @@ static void indent(Printer *printer) {
 }
 
 static void index_lines(Printer *printer, const Source *source) {
+    printer->indexed = source;
+    printer->line_starts.count = 0;
     VEC_PUSH(printer->arena, &printer->line_starts, 0);
     for (size_t i = 0; i < source->length; i++) {
         bool is_crlf = source->text[i] == '\r' && i + 1 < source->length && source->text[i + 1] == '\n';
@@ -21,9 +23,8 @@ static void index_lines(Printer *printer, const Source *source) {
 
 // Shows the line of the program that the next statements come from, less its comment and whatever C might
 // take for the end of one.
-static void quote_source(Printer *printer, int line) {
-    const Source *source = printer->backend->kernel->compilation->source;
-    if (!printer->line_starts.count)
+static void quote_source(Printer *printer, const Source *source, int line) {
+    if (source != printer->indexed)
         index_lines(printer, source);
     if (line > printer->line_starts.count)
         return;
@@ -45,15 +46,26 @@ static void quote_source(Printer *printer, int line) {
     text_printf(&printer->out, "// %d: %.*s\n", line, length, quoted);
 }
 
+// NVRTC copies the name into the PTX, where ptxas knows no escape for a quote.
+static const char *spell_file_name(Printer *printer, const Source *source) {
+    const char *folder = source->name[0] == '/' ? NULL : printer->backend->options->line_folder;
+    char *name =
+        arena_printf(printer->arena, "%s%s%s", folder ? folder : "", folder ? "/" : "", source->name);
+    for (char *quote = name; (quote = strchr(quote, '"'));)
+        *quote = '\'';
+    return spell_string(printer, name);
+}
+
 static void start_line(Printer *printer) {
     const Kernel *kernel = printer->backend->kernel;
+    const Source *source = printer->pos.source ? printer->pos.source : kernel->compilation->source;
     int line = printer->pos.line;
-    if (line && line != printer->quoted_line && line != kernel->pos.line)
-        quote_source(printer, line);
+    if (line && line != printer->quoted_line &&
+        (line != kernel->pos.line || source != kernel->compilation->source))
+        quote_source(printer, source, line);
     printer->quoted_line = line;
     if (line && printer->backend->options->line_directives)
-        text_printf(&printer->out, "#line %d %s\n", line,
-                    spell_string(printer, kernel->compilation->source->name));
+        text_printf(&printer->out, "#line %d %s\n", line, spell_file_name(printer, source));
     indent(printer);
 }
 

@@ -48,7 +48,7 @@ void prefetch_epilogue(Backend *backend) {
 // Needs: the block schedule. Leaves: under dependent launch, a wait for the previous kernel before any access
 // to global memory, and prefetches before that.
 void await_previous_kernel(Backend *backend) {
-    if (!backend->options->dependent_launch || !backend->target.has_tma)
+    if (!backend->options->dependent_launch || !backend->hardware.has_tma)
         return;
     Cursor start = cursor_at_start(backend->kernel, backend->kernel->body);
     insert_primitive(&start, MACHINE_START_NEXT_KERNEL, NULL);

@@ -142,6 +142,8 @@ static bool may_wait_for_blocks(const Backend *backend) {
 static const char *pairing_obstacle(Backend *backend, const Usage *usage, int axis) {
     if (!backend->has_roles)
         return "it needs producer warps";
+    if (backend->hardware.gpu.largest_cluster < 2)
+        return "this GPU has no room for clusters";
     if (backend->kernel->hints.cluster == 1)
         return "the hint forbids it";
     if (may_wait_for_blocks(backend))
@@ -226,7 +228,7 @@ static Order order_along_rows(Backend *backend) {
 }
 
 Order choose_block_order(Backend *backend) {
-    if (!backend->program->mmas.count)
+    if (!backend->products.count)
         return order_along_rows(backend);
     Order order;
     Usage usage = measure_usage(backend);

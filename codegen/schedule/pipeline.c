@@ -78,7 +78,7 @@ static bool writes_memory(const Op *loop) {
 static int stages_for_bandwidth(const Backend *backend, const Ring *ring, const Op *loop) {
     bool may_only_reach = resident_blocks(backend) > 1 && writes_memory(loop);
     int bytes = max_int(1, resident_blocks(backend) * loaded_bytes(ring));
-    return min_int(MAX_STAGES, 2 + (backend->target.needed_bytes_in_flight - may_only_reach) / bytes);
+    return min_int(MAX_STAGES, 2 + (backend->hardware.needed_bytes_in_flight - may_only_reach) / bytes);
 }
 
 static void limit_stages(Backend *backend, Ring *ring) {

@@ -45,9 +45,9 @@ Value *fill_in_place(Backend *backend, Ring *ring) {
 
 bool can_fill_ahead(Backend *backend, const Op *load) {
     const Op *loop = load->parent->owner;
-    return backend->allowed & ALLOW_PREFETCH && backend->kernel->hints.stages != 1 && loop &&
-           loop->code == OP_FOR && !is_block_loop(backend, loop) &&
-           info_of(backend, result(load, 0))->is_early && !slice_of(backend, load->parent, load).is_blocked;
+    return backend->kernel->hints.stages != 1 && loop && loop->code == OP_FOR &&
+           !is_block_loop(backend, loop) && info_of(backend, result(load, 0))->is_early &&
+           !slice_of(backend, load->parent, load).is_blocked && may_use(backend, ALLOW_PREFETCH);
 }
 
 // Works out the operands of the ring's loads for iteration `counter`.

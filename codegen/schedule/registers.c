@@ -42,7 +42,7 @@ static int producer_registers(const Backend *backend) {
 
 // Left alone, ptxas spends registers on loading early, where more blocks would hide the same latency better.
 static int blocks_to_guarantee(const Backend *backend) {
-    if (backend->program->mmas.count || backend->kernel->hints.occupancy)
+    if (backend->products.count || backend->kernel->hints.occupancy)
         return backend->occupancy;
     if (backend->held_registers < MIN_HELD_REGISTERS)
         return 0;
@@ -66,7 +66,7 @@ void plan_registers(Backend *backend) {
         team_threads(backend->team) * program->pack + (backend->has_roles ? WARPGROUP_THREADS : 0);
     int producer = producer_registers(backend);
     backend->occupancy =
-        max_int(1, min_int(backend->occupancy, backend->target.threads_per_sm / program->threads));
+        max_int(1, min_int(backend->occupancy, backend->hardware.gpu.threads_per_sm / program->threads));
     // ptxas refuses an instruction that does not fit the registers at launch, whatever is handed over later.
     int at_launch =
         max_int(backend->has_roles ? producer + 1 : 0, widest_instruction(backend->kernel) + SPARE_REGISTERS);
@@ -81,4 +81,6 @@ void plan_registers(Backend *backend) {
         backend->producer_registers = producer;
         backend->consumer_registers = consumer;
     }
+    backend->register_limit =
+        min_int(MAX_THREAD_REGISTERS, max_int(backend->consumer_registers, registers_at_launch(backend)));
 }

@@ -14,7 +14,7 @@ static bool producer_can_fetch(Backend *backend, const Transfer *transfer) {
 static const char *roles_obstacle(Backend *backend) {
     if (strongest_mma(backend->kernel->body) != MMA_WGMMA)
         return "only wgmma leaves warps free to do nothing but load";
-    if (!(backend->allowed & ALLOW_ROLES))
+    if (!may_use(backend, ALLOW_ROLES))
         return "shared memory has no room for buffers that last the whole kernel";
     if (1 << backend->team.warp_bits == MAX_WARPS)
         return "the block has no room for more warps";
@@ -31,7 +31,7 @@ static const char *roles_obstacle(Backend *backend) {
 
 // Needs: transfers. Leaves: the producer's marked.
 void choose_roles(Backend *backend) {
-    if (!backend->program->mmas.count)
+    if (!backend->products.count)
         return;
     const char *obstacle = roles_obstacle(backend);
     report_schedule(backend, "warp_roles", !obstacle,

@@ -1,14 +1,12 @@
 // Needs: mma instructions. Leaves: the warps and blocks that share a tile, and the occupancy to plan for.
+#include "codegen/cost/pressure.h"
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
-#include "codegen/schedule/pressure.h"
 #include "codegen/schedule/slice.h"
 #include "ir/passes/patterns.h"
 #include "ir/scalar.h"
 
 enum {
-    TYPICAL_SM_COUNT = 132,
-    MAX_BLOCKS_PER_SM = 32,
     OTHER_REGISTERS = 24, // for addresses, counters and temporaries
     // Elements for each thread.
     FEWEST_ELEMENTS = 16,
@@ -86,25 +84,26 @@ static bool has_rows_for_two_warpgroups(const Kernel *kernel) {
 }
 
 // An upper bound on a block count that does not depend on the arguments, or a huge number.
-static double most_blocks(const Value *count, int depth) {
+static double most_blocks(const Backend *backend, const Value *count, int depth) {
     const Op *op = count->op;
     if (!op || depth > 8)
         return INT32_MAX;
     if (op->code == OP_CONSTANT)
         return scalar_to_double(count->type.dtype, op->bits);
     if (op->code == OP_SM_COUNT)
-        return TYPICAL_SM_COUNT;
+        return backend->hardware.gpu.sm_count;
     if (op->code != OP_MUL && op->code != OP_MINIMUM)
         return INT32_MAX;
-    double left = most_blocks(operand(op, 0), depth + 1), right = most_blocks(operand(op, 1), depth + 1);
+    double left = most_blocks(backend, operand(op, 0), depth + 1),
+           right = most_blocks(backend, operand(op, 1), depth + 1);
     return op->code == OP_MUL ? left * right : left < right ? left : right;
 }
 
 static int blocks_per_sm_in_grid(const Backend *backend) {
     double blocks = 1;
     for (int axis = 0; axis < 3; axis++)
-        blocks *= most_blocks(operand(backend->kernel->launch->last, axis), 0);
-    double each = blocks / TYPICAL_SM_COUNT;
+        blocks *= most_blocks(backend, operand(backend->kernel->launch->last, axis), 0);
+    double each = blocks / backend->hardware.gpu.sm_count;
     int most = each > 1 && each < MAX_BLOCKS_PER_SM ? (int)(each + 0.999) : each > 1 ? MAX_BLOCKS_PER_SM : 1;
     return backend->options->blocks_per_sm ? min_int(most, backend->options->blocks_per_sm) : most;
 }
@@ -122,11 +121,11 @@ static int warps_without_products(const Backend *backend, Sizes sizes) {
         warps = max_int(warps, min_int(warps_for(sizes.held, USUAL_ELEMENTS), 8));
     // Half the warps make for twice the blocks, and so twice the bytes in flight. More make for fewer blocks,
     // whose rows are still in the cache when they are read again.
-    int64_t in_flight = sizes.loaded * (backend->target.threads_per_sm / (warps * WARP_THREADS));
+    int64_t in_flight = sizes.loaded * (backend->hardware.gpu.threads_per_sm / (warps * WARP_THREADS));
     if (backend->rereads)
         warps = max_int(warps, min_int(warps_for(sizes.largest, 4), 8));
     else if (warps == 4 && blocks_per_sm_in_grid(backend) == MAX_BLOCKS_PER_SM &&
-             in_flight <= backend->target.needed_bytes_in_flight)
+             in_flight <= backend->hardware.needed_bytes_in_flight)
         warps = 2;
     bool is_roomy = backend->team.block_bits || (sizes.has_folds && !sizes.is_held);
     return max_int(warps, warps_for(sizes.largest, is_roomy ? 2 * USUAL_ELEMENTS : USUAL_ELEMENTS));
@@ -144,10 +143,10 @@ static int default_warps(const Backend *backend, Sizes sizes, int instruction) {
         8, max_int(warps, min_int(warps_for(sizes.largest, has_blocks_to_spare ? FMA_ELEMENTS : 4), 4)));
 }
 
-static const char *spreading_obstacle(const Backend *backend) {
-    if (!backend->target.has_tma)
+static const char *spreading_obstacle(Backend *backend) {
+    if (!backend->hardware.has_tma)
         return "clusters need sm_90 or later";
-    if (!(backend->allowed & ALLOW_SPREADING))
+    if (!may_use(backend, ALLOW_SPREADING))
         return "too much data would have to move between the blocks";
     return NULL;
 }
@@ -169,7 +168,9 @@ static int choose_spread(Backend *backend, Sizes sizes) {
     // possible.
     int limit = sizes.is_held && !has_common_load(backend, sizes.largest) ? LARGEST_UNSPREAD_TILE
                                                                           : 2 * LARGEST_UNSPREAD_TILE;
-    int blocks = min_int(MAX_CLUSTER, hint ? hint : sizes.largest > limit ? sizes.largest / SPREAD_SHARE : 1);
+    int most =
+        backend->hardware.has_tma ? min_int(MAX_CLUSTER, backend->hardware.gpu.largest_cluster) : MAX_CLUSTER;
+    int blocks = min_int(most, hint ? hint : sizes.largest > limit ? sizes.largest / SPREAD_SHARE : 1);
     if (blocks < 2)
         return 0;
     const char *obstacle = spreading_obstacle(backend);
@@ -184,9 +185,8 @@ static int choose_pack(Backend *backend, Sizes sizes) {
     Hints hints = backend->kernel->hints;
     bool has_hints = hints.warps || hints.cluster || hints.occupancy || hints.copy || sizes.has_copy_hints;
     bool is_brief = !sizes.has_loops && sizes.moved <= MAX_PACKED_BYTES && sizes.largest <= MAX_PACKED_TILE;
-    if (has_hints || !(backend->allowed & ALLOW_PACKING) ||
-        blocks_per_sm_in_grid(backend) < MAX_BLOCKS_PER_SM ||
-        !(is_brief || warps_without_products(backend, sizes) == 1))
+    if (has_hints || blocks_per_sm_in_grid(backend) < MAX_BLOCKS_PER_SM ||
+        !(is_brief || warps_without_products(backend, sizes) == 1) || !may_use(backend, ALLOW_PACKING))
         return 1;
     report_schedule(
         backend, "pack_blocks", true,
@@ -200,7 +200,8 @@ static int choose_pack(Backend *backend, Sizes sizes) {
 static int expected_occupancy(const Backend *backend, int instruction) {
     int threads = team_threads(backend->team) * backend->program->pack;
     int registers = backend->tile_registers + (instruction < 0 ? OTHER_REGISTERS : 3 * OTHER_REGISTERS);
-    int fitting = min_int(backend->target.threads_per_sm / threads, REGISTERS_PER_SM / (threads * registers));
+    int fitting =
+        min_int(backend->hardware.gpu.threads_per_sm / threads, REGISTERS_PER_SM / (threads * registers));
     int hint = backend->kernel->hints.occupancy;
     // A product wants deep buffers more than it wants neighbours.
     int wanted = hint ? hint : instruction < 0 ? MAX_BLOCKS_PER_SM : threads > WARPGROUP_THREADS ? 1 : 4;
@@ -217,7 +218,9 @@ void choose_team(Backend *backend) {
     sizes.largest = max_int(1, sizes.largest >> backend->team.block_bits);
 
     backend->program->pack = instruction < 0 ? choose_pack(backend, sizes) : 1;
-    int hint = backend->program->pack > 1 ? 1 : backend->kernel->hints.warps;
+    int hint = backend->program->pack > 1     ? 1
+               : backend->kernel->hints.warps ? backend->kernel->hints.warps
+                                              : backend->plan.warps;
     int warps = hint ? hint : default_warps(backend, sizes, instruction);
     // A hint may not make a kernel impossible.
     warps = max_int(warps, max_int(warps_for(sizes.largest, MOST_ELEMENTS),

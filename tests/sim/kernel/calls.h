@@ -43,6 +43,8 @@ u32 shared_address(u32 offset);
 
 // Lets other threads run, then checks the access. The caller carries it out before anything else can run.
 void begin_atomic(Site site, const void *at, int bytes, bool writes);
+void begin_atomic_store(Site site, const void *at, int bytes);
+void fence_global();
 
 void shuffle(Site site, void *value, int bytes, int lane);
 bool elect_one(Site site);

@@ -1,0 +1,67 @@
+// Needs: the finished schedule. Leaves: the plan's pace, which with the workload gives the time of any
+// launch.
+#include <math.h>
+
+#include "codegen/cost/pressure.h"
+#include "codegen/cost/timeline.h"
+#include "codegen/memory/transfer.h"
+#include "codegen/passes.h"
+
+// A spilled register is written and read once in each pass, and ptxas then also serializes `wgmma`s.
+static const double SPILL_CYCLES = 12, SERIALIZED = 1.25;
+
+static void time_section(Backend *backend, const Region *region, int section, int spilled) {
+    Program *program = backend->program;
+    Timing timing = time_region(backend, region);
+    Pace *pace = &program->cost.pace;
+    pace->sections[section].alone =
+        (float)(spilled > 0 ? SERIALIZED * timing.cycles + SPILL_CYCLES * spilled : timing.cycles);
+    for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
+        pace->sections[section].busy[pipe] = (float)timing.busy[pipe];
+    if (spilled > 0)
+        pace->sections[section].busy[PIPE_ISSUE] += (float)(SPILL_CYCLES * spilled);
+    if (section)
+        program->barriers = max_int(program->barriers, timing.barriers);
+}
+
+// A slot that is being read is not in flight, so a ring of one slot makes each pass wait for its loads.
+static void time_rings(Backend *backend) {
+    Cost *cost = &backend->program->cost;
+    uint32_t stalled = 0;
+    for (int i = 0; i < backend->transfers.count; i++) {
+        const Transfer *transfer = backend->transfers.items[i];
+        const Ring *ring = transfer->ring;
+        int section = transfer->section,
+            stream = find_stream(&cost->workload, section, transfer->access.array);
+        float *in_flight = &cost->pace.sections[section].passes_in_flight, ahead = (float)ring->stages - 1;
+        if (transfer->multicast && stream >= 0)
+            cost->pace.multicast |= 1u << stream;
+        cost->pace.sections[section].busy[PIPE_SHARED] +=
+            (float)type_bytes(transfer->access.type) / BANK_LINE_BYTES / 2;
+        if (ahead)
+            *in_flight = *in_flight ? fminf(*in_flight, ahead) : ahead;
+        else
+            stalled |= 1u << section;
+    }
+    for (int section = 0; section < MAX_SECTIONS; section++)
+        cost->pace.sections[section].alone += stalled >> section & 1 ? MEMORY_LATENCY : 0;
+}
+
+void measure_pace(Backend *backend) {
+    Program *program = backend->program;
+    const Region *body = computing_region(backend);
+    int needed = peak_registers(new_meter(backend), body) + ADDRESS_REGISTERS;
+    int spilled = backend->products.count ? needed - backend->register_limit : 0;
+    backend->spilled_registers = max_int(0, spilled);
+    program->cost.pace = (Pace){.resident = resident_blocks(backend) * backend->plan.teams,
+                                .spread = 1 << backend->team.block_bits,
+                                .pack = program->pack,
+                                .is_persistent = program->grid_mode == GRID_PERSISTENT,
+                                .pair_axis = backend->pair_axis};
+    time_section(backend, backend->block_loop ? backend->block_loop->regions[0] : body, 0, spilled);
+    FOR_EACH_NESTED_OP (op, body)
+        if (is_loop(op) && section_of(backend, op))
+            time_section(backend, op->regions[0], section_of(backend, op), spilled);
+    time_rings(backend);
+    program->cost.lone_pace = program->cost.pace;
+}

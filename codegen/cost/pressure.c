@@ -1,0 +1,163 @@
+#include "codegen/cost/pressure.h"
+
+#include "codegen/mma/plan.h"
+
+// In the numbering of operations, which goes on from one measurement to the next.
+typedef struct Range {
+    int start, end;
+    bool is_data; // it cannot be made again from indices
+} Range;
+
+typedef struct Span {
+    const Region *region;
+    int first, last;
+} Span;
+
+struct Meter {
+    Backend *backend;
+    bool has_layouts;
+    VEC(Range) ranges; // by id
+    int origin, position;
+    ValueList tiles;
+    OpList flight; // products whose left operands are still being read from registers
+    VEC(int) pauses;
+    VEC(Span) spans;
+    VEC(int64_t) held;
+};
+
+Meter *new_meter(Backend *backend) {
+    Meter *meter = ARENA_NEW(backend->arena, Meter);
+    *meter = (Meter){backend, .has_layouts = true};
+    return meter;
+}
+
+static Range *range_of(const Meter *meter, const Value *value) {
+    while (is_view(value->op))
+        value = operand(value->op, 0);
+    return &meter->ranges.items[value->id];
+}
+
+static void define(Meter *meter, Value *value, bool is_data) {
+    if (is_view(value->op))
+        return;
+    is_data &= type_size(value->type) > 1;
+    *range_of(meter, value) = (Range){meter->position, meter->position, is_data};
+    if (is_data)
+        VEC_PUSH(meter->backend->arena, &meter->tiles, value);
+}
+
+static void follow_products(Meter *meter, Op *op) {
+    int finished = 0;
+    for (int i = 0; i < meter->flight.count; i++) {
+        const Op *product = meter->flight.items[i];
+        if (is_machine(op, MACHINE_MMA_WAIT) ? i < meter->flight.count - machine_of(op)->pending
+                                             : must_wait_for(op, product))
+            finished = i + 1;
+    }
+    for (int i = 0; i < meter->flight.count; i++) {
+        const Value *words = operand(meter->flight.items[i], MMA_LEFT);
+        if (words && range_of(meter, words)->end < meter->position)
+            range_of(meter, words)->end = meter->position;
+        if (i >= finished)
+            meter->flight.items[i - finished] = meter->flight.items[i];
+    }
+    meter->flight.count -= finished;
+    if (finished)
+        VEC_PUSH(meter->backend->arena, &meter->pauses, meter->position - 1);
+    if (is_async_mma(op))
+        VEC_PUSH(meter->backend->arena, &meter->flight, op);
+}
+
+static bool is_pause(const Meter *meter, const Op *op) {
+    if (!meter->has_layouts)
+        return op->code == OP_REDUCE || op->code == OP_SCAN || op->code == OP_MACHINE;
+    return is_machine(op, MACHINE_MMA) || is_machine(op, MACHINE_SYNC) || is_machine(op, MACHINE_AWAIT) ||
+           is_machine(op, MACHINE_FOLD) || op->code == OP_IF;
+}
+
+static void measure_region(Meter *meter, const Region *region) {
+    Arena *arena = meter->backend->arena;
+    int first_position = ++meter->position, outer_tiles = meter->tiles.count;
+    for (int i = 0; i < region->arguments.count; i++)
+        define(meter, region->arguments.items[i], true);
+    FOR_EACH_OP (op, region) {
+        bool is_data = !is_view(op) && !opcode_has(op->code, OP_ELEMENTWISE) && op->code != OP_ARANGE;
+        meter->position++;
+        if (meter->has_layouts)
+            follow_products(meter, op);
+        for (int i = 0; i < op->operands.count; i++) {
+            if (!operand(op, i))
+                continue;
+            Range *range = range_of(meter, operand(op, i));
+            range->end = meter->position;
+            is_data |= range->is_data;
+        }
+        if (is_pause(meter, op))
+            VEC_PUSH(arena, &meter->pauses, op->code == OP_SCAN ? meter->position - 1 : meter->position);
+        for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++)
+            measure_region(meter, op->regions[r]);
+        for (int i = 0; i < op->results.count; i++)
+            define(meter, result(op, i), is_data);
+    }
+    VEC_PUSH(arena, &meter->spans, (Span){region, first_position, meter->position});
+    if (!region->owner || !is_loop(region->owner))
+        return;
+    VEC_PUSH(arena, &meter->pauses, meter->position - 1);
+    for (int i = 0; i < outer_tiles; i++)
+        if (range_of(meter, meter->tiles.items[i])->end > first_position)
+            range_of(meter, meter->tiles.items[i])->end = meter->position;
+}
+
+// Narrow elements stay packed only as long as they are as they were loaded or converted.
+static int words_of(const Meter *meter, const Value *tile) {
+    int bytes = dtype_bytes(tile->type.dtype);
+    if (meter->has_layouts) {
+        bool is_packed =
+            !tile->op || !opcode_has(tile->op->code, OP_ELEMENTWISE) || tile->op->code == OP_CAST;
+        return register_count(layout_of(meter->backend, tile)) * max_int(bytes, is_packed ? 1 : 4) / 4;
+    }
+    if (reads_tile(tile->op))
+        return meter->backend->products.count ? 0 : type_size(tile->type) * bytes / 4;
+    return type_size(tile->type) * max_int(bytes, 4) / 4;
+}
+
+int peak_registers(Meter *meter, const Region *region) {
+    Arena *arena = meter->backend->arena;
+    while (meter->ranges.count < meter->backend->kernel->value_count)
+        VEC_PUSH(arena, &meter->ranges, (Range){0});
+    meter->tiles.count = meter->flight.count = meter->pauses.count = meter->spans.count = meter->held.count =
+        0;
+    meter->origin = meter->position;
+    measure_region(meter, region);
+    while (meter->held.count <= meter->position - meter->origin)
+        VEC_PUSH(arena, &meter->held, 0);
+    int64_t *held = meter->held.items, most = 0;
+    for (int i = 0; i < meter->tiles.count; i++) {
+        const Range *range = range_of(meter, meter->tiles.items[i]);
+        held[range->start - meter->origin] += words_of(meter, meter->tiles.items[i]);
+        held[range->end - meter->origin] -= words_of(meter, meter->tiles.items[i]);
+    }
+    for (int i = 1; i < meter->held.count; i++)
+        held[i] += held[i - 1];
+    for (int i = 0; i < meter->pauses.count; i++)
+        if (held[meter->pauses.items[i] - meter->origin] > most)
+            most = held[meter->pauses.items[i] - meter->origin];
+    return most < INT32_MAX ? (int)most : INT32_MAX;
+}
+
+int registers_around(const Meter *meter, const Region *region) {
+    const Span *span = meter->spans.items;
+    while (span->region != region)
+        span++;
+    int words = 0;
+    for (int i = 0; i < meter->tiles.count; i++) {
+        const Range *range = range_of(meter, meter->tiles.items[i]);
+        if (range->start < span->first && range->end >= span->last)
+            words += words_of(meter, meter->tiles.items[i]);
+    }
+    return words;
+}
+
+int held_words(Backend *backend) {
+    return peak_registers(&(Meter){backend, .has_layouts = false}, backend->kernel->body);
+}

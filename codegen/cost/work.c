@@ -1,0 +1,149 @@
+// Instruction counts are those of the SASS that CUDA 13.0 makes of each operation.
+#include "codegen/cost/work.h"
+
+#include "codegen/mma/plan.h"
+
+// For one element.
+typedef struct Instructions {
+    double plain, special;
+} Instructions;
+
+static const double HALF_RATE = 1.5; // comparisons, selections and conversions overlap arithmetic in part
+
+static Instructions of_function(Opcode code, bool is_fast) {
+    switch (code) {
+    case OP_EXP2: return (Instructions){is_fast ? 0 : 3, 1};
+    case OP_EXP: return (Instructions){is_fast ? 1 : 7, 1};
+    case OP_DIV:
+    case OP_SQRT:
+    case OP_RSQRT: return (Instructions){is_fast ? 1 : 7, 1};
+    case OP_SIGMOID: return (Instructions){is_fast ? 2 : 14, 2};
+    case OP_ERF: return (Instructions){is_fast ? 12 : 24, 1};
+    case OP_POW: return (Instructions){60, 2};
+    case OP_RANDOM_BITS: return (Instructions){15, 0};
+    default: return (Instructions){is_fast ? 2 : 20, 1};
+    }
+}
+
+static Instructions of_elementwise(const Backend *backend, const Op *op) {
+    DType dtype = operand(op, op->code == OP_WHERE)->type.dtype;
+    bool is_fast = backend->kernel->fast_math, is_float = !dtype_is(dtype, KIND_INTEGER | KIND_BOOL);
+    Instructions each = {HALF_RATE, 0};
+    if (opcode_has(op->code, OP_COSTLY))
+        each = is_float || op->code == OP_RANDOM_BITS ? of_function(op->code, is_fast && dtype != DTYPE_F64)
+                                                      : (Instructions){8, 0};
+    else if (op->code == OP_BITCAST || op->code == OP_NEG || op->code == OP_ABS)
+        each.plain = 0; // these become a part of their user's instruction
+    else if (op->code == OP_ADD || op->code == OP_SUB)
+        each.plain = !(is_fast && is_float && is_defined_by(operand(op, 0), OP_MUL));
+    else if (op->code == OP_MUL || op->code == OP_FMA || op->code == OP_CAST)
+        each.plain = 1;
+    const Rates *rates = &backend->hardware.rates;
+    double lanes = SCHEDULERS * WARP_THREADS;
+    each.plain *= dtype == DTYPE_F64 ? lanes / rates->f64
+                  : is_float         ? lanes / rates->f32
+                                     : max_int(1, dtype_bytes(dtype) / 4);
+    return each;
+}
+
+static double elements_of(Backend *backend, const Value *value) {
+    return register_count(layout_of(backend, value));
+}
+
+static void add_instructions(const Backend *backend, Work *work, Instructions each, double elements) {
+    work->busy[PIPE_ISSUE] += (each.plain + each.special) * elements;
+    work->busy[PIPE_SPECIAL] +=
+        each.special * elements * SCHEDULERS * WARP_THREADS / backend->hardware.rates.special;
+}
+
+// Each instruction moves up to 16 bytes for each thread.
+static void add_shared_traffic(Work *work, double thread_bytes) {
+    work->busy[PIPE_SHARED] += thread_bytes * SCHEDULERS * WARP_THREADS / BANK_LINE_BYTES;
+    work->busy[PIPE_ISSUE] += 1 + thread_bytes / 8;
+}
+
+static Work of_product(const Backend *backend, const Op *op) {
+    const MmaPlan *plan = machine_of(op)->mma;
+    const Rates *rates = &backend->hardware.rates;
+    int bytes = dtype_bytes(plan->input);
+    double sums = 1 << (plan->fragment.count + plan->pieces.count), depth = 1 << plan->sides[0].depth.count;
+    double steps = depth / (1 << plan->step_bits), products = sums * depth * SCHEDULERS * WARP_THREADS;
+    Work work = {0};
+    if (plan->instruction == MMA_WGMMA) {
+        // All four warps read the right operand together, and each its own rows of the left.
+        double instructions = steps * (1 << plan->pieces.count);
+        int lines = (1 << plan->column_bits) + (plan->sides[0].in_registers ? 0 : 1 << WGMMA_ROW_BITS);
+        work.busy[PIPE_SHARED] = instructions * lines * MMA_DEPTH_BYTES / BANK_LINE_BYTES;
+        work.busy[PIPE_TENSOR] = products * bytes / 2 / backend->hardware.rates.wgmma;
+        work.busy[PIPE_ISSUE] = 8 + 3 * instructions + (plan->promotes ? sums * steps / 4 : 0);
+        return work;
+    }
+    for (int i = 0; i < 2; i++)
+        if (!plan->sides[i].in_registers)
+            add_shared_traffic(&work, steps * (bytes << plan->sides[i].step.registers.count));
+    if (plan->instruction == MMA_FMA) {
+        work.busy[PIPE_SHARED] /= 4; // lanes that read the same word share it
+        work.busy[PIPE_ISSUE] += products / (plan->input == DTYPE_F64 ? rates->f64 : rates->f32);
+    } else {
+        work.busy[PIPE_TENSOR] =
+            plan->input == DTYPE_F64 ? products / rates->tensor_f64 : products * bytes / 2 / rates->mma_sync;
+        work.busy[PIPE_ISSUE] += 2 * steps * (1 << plan->pieces.count);
+    }
+    work.latency = 2 * SHARED_LATENCY;
+    return work;
+}
+
+static Work of_reduction(Backend *backend, const Op *op) {
+    BitMap lanes = bitmap_within(layout_of(backend, operand(op, 0))->threads, machine_of(op)->fold.bits);
+    double elements = elements_of(backend, operand(op, 0)) * max_int(1, lanes.count);
+    Work work = {.latency = lanes.count * SHUFFLE_LATENCY};
+    FOR_EACH_OP (inner, op->regions[0])
+        if (opcode_has(inner->code, OP_ELEMENTWISE))
+            add_instructions(backend, &work, of_elementwise(backend, inner), elements);
+    work.busy[PIPE_ISSUE] += lanes.count ? 2 * elements : 0;
+    return work;
+}
+
+static Work of_machine(Backend *backend, const Op *op) {
+    const Machine *machine = machine_of(op);
+    const Value *tile = op->results.count ? result(op, 0) : op->operands.count ? operand(op, 0) : NULL;
+    double bytes = tile ? elements_of(backend, tile) * dtype_bytes(tile->type.dtype) : 0;
+    Work work = {.busy[PIPE_ISSUE] = machine_has(op, IS_PURE) ? 0 : 4};
+    switch (machine->kind) {
+    case MACHINE_MMA: return of_product(backend, op);
+    case MACHINE_FOLD:
+    case MACHINE_SCAN: return of_reduction(backend, op);
+    case MACHINE_PACK:
+    case MACHINE_MMA_WAIT: break;
+    case MACHINE_SYNC:
+    case MACHINE_FENCE_ASYNC: work.latency = BARRIER_LATENCY; break;
+    case MACHINE_AWAIT: work.latency = SHARED_LATENCY; break;
+    case MACHINE_LDGSTS:
+        bytes = (double)type_bytes(machine->access.type) / team_threads(team_of(backend, op->parent));
+        work.busy[PIPE_ISSUE] = 8 * bytes / machine->access.alignment;
+        break;
+    default:
+        if (bytes > 4) {
+            add_shared_traffic(&work, bytes / (1 << bitmap_of_mask(machine->part.mask).count));
+            work.latency = op->results.count ? SHARED_LATENCY : 0;
+        }
+    }
+    return work;
+}
+
+Work work_of(Backend *backend, const Op *op) {
+    Work work = {0};
+    if (op->code == OP_MACHINE)
+        return of_machine(backend, op);
+    if (opcode_has(op->code, OP_ELEMENTWISE))
+        add_instructions(backend, &work, of_elementwise(backend, op), elements_of(backend, result(op, 0)));
+    if (is_memory_op(op)) {
+        const Value *tile =
+            reads_tile(op) || !operand(op, MEMORY_VALUE) ? result(op, 0) : operand(op, MEMORY_VALUE);
+        Access access = describe_access(op);
+        // An address, a bounds check and the instruction itself, for each vector.
+        work.busy[PIPE_ISSUE] =
+            5 * elements_of(backend, tile) / (1 << vector_bits(&access, layout_of(backend, tile)));
+    }
+    return work;
+}

@@ -1,0 +1,268 @@
+// A block's time is the longest of its own critical path, its share of the busiest pipe, and the time that
+// its bytes take to arrive. A launch is as many rounds of blocks as the multiprocessors need.
+#include "codegen/model/estimate.h"
+
+#include <math.h>
+
+#include "codegen/model/hardware.h"
+#include "support/bits.h"
+
+// Fitted to an H100; docs/performance.md has the method and the error.
+static const double LAUNCH_MICROSECONDS = 4.5;
+static const double SUSTAINED_CLOCK = 0.88;   // of the highest
+static const double MEMORY_EFFICIENCY = 0.91; // of the data sheet's bandwidth
+static const double SM_BYTES_PER_CYCLE = 56;  // between one multiprocessor and L2
+static const double L2_BYTES_PER_CYCLE = 28;  // for each multiprocessor, when all ask
+static const double BLOCK_START_CYCLES = 140; // between two blocks on one multiprocessor
+static const double UNHIDDEN_LATENCY = 0.15;  // of a block's idle time, that its neighbours fail to fill
+static const double SPLIT_CYCLES = 2500;      // for a fence, an atomic and a trip to L2
+static const double WORTH_SPLITTING = 0.96;
+
+enum { MAX_PARTS = 32, TYPICAL_EXTENT = 2048 };
+
+// Work that does not depend on how blocks are dealt out, for one block.
+typedef struct Demand {
+    double alone, busy[PIPE_COUNT];
+    double bytes, l2_bytes; // that reach the multiprocessor, and that L2 sends
+    double waiting;         // the cycles that latency takes of loads with only so many in flight
+} Demand;
+
+typedef struct Launch {
+    const Cost *cost;
+    const GpuModel *gpu;
+    const uint64_t *parameters;
+    const int64_t *grid;
+    double blocks, clock; // in cycles a microsecond
+    double passes[MAX_SECTIONS];
+    double stream_bytes[MAX_STREAMS]; // for one block
+    double from_memory;               // the share of all those that L2 does not have
+} Launch;
+
+static double leaf_value(const Launch *launch, Term term) {
+    switch (term.kind) {
+    case TERM_PARAMETER:
+        return !launch->parameters ? TYPICAL_EXTENT : (double)(int64_t)launch->parameters[(int)term.number];
+    case TERM_BLOCKS: return (double)launch->grid[(int)term.number];
+    case TERM_MEAN_BLOCK: return (double)(launch->grid[(int)term.number] - 1) / 2;
+    case TERM_SM_COUNT: return launch->gpu->sm_count;
+    default: return term.number;
+    }
+}
+
+static double least(double a, double b) {
+    return a < b ? a : b;
+}
+
+static double most(double a, double b) {
+    return a > b ? a : b;
+}
+
+static double combine(TermKind kind, double a, double b) {
+    switch (kind) {
+    case TERM_ADD: return a + b;
+    case TERM_SUB: return a - b;
+    case TERM_MUL: return a * b;
+    case TERM_DIV: return b ? floor(a / b) : 0;
+    default: return kind == TERM_MIN ? least(a, b) : most(a, b);
+    }
+}
+
+static double evaluate(const Launch *launch, const Postfix *formula) {
+    double stack[MAX_TERMS + 1] = {1};
+    int top = 0;
+    for (const Term *term = formula->terms; term < formula->terms + formula->count; term++) {
+        if (term->kind < TERM_ADD) {
+            stack[++top] = leaf_value(launch, *term);
+        } else if (top > 1) {
+            top--;
+            stack[top] = combine(term->kind, stack[top], stack[top + 1]);
+        }
+    }
+    return most(0, stack[top]);
+}
+
+// Only what lies inside an array is fetched, and memory supplies each byte of it at most once.
+static void measure_launch(Launch *launch) {
+    const Workload *workload = &launch->cost->workload;
+    launch->passes[0] = 1;
+    for (int i = 1; i < workload->section_count; i++)
+        launch->passes[i] =
+            launch->passes[workload->sections[i].parent] * evaluate(launch, &workload->sections[i].trips);
+    double total = 0, unique = 0, of_array = 0;
+    for (int i = 0; i < workload->stream_count; i++) {
+        const Stream *stream = &workload->streams[i];
+        double bytes = stream->bytes * launch->passes[stream->section], size = stream->element_bytes;
+        for (int axis = 0; axis < stream->rank; axis++) {
+            double extent = leaf_value(launch, stream->extents[axis]);
+            size *= extent;
+            if (extent < stream->box[axis])
+                bytes *= extent / stream->box[axis];
+        }
+        launch->stream_bytes[i] = bytes;
+        total += bytes;
+        of_array += bytes;
+        if (i + 1 == workload->stream_count || stream[1].array != stream->array) {
+            unique += least(of_array, size / launch->blocks);
+            of_array = 0;
+        }
+    }
+    launch->from_memory = total ? unique / total : 0;
+}
+
+// `part` is the share of the split loop that the block does.
+static Demand measure_demand(const Launch *launch, const Pace *pace, double part) {
+    const Workload *workload = &launch->cost->workload;
+    Demand demand = {0};
+    double share[MAX_SECTIONS];
+    double latency = L2_LATENCY + (MEMORY_LATENCY - L2_LATENCY) * least(1, 4 * launch->from_memory);
+    for (int i = 0; i < workload->section_count; i++) {
+        share[i] = !i ? 1 : i == workload->split_section ? part : share[workload->sections[i].parent];
+        double passes = launch->passes[i] * share[i];
+        demand.alone += passes * pace->sections[i].alone;
+        for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
+            demand.busy[pipe] += passes * pace->sections[i].busy[pipe];
+        if (pace->sections[i].passes_in_flight)
+            demand.waiting += passes * latency / pace->sections[i].passes_in_flight;
+    }
+    bool is_paired = pace->pair_axis >= 0 && launch->grid[pace->pair_axis] % 2 == 0;
+    for (int i = 0; i < workload->stream_count; i++) {
+        double bytes = launch->stream_bytes[i] * share[workload->streams[i].section] / pace->spread;
+        demand.bytes += bytes;
+        demand.l2_bytes += is_paired && pace->multicast >> i & 1 ? bytes / 2 : bytes;
+    }
+    return demand;
+}
+
+// Two limits that are close slow each other down.
+static double soft_most(double a, double b) {
+    double high = most(a, b), ratio = high ? least(a, b) / high : 0, square = ratio * ratio;
+    return high * (1 + 0.12 * square * square);
+}
+
+static const char *const PIPE_NAMES[] = {"tensor cores", "instruction issue", "special functions",
+                                         "shared memory"};
+
+// The cycles for `blocks` that are all resident at once.
+static double time_round(const Launch *launch, const Pace *pace, const Demand *demand, double blocks,
+                         const char **bound) {
+    int sm_count = launch->gpu->sm_count, busiest = 0;
+    double each = ceil(blocks / sm_count);
+    for (int pipe = 1; pipe < PIPE_COUNT; pipe++)
+        busiest = demand->busy[pipe] > demand->busy[busiest] ? pipe : busiest;
+    double busy = demand->busy[busiest];
+    double computing = most(demand->alone, each * busy + UNHIDDEN_LATENCY * (demand->alone - busy));
+    double memory_rate = MEMORY_EFFICIENCY * launch->gpu->memory_gb_per_s * 1e3 / launch->clock;
+    double in_memory = blocks * demand->bytes * launch->from_memory / memory_rate;
+    double in_l2 = most(each * demand->bytes / SM_BYTES_PER_CYCLE,
+                        blocks * demand->l2_bytes / (L2_BYTES_PER_CYCLE * sm_count));
+    double moving = soft_most(soft_most(in_memory, in_l2), demand->waiting);
+    double starting = pace->is_persistent ? 0 : each * BLOCK_START_CYCLES / pace->pack;
+    *bound = starting > most(computing, moving) ? "starting blocks"
+             : computing >= moving ? (2 * each * busy > computing ? PIPE_NAMES[busiest] : "latency")
+             : demand->waiting > most(in_memory, in_l2) ? "bytes in flight"
+             : in_memory > in_l2                        ? "memory"
+                                                        : "L2";
+    return most(soft_most(computing, moving), starting);
+}
+
+static double time_blocks(const Launch *launch, const Pace *pace, const Demand *demand, double blocks,
+                          const char **bound) {
+    double at_once = (double)pace->resident * launch->gpu->sm_count;
+    blocks *= pace->spread;
+    double rounds = floor(blocks / at_once), rest = blocks - rounds * at_once, cycles = 0;
+    // Blocks of different lengths fill one another's gaps.
+    if (rounds && launch->cost->workload.is_uneven) {
+        rounds = blocks / at_once + 0.25;
+        rest = 0;
+    }
+    if (rest)
+        cycles += time_round(launch, pace, demand, rest, bound);
+    if (rounds)
+        cycles += rounds * time_round(launch, pace, demand, at_once, bound);
+    return cycles;
+}
+
+// Every part writes its sums, and the last to arrive reads them all.
+static double time_parts(const Launch *launch, Split split, const char **bound) {
+    const Workload *workload = &launch->cost->workload;
+    const Pace *pace = &launch->cost->lone_pace;
+    double trips = most(1, launch->passes[workload->split_section]);
+    Demand demand = measure_demand(launch, pace, ceil(trips / split.parts) / trips);
+    double pieces = (double)split.blocks * split.parts, bytes = workload->partial_bytes;
+    double writing = most(ceil(pieces / launch->gpu->sm_count) * bytes / SM_BYTES_PER_CYCLE,
+                          2 * pieces * bytes / (L2_BYTES_PER_CYCLE * launch->gpu->sm_count));
+    double rounds = ceil(pieces / ((double)pace->resident * launch->gpu->sm_count));
+    return time_blocks(launch, pace, &demand, pieces, bound) + writing + rounds * SPLIT_CYCLES +
+           split.parts * most(bytes / SM_BYTES_PER_CYCLE, L2_LATENCY / 2.0);
+}
+
+static int most_split_blocks(const Workload *workload, int parts) {
+    return min_int(MAX_SPLIT_BLOCKS, MAX_PARTIAL_BYTES / workload->partial_bytes / parts);
+}
+
+static double time_whole_blocks(const Launch *launch, double blocks, const char **bound) {
+    Demand demand = measure_demand(launch, &launch->cost->lone_pace, 1);
+    return time_blocks(launch, &launch->cost->lone_pace, &demand, blocks, bound);
+}
+
+// Only the blocks of the last round are split, since the others keep every multiprocessor busy. The parts
+// that are worth trying fill one, two or three rounds, or leave some multiprocessors idle for cheaper sums.
+static void consider_splits(const Launch *launch, double *cycles, Estimate *best) {
+    const Workload *workload = &launch->cost->workload;
+    double at_once = (double)launch->cost->lone_pace.resident * launch->gpu->sm_count;
+    int last = (int)fmod(launch->blocks, at_once),
+        limit = (int)least(MAX_PARTS, launch->passes[workload->split_section] / 2);
+    const char *bound = NULL, *whole_bound = NULL;
+    double whole = time_whole_blocks(launch, launch->blocks - last, &whole_bound),
+           to_beat = *cycles * WORTH_SPLITTING;
+    static const double FILLS[] = {0.5, 0.75, 1, 2, 3};
+    for (int i = 0, tried = 1; last && i < COUNT_OF(FILLS); i++) {
+        Split split = {min_int(limit, (int)(FILLS[i] * launch->gpu->sm_count / last)), last};
+        if (split.parts <= tried || last > most_split_blocks(workload, split.parts))
+            continue;
+        tried = split.parts;
+        double time = whole + time_parts(launch, split, &bound);
+        if (time < to_beat) {
+            *cycles = to_beat = time;
+            *best = (Estimate){.bound = whole_bound ? whole_bound : bound, .split = split};
+        }
+    }
+}
+
+double typical_cycles(const Cost *cost, const GpuModel *gpu, int blocks) {
+    const int64_t grid[] = {16, 16, 2};
+    Launch launch = {cost, gpu, NULL, grid, blocks, .clock = SUSTAINED_CLOCK * gpu->clock_mhz};
+    measure_launch(&launch);
+    launch.from_memory = 0.1;
+    const char *bound;
+    Demand demand = measure_demand(&launch, &cost->pace, 1);
+    return time_blocks(&launch, &cost->pace, &demand, blocks, &bound);
+}
+
+Estimate estimate_time(const Cost *cost, const GpuModel *gpu, const uint64_t *parameters,
+                       const int64_t *grid) {
+    const Workload *workload = &cost->workload;
+    Launch launch = {cost,
+                     gpu,
+                     parameters,
+                     grid,
+                     .blocks = (double)grid[0] * (double)grid[1] * (double)grid[2],
+                     .clock = SUSTAINED_CLOCK * gpu->clock_mhz};
+    Estimate estimate = {0, "starting blocks", {1, 0}};
+    if (!launch.blocks)
+        return estimate;
+    measure_launch(&launch);
+    const Pace *pace = launch.blocks <= gpu->sm_count ? &cost->lone_pace : &cost->pace;
+    Demand demand = measure_demand(&launch, pace, 1);
+    double cycles = time_blocks(&launch, pace, &demand, launch.blocks, &estimate.bound);
+    if (workload->split_section && workload->split_hint > 1) {
+        int parts = workload->split_hint;
+        estimate.split = (Split){parts, (int)least(launch.blocks, most_split_blocks(workload, parts) & ~1)};
+        cycles = time_whole_blocks(&launch, launch.blocks - estimate.split.blocks, &estimate.bound) +
+                 time_parts(&launch, estimate.split, &estimate.bound);
+    } else if (workload->split_section) {
+        consider_splits(&launch, &cycles, &estimate);
+    }
+    estimate.microseconds = LAUNCH_MICROSECONDS + cycles / launch.clock;
+    return estimate;
+}
