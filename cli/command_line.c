@@ -154,6 +154,8 @@ static bool is_complete(const CommandLine *line) {
         return complain("tilec", "%s needs a .tile file", line->command->name);
     if (line->options.dump_after && line->format != TILEC_EMIT_IR)
         return complain("tilec", "--dump-after needs --emit ir");
+    if (line->depfile && !line->output)
+        return complain("tilec", "--depfile needs -o");
     if (line->tolerance >= 0 && !line->check)
         return complain("tilec", "--tolerance needs --check");
     return true;
@@ -165,6 +167,8 @@ bool parse_command_line(int argc, char **argv, CommandLine *line) {
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         if (!(lists[i]->items = allocate((size_t)argc, sizeof(Assignment))))
             return false;
+    if (!(line->import_folders = allocate((size_t)argc, sizeof *line->import_folders)))
+        return false;
     if (parse_words(line, argv + (argc > 0)) && is_complete(line))
         return true;
     const char *name = line->command ? line->command->name : "";
@@ -177,4 +181,5 @@ void free_command_line(CommandLine *line) {
     free(line->hints.items);
     free(line->arguments.items);
     free(line->saves.items);
+    free(line->import_folders);
 }

@@ -39,12 +39,14 @@ struct CommandLine {
     const Command *command; // NULL if there is none
     bool help, version;
     const char *file, *kernel;
-    const char *output; // of `compile`
+    const char *output, *depfile; // of `compile`
     Assignments constants, hints, arguments, saves;
+    const char **import_folders;
+    int import_folder_count;
     tilec_options options;
     tilec_format format;
     DeviceChoice device;
-    bool json, check;
+    bool json, check, silences_warnings, fails_on_warnings;
     uint64_t seed;
     double tolerance; // negative: chosen from the element types
 };

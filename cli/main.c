@@ -18,8 +18,11 @@ static bool obey(const CommandLine *line) {
         return true;
     }
     tilec_module *module = NULL;
-    bool ok =
-        succeeded(tilec_module_load(line->file, &module), line->file) && line->command->run(line, module);
+    bool ok = succeeded(tilec_module_load_importing(line->file, line->import_folders,
+                                                    line->import_folder_count, &module),
+                        line->file) &&
+              line->command->run(line, module);
+    ok &= report_warnings(line, module);
     tilec_module_destroy(module);
     return ok;
 }

@@ -44,6 +44,11 @@ static bool read_hint(CommandLine *line, char *value) {
     return read_assignment(&line->hints, value);
 }
 
+static bool read_import_folder(CommandLine *line, char *value) {
+    line->import_folders[line->import_folder_count++] = value;
+    return *value;
+}
+
 static bool read_arch(CommandLine *line, char *value) {
     uint64_t arch;
     const char *end = strncmp(value, "sm_", 3) == 0 ? read_digits(value + 3, MAX_ARCH, &arch) : NULL;
@@ -78,6 +83,11 @@ static bool read_format(CommandLine *line, char *value) {
 
 static bool read_output(CommandLine *line, char *value) {
     line->output = strcmp(value, "-") == 0 ? NULL : value;
+    return *value;
+}
+
+static bool read_depfile(CommandLine *line, char *value) {
+    line->depfile = value;
     return *value;
 }
 
@@ -117,6 +127,8 @@ static bool read_seed(CommandLine *line, char *value) {
 
 SWITCH(read_check, check)
 SWITCH(read_json, json)
+SWITCH(read_silence, silences_warnings)
+SWITCH(read_werror, fails_on_warnings)
 SWITCH(read_line_info, options.line_info)
 SWITCH(read_dependent_launch, options.dependent_launch)
 SWITCH(read_ignore_tuning, options.ignore_tuning)
@@ -130,12 +142,14 @@ enum {
 const Option OPTIONS[] = {
     {"-k", "NAME", EVERY, read_kernel, "the kernel, when the file has several"},
     {"-D", "NAME=VALUE", EVERY, read_constant, "sets a constant, a type variable or an extent"},
+    {"-I", "FOLDER", EVERY, read_import_folder, "also looks there for imports"},
     {"--hint", "NAME=VALUE", EVERY, read_hint, "overrides warps, stages, cluster, occupancy, split or copy"},
     {"--arch", "sm_80|sm_90a|...", EVERY, read_arch, "sm_80 or later; default: the GPU present, else sm_90a"},
     {"--align", "1|2|4|8|16|...", COMPILE | EXPLAIN, read_alignment,
-     "the bytes that divide each base and row pitch; default: 16"},
+     "the bytes that divide each base and row pitch; default: contiguous arrays"},
     {"--emit", "cuda|ir|ptx|cubin|c|ptxas-log", COMPILE, read_format, "what to write; default: cuda"},
     {"-o", "OUT", COMPILE, read_output, "where; with --emit c, NAME.c also writes NAME.h"},
+    {"--depfile", "FILE", COMPILE, read_depfile, "with -o: also writes a make rule that lists the imports"},
     {"--dump-after", "PASS", COMPILE, read_dump_after,
      "with --emit ir: the IR after this pass, or after all"},
     {"-o", "NAME=FILE.npy", RUN, read_save, "saves an output or a mut array instead of printing"},
@@ -149,5 +163,7 @@ const Option OPTIONS[] = {
     {"--line-info", NULL, GENERATING, read_line_info, "keeps source lines, for profilers"},
     {"--dependent-launch", NULL, GENERATING, read_dependent_launch,
      "lets the kernel start while the previous one finishes"},
+    {"-w", NULL, EVERY, read_silence, "prints no warnings"},
+    {"-Werror", NULL, EVERY, read_werror, "makes warnings errors"},
     {0},
 };

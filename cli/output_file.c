@@ -82,3 +82,10 @@ bool spares_input(const char *output, const char *input) {
         return true;
     return complain(output, "this file is an input, and those are never changed; choose another name");
 }
+
+bool spares_sources(const char *output, const tilec_module *module) {
+    for (int i = 0; tilec_module_source(module, i); i++)
+        if (!spares_input(output, tilec_module_source(module, i)->name))
+            return false;
+    return true;
+}

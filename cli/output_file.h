@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <tilec.h>
 
 typedef struct OutputFile {
     FILE *stream;
@@ -17,7 +18,8 @@ bool open_output_file(OutputFile *file, const char *name);
 // If `ok` and every write succeeded, puts all the files in place. If not, removes them.
 bool finish_output_files(OutputFile *files, int count, bool ok);
 
-// Complains if writing `output` would replace the file `input`.
+// Complains if writing `output` would replace the file `input`, or one of a module's.
 bool spares_input(const char *output, const char *input);
+bool spares_sources(const char *output, const tilec_module *module);
 
 #endif

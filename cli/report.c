@@ -10,6 +10,7 @@
 #define BOLD "\033[1m"
 #define RED "\033[1;31m"
 #define GREEN "\033[1;32m"
+#define MAGENTA "\033[1;35m"
 #define CYAN "\033[1;36m"
 #define PLAIN "\033[0m"
 
@@ -17,7 +18,7 @@ typedef struct Severity {
     const char *label, *colour;
 } Severity;
 
-static const Severity ERROR = {" error: ", RED}, NOTE = {" note: ", CYAN};
+static const Severity ERROR = {" error: ", RED}, WARNING = {" warning: ", MAGENTA}, NOTE = {" note: ", CYAN};
 
 static bool wants_colour(void) {
     const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
@@ -62,33 +63,52 @@ static int place_length(const char *line, int length, Severity severity) {
     return 0;
 }
 
-static void print_diagnostic_line(const char *line, int length) {
-    int error_at = place_length(line, length, ERROR), note_at = place_length(line, length, NOTE);
-    if (error_at || note_at) {
-        Severity severity = error_at ? ERROR : NOTE;
-        int at = error_at ? error_at : note_at, heading = at + 1 + (int)strlen(severity.label);
-        print_heading(line, at, severity);
+static void print_diagnostic_line(const char *line, int length, Severity for_warning) {
+    const Severity written[] = {ERROR, WARNING, NOTE}, shown[] = {ERROR, for_warning, NOTE};
+    for (size_t i = 0; i < sizeof written / sizeof *written; i++) {
+        int at = place_length(line, length, written[i]), heading = at + 1 + (int)strlen(written[i].label);
+        if (!at)
+            continue;
+        print_heading(line, at, shown[i]);
         fprintf(stderr, "%.*s\n", length - heading, line + heading);
-    } else if (wants_colour() && (int)strspn(line, " \t|^~") == length) {
+        return;
+    }
+    if (wants_colour() && (int)strspn(line, " \t|^~") == length) {
         fprintf(stderr, GREEN "%.*s" PLAIN "\n", length, line);
     } else {
         fprintf(stderr, "%.*s\n", length, line);
     }
 }
 
-bool succeeded(tilec_status status, const char *place) {
-    if (status == TILEC_OK)
-        return true;
-    const char *message = tilec_error_message();
-    if (!strstr(message, ": error: "))
-        return complain(place, "%s", message);
+static void print_diagnostic(const char *message, Severity for_warning) {
     fflush(stdout);
     while (*message) {
         int length = (int)strcspn(message, "\n");
-        print_diagnostic_line(message, length);
+        print_diagnostic_line(message, length, for_warning);
         message += length + (message[length] == '\n');
     }
+}
+
+bool succeeded(tilec_status status, const char *place) {
+    if (status == TILEC_OK)
+        return true;
+    const char *message = tilec_error_message(), *label = ERROR.label + 1;
+    if (strncmp(message, label, strlen(label)) == 0) {
+        // A diagnostic about no line in particular.
+        complain(place, "%s", message + strlen(label));
+    } else if (strstr(message, ": error: ")) {
+        print_diagnostic(message, WARNING);
+    } else {
+        complain(place, "%s", message);
+    }
     return false;
+}
+
+bool report_warnings(const CommandLine *line, const tilec_module *module) {
+    static int printed;
+    for (; !line->silences_warnings && tilec_module_warning(module, printed); printed++)
+        print_diagnostic(tilec_module_warning(module, printed), line->fails_on_warnings ? ERROR : WARNING);
+    return !printed || !line->fails_on_warnings;
 }
 
 void *allocate(size_t count, size_t size) {

@@ -41,6 +41,7 @@ typedef enum tilec_status {
     TILEC_ERROR_UNAVAILABLE, // there is no driver, no NVRTC or no suitable GPU
     TILEC_ERROR_CUDA,        // the driver or NVRTC failed
     TILEC_ERROR_CANCELLED,   // a callback asked to stop
+    TILEC_ERROR_SANITIZER,   // `tilec_options.sanitize` found a fault
 } tilec_status;
 
 // Describes the calling thread's last failure, until its next call that gives a status. One that has a place
@@ -80,7 +81,7 @@ const char *tilec_dtype_name(tilec_dtype dtype);
 size_t tilec_dtype_size(tilec_dtype dtype);
 
 typedef enum tilec_kind {
-    TILEC_NONE,   // left out: a scalar takes its default
+    TILEC_NONE,   // left out: a scalar takes its default, and an optional array is absent
     TILEC_ARRAY,  // as.data, dtype, rank, shape and strides
     TILEC_SCALAR, // by dtype: as.i for TILEC_BOOL and TILEC_I64, as.u for TILEC_U64, as.f for TILEC_F64
     TILEC_TYPE,   // dtype
@@ -156,6 +157,9 @@ tilec_status tilec_gpu_select(int ordinal);
 tilec_status tilec_gpu_push(int ordinal);
 // Goes back to the context that the thread had before the matching tilec_gpu_push, or to none.
 tilec_status tilec_gpu_pop(void);
+// The GPU of this thread's current context, or -1 if it has none. It makes no context, and is cheap enough to
+// ask at each launch.
+int tilec_gpu_current(void);
 // Describes the GPU that this thread would use. Fails if tilec cannot run on it.
 tilec_status tilec_gpu_describe(tilec_gpu_info *info);
 
@@ -175,10 +179,30 @@ tilec_status tilec_callback(tilec_stream stream, void (*function)(void *user), v
 typedef struct tilec_module tilec_module; // a parsed source file
 typedef struct tilec_kernel tilec_kernel; // one of its kernels, with the constants and hints set on it
 
-// Reads and parses a file.
+// Reads and parses a file, and those that it imports.
 tilec_status tilec_module_load(const char *path, tilec_module **module);
 // Parses `length` bytes of source text. Diagnostics call it `name`.
 tilec_status tilec_module_parse(const char *name, const char *text, size_t length, tilec_module **module);
+// Like those two, with folders in which to look for an import that is not beside the file that names it. Text
+// has no folder of its own.
+tilec_status tilec_module_load_importing(const char *path, const char *const *folders, int folder_count,
+                                         tilec_module **module);
+tilec_status tilec_module_parse_importing(const char *name, const char *text, size_t length,
+                                          const char *const *folders, int folder_count,
+                                          tilec_module **module);
+
+typedef struct tilec_source {
+    const char *name, *text;
+    size_t length;
+    const int *imports; // for each `import` in the text, the index of the source that it led to
+    int import_count;
+} tilec_source;
+
+// The module's own source, then each that it imports, directly or not, then NULL.
+const tilec_source *tilec_module_source(const tilec_module *module, int index);
+// Parses a module again from copies of all its sources, and reads no file.
+tilec_status tilec_module_restore(const tilec_source *sources, int count, tilec_module **module);
+
 // Releases a module; its kernels stay usable. NULL is ignored.
 void tilec_module_destroy(tilec_module *module);
 // The name of each kernel in turn, then NULL.
@@ -197,7 +221,8 @@ void tilec_kernel_destroy(tilec_kernel *kernel);
 const char *tilec_kernel_name(const tilec_kernel *kernel);
 // The module that it came from, which lasts at least as long as the kernel.
 const tilec_module *tilec_kernel_module(const tilec_kernel *kernel);
-// Sets a constant, a type variable, an extent or a scalar's default for later calls; TILEC_NONE unsets it.
+// Sets a constant, a type variable, an extent, a scalar's default or whether an optional array is present,
+// for later calls. TILEC_NONE unsets it.
 tilec_status tilec_kernel_set(tilec_kernel *kernel, const char *name, tilec_value value);
 // Overrides "warps", "stages", "cluster", "occupancy" or "split" with a number, or "copy" with a path such as
 // "tma". A NULL value removes the override.
@@ -219,7 +244,7 @@ typedef struct tilec_parameter {
     tilec_role role;
     int rank;
     const char *type; // as written: an element type or a type variable
-    bool has_default; // a scalar's default, or an output's fill
+    bool has_default; // a scalar's default, an output's fill, or an optional array's `none`
 } tilec_parameter;
 
 // Each parameter in the order of a launch's arguments (inputs and scalars, then outputs), then NULL.
@@ -227,8 +252,9 @@ const tilec_parameter *tilec_kernel_parameter(const tilec_kernel *kernel, int in
 
 // Works out what the kernel needs, given some of its arguments. Any of `args` may be TILEC_NONE. `expected`
 // receives one value for each parameter: an array gets the element type and shape that a launch would
-// demand, row-major strides and no data; a scalar is passed through. Element types in `args` bind type
-// variables but are not checked, so that the caller can convert. The stream only gives `sm_count()`.
+// demand, row-major strides and no data; a scalar is passed through, and an optional array that is left out
+// stays so. Element types in `args` bind type variables but are not checked, so that the caller can convert.
+// The stream only gives `sm_count()`.
 tilec_status tilec_infer(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
                          tilec_value *expected);
 // Like tilec_infer, for a tracer whose sizes are symbols: describes the arrays' shapes as formulas of the
@@ -255,7 +281,8 @@ typedef struct tilec_options {
     bool ignore_tuning;
     // The share of the L1 cache to prefer as shared memory, from 1 to 100 percent.
     int carveout_percent;
-    // For tilec_emit without arguments: the bytes that divide each base and row pitch. The default is 16.
+    // For tilec_emit without arguments: the bytes that divide each base and row pitch. By default, arrays are
+    // contiguous as far as their extents are set, and otherwise aligned to 16.
     int alignment;
     // For TILEC_EMIT_IR: the pass after which to show the IR, or "all". The default is the IR as built.
     const char *dump_after;
@@ -270,9 +297,15 @@ typedef struct tilec_options {
 } tilec_options;
 
 // Checks the arguments against the signature, compiles a variant for them if none is cached, and queues it.
-// Scalars with defaults may be TILEC_NONE or, at the end, left off.
+// Scalars with defaults and optional arrays may be TILEC_NONE or, at the end, left off.
 tilec_status tilec_launch(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
                           const tilec_options *options);
+
+// Makes a handle on which every constant, scalar's default and hint is set as this launch would have it:
+// after the choices, and after what tilec_tune has recorded. It then computes the same on any device.
+tilec_status tilec_kernel_specialize(tilec_kernel *kernel, const tilec_value *args, int count,
+                                     tilec_stream stream, const tilec_options *options,
+                                     tilec_kernel **specialized);
 
 typedef struct tilec_call {
     tilec_kernel *kernel;

@@ -25,6 +25,8 @@ static void write_float(double value, tilec_dtype dtype, char *text) {
         sprintf(text, "%s", isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
         return;
     }
+    if (dtype == TILEC_F8E8M0)
+        dtype = TILEC_F32; // or 16 would be written as 20, which rounds to it
     int decimals = 0;
     do
         snprintf(text, ELEMENT_TEXT_SIZE, "%.*e", decimals, value);

@@ -16,8 +16,10 @@ const tilec_parameter *parameter_at(const Call *call, int position) {
     return tilec_kernel_parameter(call->kernel, position);
 }
 
-bool is_written(const tilec_parameter *parameter) {
-    return parameter->role == TILEC_ROLE_MUTABLE || parameter->role == TILEC_ROLE_OUTPUT;
+bool is_written(const Call *call, int position) {
+    tilec_role role = parameter_at(call, position)->role;
+    return (role == TILEC_ROLE_MUTABLE || role == TILEC_ROLE_OUTPUT) &&
+           call->host[position].kind == TILEC_ARRAY;
 }
 
 int find_parameter(const Call *call, const char *name) {
@@ -133,7 +135,7 @@ static bool complete_arrays(Call *call) {
         expected && succeeded(tilec_infer(call->kernel, call->host, call->count, call->stream, expected),
                               call->line->file);
     for (int position = 0; ok && position < call->count; position++)
-        if (parameter_at(call, position)->role != TILEC_ROLE_SCALAR)
+        if (expected[position].kind == TILEC_ARRAY)
             ok = complete_array(call, position, &expected[position]);
     free(expected);
     return ok;
@@ -166,6 +168,13 @@ bool copy_to_device(Call *call) {
             succeeded(tilec_copy(stream, device->as.data, host->as.data, byte_count(host)), call->line->file);
     }
     return ok && succeeded(tilec_synchronize(stream), call->line->file);
+}
+
+bool compile_call(const Call *call) {
+    tilec_call future = {call->kernel, call->device ? call->device : call->host, call->count,
+                         &call->line->options};
+    return succeeded(tilec_prepare(&future, 1, call->stream), call->line->file) &&
+           report_warnings(call->line, tilec_kernel_module(call->kernel));
 }
 
 void close_call(Call *call) {

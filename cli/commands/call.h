@@ -21,7 +21,10 @@ void close_call(Call *call);
 const tilec_parameter *parameter_at(const Call *call, int position);
 // Complains and returns -1 if there is none.
 int find_parameter(const Call *call, const char *name);
-bool is_written(const tilec_parameter *parameter);
+bool is_written(const Call *call, int position); // an output, or a `mut` array that is present
+
+// Compiles, and reports the warnings, so that -Werror stops the command before anything runs.
+bool compile_call(const Call *call);
 
 // Gives `call->device` its own copy of each array, in the GPU's memory.
 bool copy_to_device(Call *call);

@@ -19,18 +19,40 @@ static bool emit(const CommandLine *line, tilec_kernel *kernel, tilec_format for
     tilec_options options = line->options;
     options.header_name = header_name;
     return succeeded(tilec_emit(kernel, NULL, 0, format, &options, &product->bytes, &product->size),
-                     line->file);
+                     line->file) &&
+           report_warnings(line, tilec_kernel_module(kernel));
 }
 
-static bool save(const CommandLine *line, const Product *products, int count) {
-    OutputFile files[2] = {0};
+static void write_for_make(FILE *file, const char *path) {
+    for (const char *c = path; *c; c++)
+        fprintf(file, "%s%c", *c == '$' ? "$" : strchr(" \t#:", *c) ? "\\" : "", *c);
+}
+
+static void write_dependencies(FILE *file, const char *target, const tilec_module *module) {
+    write_for_make(file, target);
+    fputc(':', file);
+    for (int i = 0; tilec_module_source(module, i); i++) {
+        fputc(' ', file);
+        write_for_make(file, tilec_module_source(module, i)->name);
+    }
+    fputc('\n', file);
+}
+
+static bool save(const CommandLine *line, const tilec_kernel *kernel, const Product *products, int count) {
+    const tilec_module *module = tilec_kernel_module(kernel);
+    OutputFile files[3] = {0};
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {
-        ok = spares_input(products[i].path, line->file) && open_output_file(&files[i], products[i].path);
+        if (line->depfile && strcmp(line->depfile, products[i].path) == 0)
+            ok = complain(line->depfile, "--depfile and -o name the same file");
+        ok = ok && spares_sources(products[i].path, module) && open_output_file(&files[i], products[i].path);
         if (ok)
             fwrite(products[i].bytes, 1, products[i].size, files[i].stream);
     }
-    return finish_output_files(files, count, ok);
+    if (ok && line->depfile &&
+        (ok = spares_sources(line->depfile, module) && open_output_file(&files[count], line->depfile)))
+        write_dependencies(files[count].stream, line->output, module);
+    return finish_output_files(files, count + 1, ok);
 }
 
 static bool write_single(const CommandLine *line, tilec_kernel *kernel, tilec_format format) {
@@ -39,7 +61,7 @@ static bool write_single(const CommandLine *line, tilec_kernel *kernel, tilec_fo
     Product product = {.path = line->output};
     bool ok = emit(line, kernel, format, NULL, &product);
     if (ok && line->output)
-        ok = save(line, &product, 1);
+        ok = save(line, kernel, &product, 1);
     else if (ok)
         fwrite(product.bytes, 1, product.size, stdout);
     free(product.bytes);
@@ -75,7 +97,7 @@ static bool write_launcher(const CommandLine *line, tilec_kernel *kernel) {
     bool ok = emit(line, kernel, TILEC_EMIT_C, header_name, &products[0]) &&
               emit(line, kernel, TILEC_EMIT_C_HEADER, header_name, &products[1]);
     if (ok && line->output)
-        ok = save(line, products, 2);
+        ok = save(line, kernel, products, 2);
     else if (ok)
         print_launcher(products[0].bytes, products[1].bytes);
     free(products[0].bytes);

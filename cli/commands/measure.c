@@ -20,13 +20,15 @@ static void print_timing(const Call *call, const tilec_timing *timing) {
     putchar('\n');
 }
 
-static tilec_status bench(const Call *call) {
+static bool bench(const Call *call) {
     tilec_timing timing = {.size = sizeof timing};
-    tilec_status status =
-        tilec_bench(call->kernel, call->device, call->count, call->stream, &call->line->options, &timing);
-    if (status == TILEC_OK)
+    bool ok = succeeded(tilec_bench(call->kernel, call->device, call->count, call->stream,
+                                    &call->line->options, &timing),
+                        call->line->file) &&
+              report_warnings(call->line, tilec_kernel_module(call->kernel));
+    if (ok)
         print_timing(call, &timing);
-    return status;
+    return ok;
 }
 
 static bool print_trial(const tilec_trial *trial, void *kernel) {
@@ -41,19 +43,19 @@ static bool print_trial(const tilec_trial *trial, void *kernel) {
     return true;
 }
 
-static tilec_status tune(const Call *call) {
-    return tilec_tune(call->kernel, call->device, call->count, call->stream, &call->line->options,
-                      print_trial, call->kernel);
+static bool tune(const Call *call) {
+    return succeeded(tilec_tune(call->kernel, call->device, call->count, call->stream, &call->line->options,
+                                print_trial, call->kernel),
+                     call->line->file);
 }
 
-static bool measure(const CommandLine *line, tilec_module *module, tilec_status (*action)(const Call *)) {
+static bool measure(const CommandLine *line, tilec_module *module, bool (*action)(const Call *)) {
     tilec_gpu_info gpu = {.size = sizeof gpu};
     if (!succeeded(tilec_gpu_describe(&gpu), "tilec"))
         return false;
     remark("tilec", "measuring on %s", gpu.name);
     Call call;
-    bool ok =
-        open_call(&call, line, module, NULL) && copy_to_device(&call) && succeeded(action(&call), line->file);
+    bool ok = open_call(&call, line, module, NULL) && copy_to_device(&call) && action(&call);
     close_call(&call);
     return ok;
 }

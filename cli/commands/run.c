@@ -35,7 +35,9 @@ static bool can_save(const Call *call, int index) {
     int position = find_parameter(call, save.name);
     if (position < 0)
         return false;
-    if (!is_written(parameter_at(call, position)))
+    if (call->host[position].kind == TILEC_NONE && parameter_at(call, position)->role == TILEC_ROLE_MUTABLE)
+        return complain(line->file, "-o cannot save %s, which is absent", save.name);
+    if (!is_written(call, position))
         return complain(line->file, "-o saves an output or a mut array, and %s is neither", save.name);
     for (int i = 0; i < index; i++)
         if (strcmp(save.value, line->saves.items[i].value) == 0)
@@ -43,12 +45,12 @@ static bool can_save(const Call *call, int index) {
     for (int i = 0; i < line->arguments.count; i++)
         if (!spares_input(save.value, line->arguments.items[i].value))
             return false;
-    return spares_input(save.value, line->file);
+    return spares_sources(save.value, tilec_kernel_module(call->kernel));
 }
 
-static bool launch_and_wait(const Call *call, const tilec_value *args, tilec_stream stream,
-                            const tilec_options *options) {
-    return succeeded(tilec_launch(call->kernel, args, call->count, stream, options), call->line->file) &&
+static bool launch_and_wait(const Call *call, tilec_kernel *kernel, const tilec_value *args,
+                            tilec_stream stream, const tilec_options *options) {
+    return succeeded(tilec_launch(kernel, args, call->count, stream, options), call->line->file) &&
            succeeded(tilec_synchronize(stream), call->line->file);
 }
 
@@ -82,20 +84,33 @@ static void ignore_line(const char *line, void *user) {
     (void)line, (void)user;
 }
 
-static bool run_on_gpu(Call *call) {
+// With the constants that the GPU had, which choices, tuning records and sm_count() can make its own.
+static bool run_reference(const Call *call) {
     tilec_options silent = {.size = sizeof silent, .print = ignore_line};
-    if (!copy_to_device(call) || !launch_and_wait(call, call->device, call->stream, &call->line->options) ||
-        (call->line->check && !launch_and_wait(call, call->host, TILEC_CPU, &silent)))
+    tilec_kernel *same = NULL;
+    bool ok = succeeded(tilec_kernel_specialize(call->kernel, call->device, call->count, call->stream,
+                                                &call->line->options, &same),
+                        call->line->file) &&
+              launch_and_wait(call, same, call->host, TILEC_CPU, &silent);
+    tilec_kernel_destroy(same);
+    return ok;
+}
+
+static bool run_on_gpu(Call *call) {
+    if (!copy_to_device(call) || !compile_call(call) ||
+        !launch_and_wait(call, call->kernel, call->device, call->stream, &call->line->options) ||
+        (call->line->check && !run_reference(call)))
         return false;
     bool ok = true;
     for (int position = 0; position < call->count; position++)
-        if (is_written(parameter_at(call, position)))
+        if (is_written(call, position))
             ok &= fetch_result(call, position);
     return ok;
 }
 
 static bool run_on_cpu(const Call *call) {
-    if (!launch_and_wait(call, call->host, TILEC_CPU, &call->line->options))
+    if (!compile_call(call) ||
+        !launch_and_wait(call, call->kernel, call->host, TILEC_CPU, &call->line->options))
         return false;
     if (call->line->check)
         remark("tilec", "--check had nothing to compare, as the interpreter is the reference");
@@ -120,7 +135,7 @@ static bool deliver_results(const Call *call) {
     if (call->line->saves.count)
         return save_results(call);
     for (int position = 0; position < call->count; position++)
-        if (is_written(parameter_at(call, position)))
+        if (is_written(call, position))
             print_array(parameter_at(call, position)->name, &call->host[position]);
     return true;
 }

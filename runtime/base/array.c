@@ -15,8 +15,8 @@ const char *array_defect(const tilec_value *array) {
         return "is not an array";
     if (!is_dtype(array->dtype))
         return "has an unknown element type";
-    if (array->rank < 1 || array->rank > MAX_RANK)
-        return "has a rank outside 1 to 8";
+    if (array->rank < 0 || array->rank > MAX_RANK)
+        return "has a rank outside 0 to 8";
     for (int axis = 0; axis < array->rank; axis++)
         if ((uint64_t)array->shape[axis] >> MAX_EXTENT_BITS)
             return array->shape[axis] < 0 ? "has a negative extent" : "has an extent of 2^60 or more";

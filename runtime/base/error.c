@@ -66,9 +66,12 @@ tilec_status run_compiler(Compilation *compilation, void (*work)(Compilation *, 
                           tilec_status on_error) {
     if (interrupted())
         return FAIL_INTERRUPTED();
+    compilation->arena.interrupted = interrupted;
     Outcome outcome = compilation_run(compilation, work, data);
     if (outcome == OUTCOME_OUT_OF_MEMORY)
         return FAIL_OUT_OF_MEMORY();
+    if (outcome == OUTCOME_INTERRUPTED)
+        return FAIL_INTERRUPTED();
     if (outcome == OUTCOME_ERRORS)
         return FAIL(on_error, "%s", text_string(&compilation->diagnostics));
     return TILEC_OK;

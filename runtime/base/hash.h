@@ -29,6 +29,11 @@ static inline Hash hash_integer(Hash hash, int64_t value) {
     return hash_bytes(hash, &value, sizeof value);
 }
 
+// Much quicker and weaker, for tables in memory. The upper bits are the best.
+static inline uint64_t mix_word(uint64_t key, uint64_t word) {
+    return ((key << 29 | key >> 35) ^ word) * 0x9e3779b97f4a7c15;
+}
+
 static inline bool same_hash(Hash a, Hash b) {
     return a.high == b.high && a.low == b.low;
 }

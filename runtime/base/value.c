@@ -137,9 +137,21 @@ typedef struct DlTensor {
     uint64_t byte_offset;
 } DlTensor;
 
-enum { DL_INT = 0, DL_UINT = 1, DL_FLOAT = 2, DL_BFLOAT = 4, DL_BOOL = 6, DL_E4M3FN = 10, DL_E5M2 = 12 };
+enum {
+    DL_INT = 0,
+    DL_UINT = 1,
+    DL_FLOAT = 2,
+    DL_BFLOAT = 4,
+    DL_BOOL = 6,
+    DL_E4M3FN = 10,
+    DL_E5M2 = 12,
+    DL_E8M0 = 14,
+    DL_E2M1 = 17
+};
 
 static int dlpack_code(DType dtype) {
+    if ((tilec_dtype)dtype == TILEC_F8E8M0)
+        return DL_E8M0;
     switch (dtype) {
     case DTYPE_BOOL: return DL_BOOL;
     case DTYPE_BF16: return DL_BFLOAT;
@@ -158,6 +170,12 @@ tilec_status tilec_from_dlpack(const void *dl_tensor, tilec_value *array) {
     if (tensor.rank < 0 || tensor.rank > MAX_RANK)
         return FAIL(TILEC_ERROR_ARGUMENT, "the DLPack tensor has rank %d, but the limit is %d", tensor.rank,
                     MAX_RANK);
+    // A pair of 4-bit floats is a byte to `unpack`.
+    if (tensor.code == DL_E2M1 && tensor.bits == 4 && tensor.lanes == 2) {
+        tensor.code = DL_UINT;
+        tensor.bits = 8;
+        tensor.lanes = 1;
+    }
     for (DType dtype = 0; dtype < DTYPE_COUNT && tensor.lanes == 1; dtype++)
         if (dlpack_code(dtype) == tensor.code && 8 * dtype_bytes(dtype) == tensor.bits) {
             const char *data = tensor.data ? tensor.data + tensor.byte_offset : NULL;
@@ -195,7 +213,11 @@ tilec_status tilec_convert(const tilec_value *to, const tilec_value *from) {
         return FAIL(TILEC_ERROR_ARGUMENT, "tilec_convert: the source %s", array_defect(from));
     if (to->rank != from->rank || memcmp(to->shape, from->shape, (size_t)to->rank * sizeof *to->shape) != 0)
         return FAIL(TILEC_ERROR_ARGUMENT, "tilec_convert: the shapes differ");
-    if (!array_is_empty(to))
+    if (to->rank == 0) {
+        tilec_value target = tilec_vector(to->as.data, to->dtype, 1),
+                    source = tilec_vector(from->as.data, from->dtype, 1);
+        convert_axis(&target, &source, 0, to->as.data, from->as.data);
+    } else if (!array_is_empty(to))
         convert_axis(to, from, 0, to->as.data, from->as.data);
     return TILEC_OK;
 }

@@ -12,26 +12,23 @@ typedef struct Emission {
     Gpu peeked;
     Target target;
     Call call;
-    Instance *assumed; // owned; for a call without arguments
+    Imagined imagined;
     Generated generated;
     Bytes compiled, output;
 } Emission;
 
-static tilec_status bind_without_arguments(Emission *job, tilec_kernel *kernel) {
-    TRY(instance_bind(kernel->current, &job->target, NULL, 0, &job->assumed));
-    TRY(instance_build(job->assumed));
-    call_assume(&job->call, &job->target, job->assumed);
-    return TILEC_OK;
-}
-
-static tilec_status bind_to_arguments(Emission *job, tilec_kernel *kernel, const tilec_value *args,
-                                      int count) {
+static tilec_status bind(Emission *job, const Configuration *configuration, const tilec_value *args,
+                         int count) {
     Call *call = &job->call;
-    Configuration *configuration = kernel->current;
     Tuning *tuning = NULL;
-    TRY(call_start(call, kernel, &job->target, args, count, DATA_OPTIONAL));
+    job->imagined.for_launcher = job->imagined.needs_all_values =
+        job->format == TILEC_EMIT_C || job->format == TILEC_EMIT_C_HEADER;
+    if (args)
+        TRY(call_start(call, configuration->kernel, &job->target, args, count, DATA_OPTIONAL));
+    else
+        call_imagine(call, &job->target, &job->imagined);
     TRY(call_bind(call, configuration));
-    if (job->target.gpu)
+    if (args && job->target.gpu)
         TRY(find_tuning(call, &tuning));
     return tuning && call_bind(call, tuning->configuration) ? call_bind(call, configuration) : TILEC_OK;
 }
@@ -46,15 +43,12 @@ static tilec_status compile(Emission *job, NvrtcProduct product) {
     return nvrtc_compile(&nvrtc, &job->compiled);
 }
 
-static void write_ir(Compilation *compilation, Text *text, const Emission *job) {
+static void write_ir(Text *text, const Emission *job) {
     const char *pass = job->target.options.dump_after;
     if (!pass)
         print_kernel(text, job->generated.kernel);
-    else if (job->generated.program->dump && *job->generated.program->dump)
-        text_append(text, job->generated.program->dump);
     else
-        report_fatal(compilation, (SourcePos){0}, "there is no pass '%s'; 'all' shows each with its name",
-                     pass);
+        text_append(text, job->generated.program->dump);
 }
 
 static void write_text(Compilation *compilation, void *data) {
@@ -62,7 +56,7 @@ static void write_text(Compilation *compilation, void *data) {
     const Generated *generated = &job->generated;
     Text text = {.arena = &compilation->arena};
     switch (job->format) {
-    case TILEC_EMIT_IR: write_ir(compilation, &text, job); break;
+    case TILEC_EMIT_IR: write_ir(&text, job); break;
     case TILEC_EMIT_EXPLAIN: write_explanation(&text, generated); break;
     case TILEC_EMIT_EXPLAIN_JSON: write_explanation_json(&text, generated); break;
     case TILEC_EMIT_C_HEADER: write_launcher_header(&text, &job->call, generated); break;
@@ -75,6 +69,9 @@ static void write_text(Compilation *compilation, void *data) {
 static tilec_status produce(Emission *job) {
     bool only_built = job->format == TILEC_EMIT_IR && !job->target.options.dump_after;
     TRY((only_built ? generate_ir : generate_program)(&job->call, &job->generated));
+    if (job->format == TILEC_EMIT_IR && !only_built && !*job->generated.program->dump)
+        return FAIL(TILEC_ERROR_PROGRAM, "there is no pass '%s'; 'all' shows each with its name",
+                    job->target.options.dump_after);
     if (job->format == TILEC_EMIT_C || job->format == TILEC_EMIT_CUBIN)
         TRY(compile(job, PRODUCT_CUBIN));
     else if (job->format == TILEC_EMIT_PTX || job->format == TILEC_EMIT_PTXAS_LOG)
@@ -88,12 +85,12 @@ static tilec_status produce(Emission *job) {
     return job->output.data ? TILEC_OK : FAIL_OUT_OF_MEMORY();
 }
 
-static tilec_status emit(Emission *job, tilec_kernel *kernel, const tilec_value *args, int count,
-                         const tilec_options *options) {
+static tilec_status emit(Emission *job, const Configuration *configuration, const tilec_value *args,
+                         int count, const tilec_options *options) {
     // Without arguments and with an architecture, the output is the same on every machine.
     TRY(take_options(options, &job->target.options));
     TRY(target_for_output(options, args || !job->target.options.arch ? &job->peeked : NULL, &job->target));
-    TRY(args ? bind_to_arguments(job, kernel, args, count) : bind_without_arguments(job, kernel));
+    TRY(bind(job, configuration, args, count));
     return produce(job);
 }
 
@@ -105,10 +102,10 @@ tilec_status tilec_emit(tilec_kernel *kernel, const tilec_value *args, int count
     if ((unsigned)format > TILEC_EMIT_PTXAS_LOG)
         return FAIL(TILEC_ERROR_ARGUMENT, "tilec_emit: there is no format %d", (int)format);
     Emission job = {.format = format};
-    tilec_status status = emit(&job, kernel, args, count, options);
+    Visit visit;
+    tilec_status status = emit(&job, visit_begin(&visit, kernel), args, count, options);
     compilation_free(&job.generated.compilation);
-    if (job.assumed)
-        instance_free(job.assumed);
+    visit_end(&visit);
     free(job.compiled.data);
     *output = job.output.data;
     if (size)

@@ -63,6 +63,11 @@ ArrayFacts assume_facts(const Array *array, const int64_t *shape, int alignment)
         alignment = last == 0         ? MAX_ALIGNMENT
                     : shape[last] < 0 ? bytes
                                       : extent_alignment(shape[last], bytes);
+    if (!alignment) {
+        uint64_t pitch_bits =
+            MAX_ALIGNMENT | (last > 0 && shape[last] > 0 ? (uint64_t)shape[last] * (uint64_t)bytes : 0);
+        alignment = (int)(pitch_bits & -pitch_bits);
+    }
     alignment = max_int(min_int(alignment, MAX_ALIGNMENT), bytes);
     bool short_axes = true, empty = false;
     double size = 1;

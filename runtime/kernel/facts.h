@@ -9,7 +9,8 @@
 // or to 1 if that axis is the unit axis.
 ArrayFacts measure_facts(tilec_value *array);
 
-// For a row-major array whose base and row pitches are multiples of `alignment`. An unknown extent is -1.
+// For a row-major array whose base and row pitches are multiples of `alignment`. If that is 0, it has no gaps
+// between rows of a known length, and is otherwise fully aligned. An unknown extent is -1.
 ArrayFacts assume_facts(const Array *array, const int64_t *shape, int alignment);
 
 #endif

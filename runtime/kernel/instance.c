@@ -5,6 +5,7 @@
 
 #include "ir/scalar.h"
 #include "runtime/base/value.h"
+#include "runtime/kernel/candidates.h"
 #include "runtime/kernel/variant.h"
 #include "runtime/tune/records.h"
 
@@ -26,60 +27,75 @@ static Setting passed_scalar(Compilation *compilation, const Symbol *symbol, con
     return setting;
 }
 
-static const Binding *bind_arguments(Compilation *compilation, const Configuration *configuration,
-                                     const Target *target, const tilec_value *args, int count,
-                                     bool converts) {
+BindRequest bind_request(Compilation *compilation, const Configuration *configuration, const Call *call) {
     const Signature *signature = configuration->kernel->signature;
-    int setting_count = configuration->setting_count;
-    Setting *settings = ARENA_ARRAY(&compilation->arena, Setting, setting_count + count);
+    const Imagined *imagined = call->imagined;
+    int setting_count = configuration->setting_count, more = imagined ? imagined->count : call->count;
+    Setting *settings = ARENA_ARRAY(&compilation->arena, Setting, setting_count + more);
     PassedArray *arrays = ARENA_ARRAY(&compilation->arena, PassedArray, signature->arrays.count);
     memcpy(settings, configuration->settings, (size_t)setting_count * sizeof *settings);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; imagined && i < imagined->count; i++)
+        settings[setting_count++] = imagined->values[i];
+    for (int i = 0; i < call->count; i++) {
         const Symbol *symbol = signature->parameters.items[i];
-        if (args[i].kind == TILEC_NONE)
+        if (call->args[i].kind == TILEC_NONE)
             continue;
-        if (symbol->kind == SYMBOL_ARRAY) {
-            arrays[symbol->array_index] = passed_array(compilation, symbol, &args[i]);
-            arrays[symbol->array_index].converts = converts;
-        } else {
-            settings[setting_count++] = passed_scalar(compilation, symbol, &args[i]);
-        }
+        if (symbol->kind == SYMBOL_ARRAY)
+            arrays[symbol->array_index] = passed_array(compilation, symbol, &call->args[i]);
+        else
+            settings[setting_count++] = passed_scalar(compilation, symbol, &call->args[i]);
     }
-    BindRequest request = {.settings = settings,
-                           .setting_count = setting_count,
-                           .arrays = args ? arrays : NULL,
-                           .sm_count = target->sm_count,
-                           .architecture = target->options.arch,
-                           .for_launch = args,
-                           .from_command_line = configuration->kernel->advise_flags};
-    return bind_signature(compilation, signature, &request);
+    return (BindRequest){.settings = settings,
+                         .setting_count = setting_count,
+                         .arrays = imagined ? NULL : arrays,
+                         .sm_count = call->target->sm_count,
+                         .architecture = call->target->options.arch,
+                         .for_launch = !imagined,
+                         .from_command_line = configuration->kernel->advise_flags};
+}
+
+static Hash hash_instance(const Instance *instance) {
+    const Configuration *configuration = instance->configuration;
+    const Signature *signature = instance->binding->signature;
+    Hash key = hash_string(configuration->kernel->module->key, signature->name);
+    for (int i = 0; i < signature->symbols.count; i++)
+        if (is_compile_time(signature->symbols.items[i]))
+            key = hash_constant(key, instance->binding->symbols[i].value);
+        else if (signature->symbols.items[i]->is_optional)
+            key = hash_integer(key, instance->binding->symbols[i].absent);
+    return hash_integer(hash_bytes(key, &configuration->hints, sizeof(Hints)), instance->arch);
 }
 
 typedef struct BindJob {
     Instance *instance;
-    const Target *target;
-    const tilec_value *args;
-    int count;
+    const Call *call;
 } BindJob;
 
 static void bind(Compilation *compilation, void *data) {
     const BindJob *job = data;
-    job->instance->binding =
-        bind_arguments(compilation, job->instance->configuration, job->target, job->args, job->count, false);
+    Instance *instance = job->instance;
+    BindRequest request = bind_request(compilation, instance->configuration, job->call);
+    instance->binding = bind_signature(compilation, instance->configuration->kernel->signature, &request);
+    instance->key = hash_instance(instance);
 }
 
-tilec_status instance_bind(Configuration *configuration, const Target *target, const tilec_value *args,
-                           int count, Instance **instance) {
+tilec_status instance_bind(const Configuration *configuration, const Call *call, Instance **instance) {
     Instance *fresh = calloc(1, sizeof *fresh);
     if (!fresh)
         return FAIL_OUT_OF_MEMORY();
-    fresh->configuration = configuration;
-    fresh->arch = target->options.arch;
+    fresh->references = 1;
+    fresh->is_imagined = call->imagined;
+    fresh->arch = call->target->options.arch;
     fresh->compilation.source = kernel_source(configuration->kernel);
+    const SymbolList *arrays = &configuration->kernel->signature->arrays;
+    for (int i = 0; !call->imagined && i < arrays->count && arrays->items[i]->role != ARRAY_SCRATCH; i++)
+        fresh->passed_dtypes[i] = call->absent >> i & 1 ? 0 : call->arrays[i].dtype;
     tilec_status status =
-        run_compiler(&fresh->compilation, bind, &(BindJob){fresh, target, args, count}, TILEC_ERROR_ARGUMENT);
+        configuration_derive(configuration, NULL, 0, configuration->hints, &fresh->configuration);
+    if (!status)
+        status = run_compiler(&fresh->compilation, bind, &(BindJob){fresh, call}, TILEC_ERROR_ARGUMENT);
     if (status)
-        instance_free(fresh);
+        instance_release(fresh);
     else
         *instance = fresh;
     return status;
@@ -88,7 +104,7 @@ tilec_status instance_bind(Configuration *configuration, const Target *target, c
 static void locate_extent(const Signature *signature, ParameterSource *source) {
     for (int i = 0; i < signature->arrays.count; i++) {
         const Symbol *array = signature->arrays.items[i];
-        for (int axis = 0; axis < array->rank && array->role != ARRAY_SCRATCH; axis++)
+        for (int axis = 0; axis < array->rank && array->role != ARRAY_SCRATCH && !array->is_optional; axis++)
             if (array->extent_symbols[axis] == source->symbol) {
                 source->array = i;
                 source->axis = axis;
@@ -117,41 +133,119 @@ static ParameterSource find_source(const Instance *instance, const char *name) {
     return source;
 }
 
-static void build(Compilation *compilation, void *data) {
-    Instance *instance = data;
+static const Op *find_last_guard(const Kernel *kernel) {
+    int seen = 0;
+    FOR_EACH_OP (op, kernel->launch)
+        if (op->code == OP_ASSERT && ++seen == kernel->guard_count)
+            return op;
+    return NULL;
+}
+
+bool is_guard(const Instance *instance, const Op *assertion) {
+    while (assertion->parent->owner)
+        assertion = assertion->parent->owner;
+    while (assertion && assertion != instance->last_guard)
+        assertion = assertion->next;
+    return assertion;
+}
+
+static void mark_operands(bool *marked, const Op *op) {
+    for (int i = 0; i < op->operands.count; i++)
+        marked[operand(op, i)->id] = true;
+}
+
+// Marks what the block counts, the extents and the guards are worked out from.
+static const bool *find_steering_values(Arena *arena, const Instance *instance) {
+    const Kernel *kernel = instance->kernel;
+    bool *marked = ARENA_ARRAY(arena, bool, kernel->value_count), among_guards = false;
+    for (int i = 0; i < 3 + kernel->parameters.count - instance->named_count; i++)
+        marked[operand(kernel->launch->last, i)->id] = true;
+    for (const Op *op = kernel->launch->last->previous; op; op = op->previous) {
+        bool matters = among_guards |= op == instance->last_guard;
+        for (int i = 0; i < op->results.count; i++)
+            matters |= marked[result(op, i)->id];
+        if (!matters)
+            continue;
+        mark_operands(marked, op);
+        for (int i = 0; i < COUNT_OF(op->regions) && op->regions[i]; i++)
+            FOR_EACH_NESTED_OP (inner, op->regions[i])
+                mark_operands(marked, inner);
+    }
+    return marked;
+}
+
+void describe_instance(Arena *arena, Instance *instance) {
     const Signature *signature = instance->binding->signature;
-    const Kernel *kernel = instance->kernel = build_kernel(compilation, instance->binding);
+    const Kernel *kernel = instance->kernel;
     if (kernel->parameters.count > MAX_PARAMETERS)
-        report_fatal(compilation, kernel->pos, "the kernel has %d extents and scalars, but the limit is %d",
-                     kernel->parameters.count, MAX_PARAMETERS);
-    instance->launch_code = flatten_launch(&compilation->arena, kernel);
-    instance->sources = ARENA_ARRAY(&compilation->arena, ParameterSource, kernel->parameters.count);
+        report_fatal(kernel->compilation, kernel->pos,
+                     "the kernel has %d extents and scalars, but the limit is %d", kernel->parameters.count,
+                     MAX_PARAMETERS);
+    instance->key = hash_instance(instance);
+    instance->launch_code = flatten_launch(arena, kernel);
+    instance->last_guard = find_last_guard(kernel);
+    instance->sources = ARENA_ARRAY(arena, ParameterSource, kernel->parameters.count);
     for (int i = 0; i < kernel->parameters.count && kernel->parameters.items[i].name; i++)
         instance->sources[instance->named_count++] = find_source(instance, kernel->parameters.items[i].name);
-    for (int i = 0; i < signature->arrays.count; i++)
-        instance->filled |= (uint64_t)signature->arrays.items[i]->has_default << i;
+    const bool *steering = find_steering_values(arena, instance);
+    for (int i = 0; i < instance->named_count; i++)
+        instance->sources[i].steers =
+            kernel->parameters.items[i].is_extent || steering[kernel->parameters.items[i].value->id];
+    FOR_EACH_NESTED_OP (op, kernel->launch)
+        instance->reads_sm_count |= op->code == OP_SM_COUNT;
+    for (int i = 0; i < signature->arrays.count; i++) {
+        const Symbol *array = signature->arrays.items[i];
+        instance->filled |= (uint64_t)array->has_default << i;
+        instance->absent |= (uint64_t)instance->binding->symbols[array->index].absent << i;
+    }
+}
+
+static int find_combination(const Instance *instance) {
+    const Signature *signature = instance->binding->signature;
+    int combination = 0;
+    for (int i = 0; i < signature->choices.count; i++) {
+        const TuneAxis *choice = &signature->choices.items[i];
+        if (find_setting(instance->configuration, choice->name))
+            continue;
+        int digit = choice->values.count - 1;
+        while (digit > 0 && !same_constant(choice->values.items[digit],
+                                           instance->binding->symbols[choice->constant->index].value))
+            digit--;
+        combination = combination * choice->values.count + digit;
+    }
+    return combination;
+}
+
+static void build(Compilation *compilation, void *data) {
+    Instance *instance = data;
+    instance->kernel = build_kernel(compilation, instance->binding);
+    describe_instance(&compilation->arena, instance);
+    instance->combination_count = open_combinations(instance->configuration);
+    instance->combination = find_combination(instance);
+    instance->bytes = compilation->arena.reserved_bytes;
 }
 
 tilec_status instance_build(Instance *instance) {
-    return run_compiler(&instance->compilation, build, instance, TILEC_ERROR_PROGRAM);
+    return run_and_warn(instance->configuration->kernel->module, &instance->compilation, build, instance,
+                        TILEC_ERROR_PROGRAM);
 }
 
-void instance_free(Instance *instance) {
+void instance_retain(Instance *instance) {
+    atomic_fetch_add(&instance->references, 1);
+}
+
+void instance_release(Instance *instance) {
+    if (!instance || atomic_fetch_sub(&instance->references, 1) > 1)
+        return;
     for (Variant *variant = instance->variants, *next; variant; variant = next) {
         next = variant->next;
         variant_free(variant);
     }
     tunings_free(instance->tunings);
+    candidates_free(instance->candidates);
+    configuration_free(instance->configuration);
     compilation_free(&instance->compilation);
     free(instance);
-}
-
-bool same_constants(const Binding *a, const Binding *b) {
-    const SymbolList *symbols = &a->signature->symbols;
-    for (int i = 0; i < symbols->count; i++)
-        if (is_compile_time(symbols->items[i]) && !same_constant(a->symbols[i].value, b->symbols[i].value))
-            return false;
-    return true;
 }
 
 bool scalar_from_constant(DType dtype, Constant constant, uint64_t *bits) {
@@ -175,23 +269,24 @@ bool scalar_from_constant(DType dtype, Constant constant, uint64_t *bits) {
 
 typedef struct Inference {
     const Configuration *configuration;
-    const Target *target;
-    const tilec_value *args;
-    int count;
+    const Call *call;
     tilec_value *expected;
 } Inference;
 
 static void infer(Compilation *compilation, void *data) {
     const Inference *job = data;
-    const Binding *binding =
-        bind_arguments(compilation, job->configuration, job->target, job->args, job->count, true);
+    const Signature *signature = job->configuration->kernel->signature;
+    BindRequest request = bind_request(compilation, job->configuration, job->call);
+    for (int i = 0; i < signature->arrays.count; i++)
+        ((PassedArray *)request.arrays)[i].converts = true;
+    const Binding *binding = bind_signature(compilation, signature, &request);
     for (int i = 0; i < binding->signature->parameters.count; i++) {
         const Symbol *symbol = binding->signature->parameters.items[i];
         const BoundSymbol *bound = &binding->symbols[symbol->index];
-        if (symbol->kind == SYMBOL_ARRAY)
+        if (symbol->kind == SYMBOL_ARRAY && !bound->absent)
             job->expected[i] = tilec_array(NULL, (tilec_dtype)bound->dtype, symbol->rank, bound->shape, NULL);
         else
-            job->expected[i] = i < job->count ? job->args[i] : (tilec_value){0};
+            job->expected[i] = i < job->call->count ? job->call->args[i] : (tilec_value){0};
     }
 }
 
@@ -212,6 +307,14 @@ tilec_status tilec_infer(tilec_kernel *kernel, const tilec_value *args, int coun
     Target target;
     TRY(check_argument_count(kernel, args, count));
     TRY(target_of_stream(stream, NULL, &target));
-    Inference job = {kernel->current, &target, args ? args : &(tilec_value){0}, count, expected};
-    return run_briefly(kernel_source(kernel), infer, &job, TILEC_ERROR_ARGUMENT);
+    Call call;
+    call.target = &target;
+    call.args = args;
+    call.count = count;
+    call.imagined = NULL;
+    Visit visit;
+    Inference job = {visit_begin(&visit, kernel), &call, expected};
+    tilec_status status = run_briefly(kernel_source(kernel), infer, &job, TILEC_ERROR_ARGUMENT);
+    visit_end(&visit);
+    return status;
 }

@@ -18,31 +18,59 @@ typedef struct ParameterSource {
     int axis;
     bool has_preset; // an extent that was set, or a scalar's default that is the same at every launch
     uint64_t preset;
+    bool steers; // the grid, an extent or a constant depends on it
 } ParameterSource;
 
-typedef struct Instance {
-    struct Instance *next;
-    Configuration *configuration;
+struct Instance {
+    // For the pool:
+    _Atomic(Instance *) next;
+    atomic_int references;
+    _Atomic uint64_t last_use;
+    atomic_size_t bytes;
+    bool is_dropped;
+
+    Configuration *configuration; // its own copy
+    Hash key;                     // of all that its code depends on, the same in every process
+    bool is_imagined;             // as the calls that it serves are
     int arch;
     // The element types that were passed. They can differ from the kernel's, as f32 does from tf32.
     tilec_dtype passed_dtypes[MAX_ARRAYS];
+    uint64_t absent; // a bit for each optional array that is
     Compilation compilation;
     const Binding *binding; // of the call that led to it: only its constants and types hold for others
     const Kernel *kernel;
     const LaunchCode *launch_code;
     ParameterSource *sources;
-    int named_count; // the parameters that have sources; they come first
-    uint64_t filled; // a bit for each array that has a fill
+    int named_count;      // the parameters that have sources; they come first
+    uint64_t filled;      // a bit for each array that has a fill
+    const Op *last_guard; // of the launch region's assertions that the constants are still the same
+    bool reads_sm_count;  // in the launch region
+    // Of the choices that the configuration leaves open, this has the first combination that meets
+    // `requires`.
+    int combination, combination_count;
     _Atomic(struct Variant *) variants;
     _Atomic(struct Tuning *) tunings;
-} Instance;
+    _Atomic(struct Candidates *) candidates;
+    _Atomic(struct Picks *) picks;
+};
 
-// Makes an instance that is only bound: to `args`, or to nothing if that is NULL. The caller frees it, or
-// builds it and puts it in its configuration.
-tilec_status instance_bind(Configuration *configuration, const Target *target, const tilec_value *args,
-                           int count, Instance **instance);
+typedef struct Call Call;
+
+// What the binder needs to know of a started call.
+BindRequest bind_request(Compilation *compilation, const Configuration *configuration, const Call *call);
+
+// Makes an instance that is only bound. The caller releases it, or builds it and adds it to the pool.
+tilec_status instance_bind(const Configuration *configuration, const Call *call, Instance **instance);
 tilec_status instance_build(Instance *instance);
-void instance_free(Instance *instance);
+void instance_retain(Instance *instance);
+void instance_release(Instance *instance); // NULL is ignored
+
+// Fills in what follows from `configuration`, `binding` and `kernel`, of which only the launch region is
+// read.
+void describe_instance(Arena *arena, Instance *instance);
+
+// Whether a failed assertion of the launch region means that the arguments call for other constants.
+bool is_guard(const Instance *instance, const Op *assertion);
 
 tilec_status check_argument_count(const tilec_kernel *kernel, const tilec_value *args, int count);
 
@@ -53,8 +81,5 @@ bool scalar_from_constant(DType dtype, Constant constant, uint64_t *bits);
 static inline bool is_compile_time(const Symbol *symbol) {
     return symbol->kind == SYMBOL_CONSTANT || symbol->kind == SYMBOL_TYPE_VARIABLE;
 }
-
-// Whether two bindings of one signature agree on all constants and types.
-bool same_constants(const Binding *a, const Binding *b);
 
 #endif

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/check/hints.h"
 #include "runtime/base/value.h"
 #include "runtime/kernel/last_call.h"
 
@@ -20,93 +19,6 @@ bool constant_from_value(const tilec_value *value, Constant *constant) {
     else
         *constant = (Constant){CONSTANT_INTEGER, .integer = exact_integer(value)};
     return true;
-}
-
-const Setting *find_setting(const Configuration *configuration, const char *name) {
-    for (int i = 0; i < configuration->setting_count; i++)
-        if (strcmp(configuration->settings[i].name, name) == 0)
-            return &configuration->settings[i];
-    return NULL;
-}
-
-static size_t setting_bytes(const Setting *setting) {
-    return sizeof *setting + (setting->origin ? strlen(setting->origin) + 1 : 0);
-}
-
-static void add_setting(Configuration *configuration, Setting setting, char **origins) {
-    if (setting.origin) {
-        size_t bytes = strlen(setting.origin) + 1;
-        setting.origin = memcpy(*origins, setting.origin, bytes);
-        *origins += bytes;
-    }
-    configuration->settings[configuration->setting_count++] = setting;
-}
-
-static bool is_changed(const Change *changes, int count, const char *name) {
-    for (int i = 0; i < count; i++)
-        if (strcmp(changes[i].setting.name, name) == 0)
-            return true;
-    return false;
-}
-
-tilec_status configuration_derive(const Configuration *base, const Change *changes, int change_count,
-                                  Hints hints, Configuration **derived) {
-    size_t bytes = sizeof *base;
-    for (int i = 0; i < base->setting_count; i++)
-        bytes += setting_bytes(&base->settings[i]);
-    for (int i = 0; i < change_count; i++)
-        bytes += setting_bytes(&changes[i].setting);
-    Configuration *fresh = *derived = calloc(1, bytes);
-    if (!fresh)
-        return FAIL_OUT_OF_MEMORY();
-    fresh->kernel = base->kernel;
-    fresh->hints = hints;
-    char *origins = (char *)(fresh->settings + base->setting_count + change_count);
-    for (int i = 0; i < base->setting_count; i++)
-        if (!is_changed(changes, change_count, base->settings[i].name))
-            add_setting(fresh, base->settings[i], &origins);
-    for (int i = 0; i < change_count; i++)
-        if (!changes[i].removes)
-            add_setting(fresh, changes[i].setting, &origins);
-    return TILEC_OK;
-}
-
-void configuration_free(Configuration *configuration) {
-    if (!configuration)
-        return;
-    for (Instance *instance = configuration->instances, *next; instance; instance = next) {
-        next = instance->next;
-        instance_free(instance);
-    }
-    free(configuration);
-}
-
-static bool same_configuration(const Configuration *a, const Configuration *b) {
-    if (a->setting_count != b->setting_count || memcmp(&a->hints, &b->hints, sizeof a->hints) != 0)
-        return false;
-    for (const Setting *one = a->settings; one < a->settings + a->setting_count; one++) {
-        const Setting *other = find_setting(b, one->name);
-        if (!other || !same_constant(one->value, other->value) ||
-            strcmp(one->origin ? one->origin : "", other->origin ? other->origin : "") != 0)
-            return false;
-    }
-    return true;
-}
-
-// Going back to earlier settings finds their configuration, with all that was compiled for it.
-static tilec_status reconfigure(tilec_kernel *kernel, const Change *change, Hints hints) {
-    Configuration *fresh, *known = kernel->configurations;
-    TRY(configuration_derive(kernel->current, change, change ? 1 : 0, hints, &fresh));
-    while (known && !same_configuration(known, fresh))
-        known = known->next;
-    if (known) {
-        configuration_free(fresh);
-    } else {
-        fresh->next = kernel->configurations;
-        kernel->configurations = known = fresh;
-    }
-    kernel->current = known;
-    return TILEC_OK;
 }
 
 typedef struct Lookup {
@@ -150,7 +62,7 @@ static tilec_parameter describe_parameter(const Symbol *symbol) {
                              .role = is_array ? roles[symbol->role] : TILEC_ROLE_SCALAR,
                              .rank = is_array ? symbol->rank : 0,
                              .type = symbol->type_text,
-                             .has_default = symbol->has_default};
+                             .has_default = symbol->has_default || symbol->is_optional};
 }
 
 tilec_status tilec_kernel_create(tilec_module *module, const char *name, tilec_kernel **kernel) {
@@ -161,37 +73,36 @@ tilec_status tilec_kernel_create(tilec_module *module, const char *name, tilec_k
     TRY(find_signature(module, name, &signature));
     int count = signature->parameters.count;
     tilec_kernel *fresh = calloc(1, sizeof *fresh + (size_t)count * sizeof *fresh->parameters);
-    Configuration *defaults = calloc(1, sizeof *defaults);
-    LastCall *last_call = last_call_create(count);
-    if (!fresh || !defaults || !last_call) {
-        free(fresh);
-        free(last_call);
-        free(defaults);
+    if (!fresh)
         return FAIL_OUT_OF_MEMORY();
-    }
     atomic_fetch_add(&module->references, 1);
     fresh->references = 1;
     fresh->module = module;
     fresh->signature = signature;
-    fresh->last_call = last_call;
-    fresh->current = fresh->configurations = defaults;
     pthread_mutex_init(&fresh->lock, NULL);
     for (int i = 0; i < count; i++)
         fresh->parameters[i] = describe_parameter(signature->parameters.items[i]);
-    defaults->kernel = *kernel = fresh;
+    Configuration *defaults = NULL;
+    configuration_derive(&(Configuration){.kernel = fresh}, NULL, 0, (Hints){0}, &defaults);
+    fresh->current = defaults;
+    fresh->last_call = last_call_create(count);
+    fresh->pool = pool_create();
+    if (!defaults || !fresh->last_call || !fresh->pool) {
+        tilec_kernel_destroy(fresh);
+        return FAIL_OUT_OF_MEMORY();
+    }
+    *kernel = fresh;
     return TILEC_OK;
 }
 
 void tilec_kernel_destroy(tilec_kernel *kernel) {
     if (!kernel || atomic_fetch_sub(&kernel->references, 1) > 1)
         return;
-    for (Configuration *configuration = kernel->configurations, *next; configuration; configuration = next) {
-        next = configuration->next;
-        configuration_free(configuration);
-    }
+    last_call_free(kernel->last_call);
+    pool_free(kernel->pool);
+    configuration_free(kernel->current);
     pthread_mutex_destroy(&kernel->lock);
     tilec_module_destroy(kernel->module);
-    free(kernel->last_call);
     free(kernel);
 }
 
@@ -210,6 +121,16 @@ const tilec_parameter *tilec_kernel_parameter(const tilec_kernel *kernel, int in
 void tilec_kernel_advise_flags(tilec_kernel *kernel) {
     if (kernel)
         kernel->advise_flags = true;
+}
+
+// Needs the kernel's lock. Going back to earlier settings finds their instances, as the key is the same.
+static tilec_status reconfigure(tilec_kernel *kernel, const Change *change, Hints hints) {
+    Configuration *fresh;
+    TRY(configuration_derive(kernel->current, change, change ? 1 : 0, hints, &fresh));
+    if (!same_hash(fresh->key, atomic_load(&kernel->current)->key))
+        return replace_configuration(kernel, fresh);
+    configuration_free(fresh);
+    return TILEC_OK;
 }
 
 typedef struct BadSetting {
@@ -234,7 +155,7 @@ tilec_status tilec_kernel_set(tilec_kernel *kernel, const char *name, tilec_valu
     if (!change.removes && !constant_from_value(&value, &change.setting.value))
         return FAIL(TILEC_ERROR_ARGUMENT, "%s: only a number, a bool or an element type can be set", name);
     const Symbol *symbol = find_symbol(kernel->signature, name);
-    if (!symbol || symbol->kind == SYMBOL_ARRAY)
+    if (!symbol || (symbol->kind == SYMBOL_ARRAY && !symbol->is_optional))
         return run_briefly(kernel_source(kernel), report_bad_setting, &(BadSetting){kernel, change.setting},
                            TILEC_ERROR_ARGUMENT);
     change.setting.name = symbol->name;
@@ -242,32 +163,6 @@ tilec_status tilec_kernel_set(tilec_kernel *kernel, const char *name, tilec_valu
     tilec_status status = reconfigure(kernel, &change, atomic_load(&kernel->current)->hints);
     pthread_mutex_unlock(&kernel->lock);
     return status;
-}
-
-static tilec_status parse_copy_hint(const char *text, CopyHint *copy) {
-    for (int i = 0; COPY_HINT_NAMES[i]; i++)
-        if (!text || strcmp(text, COPY_HINT_NAMES[i]) == 0) {
-            *copy = (CopyHint)i;
-            return TILEC_OK;
-        }
-    return FAIL(TILEC_ERROR_ARGUMENT, "the hint copy is auto, direct, shared, ldgsts or tma, not '%s'", text);
-}
-
-tilec_status parse_hint(Hints *hints, const char *name, const char *text) {
-    if (strcmp(name, "copy") == 0)
-        return parse_copy_hint(text, &hints->copy);
-    const HintInfo *hint = find_hint(name);
-    if (!hint)
-        return FAIL(TILEC_ERROR_ARGUMENT,
-                    "there is no hint '%s'; the hints are warps, stages, cluster, occupancy, split and copy",
-                    name);
-    tilec_value value = tilec_int(0);
-    if (text && (tilec_parse_value(text, &value) || value.kind != TILEC_SCALAR || value.dtype != TILEC_I64 ||
-                 value.as.i < 1 || value.as.i > hint->highest))
-        return FAIL(TILEC_ERROR_ARGUMENT, "the hint %s is an integer from 1 to %d, not '%s'", name,
-                    hint->highest, text);
-    *hint_field(hints, hint) = (int)value.as.i;
-    return TILEC_OK;
 }
 
 tilec_status tilec_kernel_set_hint(tilec_kernel *kernel, const char *name, const char *value) {

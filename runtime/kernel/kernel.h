@@ -1,9 +1,9 @@
 // What stands behind the handles of tilec.h.
 //
-// A kernel handle points to a Configuration (what the caller has set). That has an Instance for each set of
-// constants and types that launches have led to, and an instance has a Variant for each set of array facts.
-// All three are immutable once they are in their lists, and stay until the handle goes, so a launch that
-// finds what it needs never waits, and allocates nothing.
+// A kernel handle has a Configuration (what the caller has set), and a pool with an Instance for each
+// configuration and set of constants and types that launches have led to. An instance has a Variant for each
+// set of array facts. All are immutable once they are in their lists, so a launch that finds what it needs
+// allocates nothing.
 #ifndef TILEC_RUNTIME_KERNEL_KERNEL_H
 #define TILEC_RUNTIME_KERNEL_KERNEL_H
 
@@ -11,7 +11,8 @@
 #include <stdatomic.h>
 
 #include "ir/check/build.h"
-#include "runtime/base/error.h"
+#include "runtime/kernel/configuration.h"
+#include "runtime/kernel/pool.h"
 
 // Adds `node` to the front of a list that other threads may be reading or adding to.
 #define PUBLISH(head, node)                                                                                  \
@@ -29,28 +30,30 @@ struct tilec_module {
     Compilation compilation;
     Source source;
     const Module *parsed;
+    tilec_source *sources; // one for each of its files
+    Hash key;              // of the names and texts of its files
 };
+
+// What all the ways to make a module come to. It keeps nothing of its arguments.
+tilec_status module_parse(const Source *source, const ImportSearch *search, tilec_module **module);
 
 // Adds a text in the form of a diagnostic to the module's warnings, unless it is there. Any thread may.
 void module_warn(tilec_module *module, const char *text);
 
-typedef struct Configuration {
-    struct Configuration *next;
-    tilec_kernel *kernel;
-    Hints hints;
-    _Atomic(struct Instance *) instances, recent;
-    int setting_count;
-    Setting settings[]; // the names are the symbols' own, and the origins follow in the same allocation
-} Configuration;
+// `run_compiler`, with the compilation's warnings added to the module's.
+tilec_status run_and_warn(tilec_module *module, Compilation *compilation, void (*work)(Compilation *, void *),
+                          void *data, tilec_status on_error);
 
 struct tilec_kernel {
     atomic_int references;
     tilec_module *module;
     const Signature *signature;
     atomic_bool advise_flags;
-    _Atomic(Configuration *) current;
-    pthread_mutex_t lock;          // for changing `current` and the next
-    Configuration *configurations; // all that have been current, since a launch may still be using one
+    atomic_bool scalars_steer;        // in some instance, so that their values help to find it
+    _Atomic(Configuration *) current; // read it during a visit
+    atomic_uint_fast64_t changes;     // how often that has been replaced
+    pthread_mutex_t lock;             // for replacing it
+    Pool *pool;
     struct LastCall *last_call;
     tilec_parameter parameters[];
 };
@@ -68,22 +71,7 @@ static inline ExactInteger exact_integer(const tilec_value *scalar) {
     return scalar->dtype == TILEC_U64 ? (ExactInteger)scalar->as.u : (ExactInteger)scalar->as.i;
 }
 
-// Sets one of `hints` as tilec_kernel_set_hint describes.
-tilec_status parse_hint(Hints *hints, const char *name, const char *text);
-
 // Gives false for anything but a scalar or a type.
 bool constant_from_value(const tilec_value *value, Constant *constant);
-
-typedef struct Change {
-    Setting setting;
-    bool removes;
-} Change;
-
-// Copies `base` with other hints, and with `changes` in place of its settings of the same names.
-tilec_status configuration_derive(const Configuration *base, const Change *changes, int change_count,
-                                  Hints hints, Configuration **derived);
-void configuration_free(Configuration *configuration);
-
-const Setting *find_setting(const Configuration *configuration, const char *name); // NULL if it is not set
 
 #endif

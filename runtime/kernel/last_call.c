@@ -6,9 +6,15 @@ LastCall *last_call_create(int parameter_count) {
     return calloc(1, sizeof(LastCall) + (size_t)parameter_count * sizeof(tilec_value));
 }
 
+void last_call_free(LastCall *last) {
+    if (last)
+        instance_release(last->held);
+    free(last);
+}
+
 static bool same_occasion(const Occasion *a, const Occasion *b) {
     const tilec_options *first = &a->target.options, *second = &b->target.options;
-    return a->configuration == b->configuration && a->tuning_generation == b->tuning_generation &&
+    return a->changes == b->changes && a->tuning_generation == b->tuning_generation &&
            a->target.gpu == b->target.gpu && first->arch == second->arch &&
            first->dependent_launch == second->dependent_launch && first->line_info == second->line_info &&
            first->ignore_tuning == second->ignore_tuning &&
@@ -43,5 +49,8 @@ void last_call_keep(LastCall *last, const Occasion *occasion) {
     last->occasion = *occasion;
     call->target = &last->occasion.target;
     call->args = memcpy(last->args, call->args, (size_t)call->count * sizeof *call->args);
+    instance_retain(call->instance);
+    instance_release(last->held);
+    last->held = call->instance;
     last->is_valid = true;
 }

@@ -7,7 +7,7 @@
 
 // All that decides a launch's variant, apart from its arguments.
 typedef struct Occasion {
-    Configuration *configuration;
+    uint64_t changes; // of the kernel's configuration
     uint64_t tuning_generation;
     Target target;
 } Occasion;
@@ -17,11 +17,13 @@ typedef struct LastCall {
     bool is_valid;
     Occasion occasion;
     const Variant *variant;
+    Instance *held; // the call's, so that it outlasts the visit that found it
     Call call;
     tilec_value args[];
 } LastCall;
 
 LastCall *last_call_create(int parameter_count); // NULL if memory has run out
+void last_call_free(LastCall *last);
 
 // Whether the call can stand for this one, in which case it now has these arguments' addresses.
 bool last_call_repeat(LastCall *last, const Occasion *occasion, const tilec_value *args, int count);

@@ -40,26 +40,7 @@ static int visit_object(struct dl_phdr_info *object, size_t size, void *key) {
     return 0;
 }
 
-static Hash hash_constant(Hash key, Constant constant) {
-    key = hash_integer(key, constant.kind);
-    switch (constant.kind) {
-    case CONSTANT_INTEGER: return hash_bytes(key, &constant.integer, sizeof constant.integer);
-    case CONSTANT_FLOAT: return hash_bytes(key, &constant.real, sizeof constant.real);
-    case CONSTANT_BOOL: return hash_integer(key, constant.truth);
-    case CONSTANT_TYPE: return hash_integer(key, constant.dtype);
-    }
-    return key;
-}
-
-bool instance_key(const Instance *instance, Hash *key) {
-    const Source *source = instance->compilation.source;
-    const SymbolList *symbols = &instance->binding->signature->symbols;
-    Hash hash = hash_string(hash_string(HASH_START, source->name), instance->kernel->name);
-    hash = hash_bytes(hash_integer(hash, (int64_t)source->length), source->text, source->length);
-    for (int i = 0; i < symbols->count; i++)
-        if (is_compile_time(symbols->items[i]))
-            hash = hash_constant(hash, instance->binding->symbols[i].value);
-    *key = hash_integer(hash_bytes(hash, &instance->configuration->hints, sizeof(Hints)), instance->arch);
+bool add_build_id(Hash *key) {
     return dl_iterate_phdr(visit_object, key);
 }
 

@@ -4,11 +4,10 @@
 
 #include "codegen/codegen.h"
 #include "runtime/base/file.h"
-#include "runtime/kernel/instance.h"
+#include "runtime/base/hash.h"
 
-// Covers this build of the compiler, the source, and the instance's constants and hints. It fails if the
-// linker gave the build no identity.
-bool instance_key(const Instance *instance, Hash *key);
+// Makes a key particular to this build of the compiler. It fails if the linker gave the build no identity.
+bool add_build_id(Hash *key);
 
 // The program has all that a launch needs, and no reports. It points into `storage`, which the caller frees.
 bool recall_program(Hash key, Bytes *storage, Program *program);

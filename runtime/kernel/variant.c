@@ -159,9 +159,8 @@ static tilec_status add_variant(const Call *call, const Program *program, const 
 
 static tilec_status compile_variant(const Call *call, const uint64_t *key, size_t key_bytes,
                                     const Variant **variant) {
-    Hash disk_key;
-    bool cacheable = instance_key(call->instance, &disk_key);
-    disk_key = hash_bytes(disk_key, key + 1, key_bytes - sizeof *key);
+    Hash disk_key = hash_bytes(call->instance->key, key + 1, key_bytes - sizeof *key);
+    bool cacheable = add_build_id(&disk_key);
     Bytes storage = {0};
     Program recalled;
     Generated generated = {0};

@@ -6,7 +6,7 @@
 
 // Holds no pointer into the call, since a graph may keep it.
 typedef struct CpuLaunch {
-    const Instance *instance;
+    Instance *instance;
     HostLaunch host;
     void (*print)(const char *line, void *user);
     void *print_user;
@@ -43,7 +43,9 @@ static tilec_status run(void *data) {
 
 static void release(void *data) {
     const CpuLaunch *launch = data;
-    tilec_kernel_destroy(launch->instance->configuration->kernel);
+    tilec_kernel *kernel = launch->instance->configuration->kernel;
+    instance_release(launch->instance);
+    tilec_kernel_destroy(kernel);
 }
 
 tilec_status launch_on_cpu(const Call *call) {
@@ -59,6 +61,7 @@ tilec_status launch_on_cpu(const Call *call) {
         memcpy(launch.arrays[i].strides, call->arrays[i].strides, sizeof launch.arrays[i].strides);
     }
     memcpy(launch.parameters, call->parameters, (size_t)kernel->parameters.count * sizeof *launch.parameters);
+    instance_retain(call->instance);
     atomic_fetch_add(&call->instance->configuration->kernel->references, 1);
     return cpu_submit((CpuWork){run, release, &launch, sizeof launch});
 }

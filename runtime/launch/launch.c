@@ -6,12 +6,13 @@
 #include "runtime/kernel/last_call.h"
 #include "runtime/tune/records.h"
 
-static tilec_status bind_and_compile(Call *call, Configuration *configuration, const Variant **variant) {
+static tilec_status bind_and_compile(Call *call, const Configuration *configuration,
+                                     const Variant **variant) {
     TRY(call_bind(call, configuration));
     return call->grid[0] ? find_variant(call, variant) : TILEC_OK;
 }
 
-tilec_status resolve_call(Call *call, Configuration *configuration, const Variant **variant) {
+tilec_status resolve_call(Call *call, const Configuration *configuration, const Variant **variant) {
     *variant = NULL;
     TRY(call_bind(call, configuration));
     if (!call->target->gpu || !call->grid[0])
@@ -64,35 +65,52 @@ tilec_status enqueue_call(Call *call, const Variant *variant, tilec_stream strea
     return status ? status : freed;
 }
 
-static tilec_status launch_afresh(const Occasion *occasion, const tilec_value *args, int count,
-                                  tilec_stream stream) {
-    Call call;
-    const Variant *variant;
-    TRY(call_start(&call, occasion->configuration->kernel, &occasion->target, args, count, DATA_REQUIRED));
-    TRY(resolve_call(&call, occasion->configuration, &variant));
-    return enqueue_call(&call, variant, stream);
+static tilec_status resolve_arguments(Call *call, const Visit *visit, const Target *target,
+                                      const tilec_value *args, int count, ArrayData data,
+                                      const Variant **variant) {
+    TRY(call_start(call, visit->configuration->kernel, target, args, count, data));
+    return resolve_call(call, visit->configuration, variant);
 }
 
-static tilec_status launch_after(LastCall *last, const Occasion *occasion, const tilec_value *args, int count,
-                                 tilec_stream stream) {
-    if (!last_call_repeat(last, occasion, args, count)) {
-        TRY(call_start(&last->call, occasion->configuration->kernel, &occasion->target, args, count,
-                       DATA_REQUIRED));
-        TRY(resolve_call(&last->call, occasion->configuration, &last->variant));
+static tilec_status launch_afresh(tilec_kernel *kernel, const Target *target, const tilec_value *args,
+                                  int count, tilec_stream stream) {
+    Visit visit;
+    Call call;
+    const Variant *variant;
+    visit_begin(&visit, kernel);
+    tilec_status status = resolve_arguments(&call, &visit, target, args, count, DATA_REQUIRED, &variant);
+    if (!status)
+        status = enqueue_call(&call, variant, stream);
+    visit_end(&visit);
+    return status;
+}
+
+static tilec_status renew_last_call(tilec_kernel *kernel, const Occasion *occasion, const tilec_value *args,
+                                    int count) {
+    LastCall *last = kernel->last_call;
+    Visit visit;
+    visit_begin(&visit, kernel);
+    tilec_status status =
+        resolve_arguments(&last->call, &visit, &occasion->target, args, count, DATA_REQUIRED, &last->variant);
+    if (!status)
         last_call_keep(last, occasion);
-    }
-    return enqueue_call(&last->call, last->variant, stream);
+    visit_end(&visit);
+    return status;
 }
 
 tilec_status tilec_launch(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
                           const tilec_options *options) {
     REQUIRE_POINTER(kernel);
-    Occasion occasion = {.configuration = kernel->current, .tuning_generation = tuning_generation()};
+    Occasion occasion = {.changes = kernel->changes, .tuning_generation = tuning_generation()};
     TRY(target_of_stream(stream, options, &occasion.target));
     LastCall *last = kernel->last_call;
     if (stream == TILEC_CPU || atomic_exchange_explicit(&last->is_taken, true, memory_order_acquire))
-        return launch_afresh(&occasion, args, count, stream);
-    tilec_status status = launch_after(last, &occasion, args, count, stream);
+        return launch_afresh(kernel, &occasion.target, args, count, stream);
+    tilec_status status = last_call_repeat(last, &occasion, args, count)
+                              ? TILEC_OK
+                              : renew_last_call(kernel, &occasion, args, count);
+    if (!status)
+        status = enqueue_call(&last->call, last->variant, stream);
     atomic_store_explicit(&last->is_taken, false, memory_order_release);
     return status;
 }
@@ -111,8 +129,12 @@ static tilec_status prepare(const tilec_call *request, tilec_stream stream) {
     Call call;
     const Variant *variant;
     TRY(target_of_stream(stream, request->options, &target));
-    TRY(call_start(&call, request->kernel, &target, request->args, request->count, DATA_OPTIONAL));
-    return resolve_call(&call, request->kernel->current, &variant);
+    Visit visit;
+    visit_begin(&visit, request->kernel);
+    tilec_status status =
+        resolve_arguments(&call, &visit, &target, request->args, request->count, DATA_OPTIONAL, &variant);
+    visit_end(&visit);
+    return status;
 }
 
 static void prepare_in_worker(int index, void *data) {

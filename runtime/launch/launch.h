@@ -8,7 +8,7 @@ enum { SCRATCH_ALIGNMENT = 256 };
 
 // Binds a started call to the caller's settings and, on a GPU, to what the tuner recorded, and finds its
 // variant. That is NULL on the CPU and where no block runs.
-tilec_status resolve_call(Call *call, Configuration *configuration, const Variant **variant);
+tilec_status resolve_call(Call *call, const Configuration *configuration, const Variant **variant);
 
 // Provides the scratch arrays, fills what has a fill, and runs the blocks.
 tilec_status enqueue_call(Call *call, const Variant *variant, tilec_stream stream);
