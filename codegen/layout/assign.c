@@ -79,13 +79,14 @@ static void check_sizes(Backend *backend) {
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
         for (int i = 0; i < op->results.count; i++) {
             int elements = register_count(layout_of(backend, result(op, i)));
-            if (elements > MAX_THREAD_ELEMENTS)
+            if (elements > MAX_THREAD_ELEMENTS) {
                 refuse(backend, op->pos,
                        "a tile of type %s does not fit the GPU: each of its %d threads would hold %d "
-                       "elements, and the "
-                       "limit is %d; use smaller tiles",
+                       "elements, and the limit is %d; use smaller tiles",
                        type_name(backend->arena, result(op, i)->type),
                        team_threads(team_of(backend, op->parent)), elements, MAX_THREAD_ELEMENTS);
+                return;
+            }
             code_size += is_view(op) ? 0 : elements;
         }
         if (code_size > MAX_CODE_SIZE)
@@ -102,6 +103,8 @@ void assign_layouts(Backend *backend) {
     Kernel *kernel = backend->kernel;
     const Inference *inference = infer_layouts(backend);
     check_sizes(backend);
+    if (backend->refusal.message)
+        return;
     Assigner assigner = {backend, ARENA_ARRAY(backend->arena, int, kernel->value_count),
                          ARENA_ARRAY(backend->arena, ValueList, kernel->value_count)};
     measure_depths(&assigner);

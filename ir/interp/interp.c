@@ -109,8 +109,11 @@ static void run_op(Interpreter *interp, const Op *op) {
 }
 
 void run_region(Interpreter *interp, const Region *region) {
-    for (const Op *op = region->first; op != region->last; op = op->next)
+    poll_interruption(interp, region->last); // even if the region is empty
+    for (const Op *op = region->first; op != region->last; op = op->next) {
+        poll_interruption(interp, op);
         run_op(interp, op);
+    }
 }
 
 static void run_grid(Interpreter *interp, const Region *region) {
@@ -126,13 +129,14 @@ static void run_grid(Interpreter *interp, const Region *region) {
 }
 
 // The interpreter belongs to the caller, since a jump may spoil the local variables of this function.
-static void run_until_exhausted(Interpreter *interp, const Region *region) {
+static void run_guarded(Interpreter *interp, const Region *region) {
     jmp_buf escape;
     interp->arena.escape = &escape;
-    if (setjmp(escape))
-        interp->outcome = (RunResult){.status = RUN_OUT_OF_MEMORY};
-    else
-        run_grid(interp, region);
+    switch (setjmp(escape)) {
+    case 0: run_grid(interp, region); break;
+    case ARENA_INTERRUPTED: interp->outcome = (RunResult){.status = RUN_INTERRUPTED}; break;
+    default: interp->outcome = (RunResult){.status = RUN_OUT_OF_MEMORY}; break;
+    }
     interp->arena.escape = NULL;
 }
 
@@ -144,7 +148,7 @@ static RunResult interpret(const Kernel *kernel, const Region *region, const Hos
     fenv_t host_environment;
     fegetenv(&host_environment);
     fesetenv(FE_DFL_ENV);
-    run_until_exhausted(&interp, region);
+    run_guarded(&interp, region);
     fesetenv(&host_environment);
     for (int i = 0; yields && interp.outcome.status == RUN_OK && i < region->last->operands.count; i++)
         yields[i] = read_bits(&interp, operand(region->last, i), 0);

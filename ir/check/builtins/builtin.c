@@ -6,8 +6,8 @@
 #include "ir/check/terms/elementwise.h"
 #include "ir/check/terms/literals.h"
 
-static const Builtin *const GROUPS[] = {MEMORY_BUILTINS, GENERAL_BUILTINS, SHAPE_BUILTINS, FOLD_BUILTINS,
-                                        NUMBER_BUILTINS};
+static const Builtin *const GROUPS[] = {MEMORY_BUILTINS, GENERAL_BUILTINS, SHAPE_BUILTINS,
+                                        FOLD_BUILTINS,   NUMBER_BUILTINS,  ORDER_BUILTINS};
 
 static Term build_elementwise(Builder *builder, const Call *call) {
     Term operands[MAX_ARITY];

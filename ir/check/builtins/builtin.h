@@ -52,7 +52,7 @@ struct Call {
 
 // One table for each group. Each ends in a row without a name.
 extern const Builtin GENERAL_BUILTINS[], SHAPE_BUILTINS[], MEMORY_BUILTINS[], FOLD_BUILTINS[],
-    NUMBER_BUILTINS[];
+    NUMBER_BUILTINS[], ORDER_BUILTINS[];
 
 Builtin find_builtin(const char *name); // without a name if there is none
 Builtin builtin_at(int index);          // each in turn, then one without a name
@@ -64,6 +64,11 @@ DType accumulator_dtype(DType dtype); // of a sum or a matrix product
 // `acc` is absent for `a @ b`.
 Term multiply_matrices(Builder *builder, Term a, Term b, Term acc);
 Term reduce_all(Builder *builder, Term bools);
+
+// shape.c
+Term permute_value(Builder *builder, Value *tile, const int *permutation);
+int last_axis_option(Builder *builder, const Call *call, Type tile); // `axis = -1`; rejects a scalar
+Term is_position(Builder *builder, Term index, int extent);          // from 0 up to below the extent
 
 // Reports the first operation of the region that is not on scalars, or that has an effect.
 void check_scalar_code(Builder *builder, const Region *region, bool may_assert, const char *what);

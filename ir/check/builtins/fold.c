@@ -115,15 +115,46 @@ static Term folded_argument(Builder *builder, const Call *call) {
                             arena_printf(builder->arena, "the argument of '%s'", call->builtin.name));
 }
 
+// Joins the listed axes into one at the end, so that threads exchange their partial results only once.
+static Term reduce_axes(Builder *builder, const Call *call, Term tile) {
+    Argument list = *call->options[OPTION_AXIS];
+    Type type = term_type(tile), shape = {0}, joined = {.rank = 2, .shape = {1, 1}};
+    bool is_reduced[MAX_RANK] = {0}, keepdims = flag_option(builder, call, OPTION_KEEPDIMS);
+    for (int i = 0; i < list.term.count; i++) {
+        int axis = axis_argument(builder, list_item(list, i), type.rank);
+        if (is_reduced[axis]) {
+            point_at(builder, list_item(list, i).expr->whole);
+            reject(builder, "axis %d is named twice", axis);
+        }
+        is_reduced[axis] = true;
+    }
+    int permutation[MAX_RANK], next[] = {0, type.rank - list.term.count};
+    for (int axis = 0; axis < type.rank; axis++) {
+        permutation[next[is_reduced[axis]]++] = axis;
+        joined.shape[is_reduced[axis]] *= type.shape[axis];
+        if (keepdims || !is_reduced[axis])
+            shape.shape[shape.rank++] = is_reduced[axis] ? 1 : type.shape[axis];
+    }
+    Value *rows =
+        reshape_value(builder, permute_value(builder, materialize(builder, tile), permutation).value, joined);
+    Fold fold = {.op = new_op(builder->cursor.kernel, OP_REDUCE, builder->cursor.pos), .shape = joined};
+    fold.op->fold.axis = 1;
+    Term reduced = fold_with(builder, fold, (Opcode)call->builtin.variant, value_term(rows));
+    return value_term(reshape_value(builder, reduced.value, shape));
+}
+
 // A built-in scan is the one that can run in reverse.
 static Term build_plain_fold(Builder *builder, const Call *call) {
     Opcode combiner = (Opcode)call->builtin.variant;
     Term tile = folded_argument(builder, call);
-    Fold fold = plan_fold(builder, call, call->builtin.options & 1 << OPTION_REVERSE ? OP_SCAN : OP_REDUCE,
-                          term_type(tile));
+    Opcode code = call->builtin.options & 1 << OPTION_REVERSE ? OP_SCAN : OP_REDUCE;
     DType dtype = combiner == OP_AND || combiner == OP_OR    ? DTYPE_BOOL
                   : combiner == OP_ADD || combiner == OP_MUL ? accumulator_dtype(tile.dtype)
                                                              : tile.dtype;
+    const Argument *axes = call->options[OPTION_AXIS];
+    if (code == OP_REDUCE && axes && axes->term.kind == TERM_LIST)
+        return reduce_axes(builder, call, cast_term(builder, tile, dtype));
+    Fold fold = plan_fold(builder, call, code, term_type(tile));
     return fold_with(builder, fold, combiner, cast_term(builder, tile, dtype));
 }
 
@@ -153,6 +184,7 @@ static Term build_arg_extreme(Builder *builder, const Call *call) {
     if (!fold.shape.rank)
         return value_term(insert_integer(&builder->cursor, DTYPE_I64, 0));
     fold.op->fold.commutes = true;
+    fold.op->fold.extreme = extreme;
     add_tile(builder, &fold, tile);
     add_operand(builder->cursor.kernel, fold.op,
                 indices_along_axis(builder, operand_shape(&fold), fold.op->fold.axis));
@@ -173,7 +205,7 @@ static Term build_arg_extreme(Builder *builder, const Call *call) {
 static const HelperSyntax *helper_argument(Builder *builder, const Call *call) {
     const Expr *name = call->arguments[0].expr;
     const NameTable *helpers = &builder->module->helpers_by_name;
-    const HelperSyntax *helper = name->kind == EXPR_NAME ? name_table_get(helpers, name->text) : NULL;
+    const HelperSyntax *helper = name->kind == EXPR_NAME ? find_helper(builder, name->text) : NULL;
     if (helper)
         return helper;
     point_at(builder, name->whole);

@@ -2,8 +2,10 @@
 
 #include "ir/check/terms/convert.h"
 #include "ir/check/terms/scope.h"
+#include "ir/check/terms/typing.h"
 #include "ir/check/walk/expression.h"
 #include "ir/check/walk/names.h"
+#include "ir/check/walk/subscript.h"
 
 ExprList target_names(const Statement *statement) {
     if (statement->target->kind == EXPR_TUPLE)
@@ -39,7 +41,7 @@ static Target target_at(const Statement *statement, Term right_side, int index) 
 
 // A `var` is a run-time value even when it starts as a constant, unless a constant is being worked out.
 static Term as_variable(Builder *builder, Term tile) {
-    return builder->evaluating ? with_type(builder, tile) : value_term(materialize(builder, tile));
+    return builder->evaluating ? with_type(builder, tile) : run_time_term(builder, tile);
 }
 
 static Term initial_value(Builder *builder, const void *data) {
@@ -74,6 +76,8 @@ static Variable *assignable_variable(Builder *builder, const Expr *name) {
     Variable *variable = find_variable(builder, name->text);
     if (variable && !variable->declared_as)
         return variable;
+    while (name->kind == EXPR_SUBSCRIPT)
+        name = name->left;
     point_at(builder, name->pos);
     Term term = read_name(builder, name->text);
     builder->reads = 0;
@@ -87,6 +91,18 @@ static Variable *assignable_variable(Builder *builder, const Expr *name) {
     give_up(builder);
 }
 
+// `term` in the type and the shape of `old`, which is the variable or a part of it.
+static Term fitted(Builder *builder, Term term, Term old, const char *noun, const Variable *variable) {
+    if (is_tile(term) && term.kind != TERM_LITERAL && same_type(term_type(term), term_type(old)))
+        return term;
+    const char *what = arena_printf(builder->arena, "%s '%s'", noun, variable->name);
+    term = convert_term(builder, term, old.dtype, what);
+    if (!broadcasts_to(term_type(term), term_type(old)))
+        reject(builder, "%s keeps its type %s, so it cannot take %s", what,
+               describe_term(builder->arena, old), describe_term(builder->arena, term));
+    return term_type(old).rank ? value_term(broadcast_term(builder, term, term_type(old), what)) : term;
+}
+
 static Term assigned_value(Builder *builder, const void *data) {
     const Target *target = data;
     const Variable *variable = assignable_variable(builder, target->name);
@@ -94,18 +110,11 @@ static Term assigned_value(Builder *builder, const void *data) {
     builder->reads |= variable->reads;
     if (old.kind == TERM_UNKNOWN)
         give_up(builder);
+    const Path *path = follow_subscripts(builder, target->name, &old);
     if (target->statement->operation != TOKEN_ASSIGN)
         term = apply_operator(builder, target->statement->operation, old, term);
-    if (is_tile(term) && term.kind != TERM_LITERAL && same_type(term_type(term), term_type(old)))
-        return as_variable(builder, term);
-    const char *what = arena_printf(builder->arena, "the variable '%s'", variable->name);
-    term = convert_term(builder, term, old.dtype, what);
-    if (!broadcasts_to(term_type(term), term_type(old)))
-        reject(builder, "%s keeps its type %s, so it cannot take %s", what,
-               describe_term(builder->arena, old), describe_term(builder->arena, term));
-    return as_variable(builder, term_type(old).rank
-                                    ? value_term(broadcast_term(builder, term, term_type(old), what))
-                                    : term);
+    term = fitted(builder, term, old, path ? "this part of" : "the variable", variable);
+    return as_variable(builder, replace_along(builder, path, term));
 }
 
 void build_assignment(Builder *builder, const Statement *statement) {

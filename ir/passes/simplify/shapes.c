@@ -129,6 +129,12 @@ static Value *simplify_extract(Simplifier *simplifier, const Op *op) {
     return splat_source(input) ? broadcast_to(simplifier, splat_source(input), type) : NULL;
 }
 
+static Value *simplify_take(Simplifier *simplifier, const Op *op) {
+    Value *input = operand(op, 0), *splat = splat_source(input);
+    bool has_choice = !splat && input->type.shape[op->axis] > 1;
+    return has_choice ? NULL : broadcast_to(simplifier, splat ? splat : input, result(op, 0)->type);
+}
+
 static Type with_batch_in_rows(Type type) {
     return (Type){type.dtype, 2, {type.shape[0] * type.shape[1], type.shape[2]}};
 }
@@ -155,6 +161,7 @@ Value *simplify_shapes(Simplifier *simplifier, const Op *op) {
     case OP_RESHAPE: return simplify_reshape(simplifier, operand(op, 0), type);
     case OP_PERMUTE: return simplify_permute(simplifier, operand(op, 0), type, op->permutation);
     case OP_EXTRACT: return simplify_extract(simplifier, op);
+    case OP_TAKE: return simplify_take(simplifier, op);
     case OP_MMA: return simplify_mma(simplifier, op);
     case OP_REDUCE:
     case OP_SCAN:
