@@ -116,7 +116,7 @@ python: $(PYTHON_PACKAGE) ## the Python package, in build/python
 
 # ---- Examples and benchmarks in C, which see tilec.h as its users do
 
-EXAMPLE_PROGRAMS := $(call programs,$(wildcard examples/*.c examples/c/*.c bench/*.c))
+EXAMPLE_PROGRAMS := $(call programs,$(wildcard examples/*.c examples/c/*.c examples/science/*.c bench/*.c))
 
 $(EXAMPLE_PROGRAMS): %: %.o $(BUILD)/libtilec.a
 	$(LINK)
@@ -127,13 +127,24 @@ JANSSON = $(firstword $(wildcard $(shell $(CC) -print-file-name=libjansson.a)) -
 
 LLAMA_OBJECTS := $(call objects,$(wildcard examples/llama/*.c))
 
-$(LLAMA_OBJECTS): | $(LLAMA).tile.inc
+LLAMA_KERNELS := $(patsubst %,$(BUILD)/%.inc,$(wildcard examples/llama/*.tile examples/inference/top_p.tile))
+
+$(LLAMA_OBJECTS): | $(LLAMA_KERNELS)
 
 $(LLAMA): $(LLAMA_OBJECTS) $(BUILD)/libtilec.a
 	$(LINK) $(JANSSON)
 
+# The example of several GPUs is built only where NCCL is installed.
+HAS_NCCL := $(shell $(CC) $(LANGUAGE_FLAGS) -include nccl.h -E -x c /dev/null >/dev/null 2>&1 && echo yes)
+NCCL_SOURCES := $(wildcard examples/nccl/*.c)
+NCCL_EXAMPLES := $(if $(HAS_NCCL),$(call programs,$(NCCL_SOURCES)))
+NCCL = $(firstword $(wildcard $(CUDA_ROOT)/lib64/libnccl.so* $(CUDA_ROOT)/lib/libnccl.so*) -lnccl)
+
+$(NCCL_EXAMPLES): %: %.o $(BUILD)/libtilec.a
+	$(LINK) $(NCCL)
+
 .PHONY: examples
-examples: $(EXAMPLE_PROGRAMS) $(LLAMA) ## the C examples
+examples: $(EXAMPLE_PROGRAMS) $(LLAMA) $(NCCL_EXAMPLES) ## the C examples
 
 # ---- Tests in C, which may call the library's internals
 
@@ -150,6 +161,8 @@ $(C_TESTS): %: %.o $(call objects,$(C_TEST_HELPERS)) $(BUILD)/internals.a
 $(BUILD)/tests/runtime/test_allocations: LDLIBS += \
 	-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=posix_memalign,--wrap=free
 
+$(BUILD)/tests/tools/run_with_other_ir: LDLIBS += -Wl,--wrap=print_kernel
+
 $(TEST_TOOLS): %: %.o $(BUILD)/internals.a
 	$(LINK)
 
@@ -162,7 +175,7 @@ $(FUZZERS): %: %.o
 
 # All that the tests and the benchmarks run or load.
 PROGRAMS = $(addprefix $(BUILD)/,tilec libtilec.a libtilec.so) $(PYTHON_PACKAGE)
-PROGRAMS += $(EXAMPLE_PROGRAMS) $(LLAMA) $(C_TESTS) $(TEST_TOOLS)
+PROGRAMS += $(EXAMPLE_PROGRAMS) $(LLAMA) $(NCCL_EXAMPLES) $(C_TESTS) $(TEST_TOOLS)
 
 include tests/sim/sim.mk
 
@@ -216,14 +229,14 @@ test-asan: ## the tests that need no simulator, under ASan and UBSan
 golden: ## refresh the golden files
 	@$(MAKE) test PYTEST_FLAGS='--update-golden -k golden'
 
-LINT = TOOLS=$(TOOLS) JOBS=$(JOBS) scripts/lint.sh
+LINT = TOOLS=$(TOOLS) JOBS=$(JOBS) HAS_NCCL=$(HAS_NCCL) scripts/lint.sh
 
 lint: ## clang-format, clang-tidy, ruff and mypy
 	@$(SETUP) lint
 	@$(MAKE) -s lint-installed
 
 .PHONY: lint-installed
-lint-installed: $(GENERATED) $(LLAMA).tile.inc
+lint-installed: $(GENERATED) $(LLAMA_KERNELS)
 	@$(LINT) check $(LANGUAGE_FLAGS) -isystem $(PYTHON_INCLUDE)
 
 format: ## reformat the C and Python sources
@@ -234,7 +247,7 @@ format: ## reformat the C and Python sources
 
 PORTABLE := $(BUILD)/portable
 SOURCE_SUM = find Makefile $(SOURCE_FOLDERS) -type f \( -name Makefile -o -name '*.[chly]' -o -name '*.cuh' \
-	-o -name llama.tile -o -path 'python/tilec/*.py' \) | LC_ALL=C sort | xargs cat | cksum
+	-o -name llama.tile -o -name top_p.tile -o -path 'python/tilec/*.py' \) | LC_ALL=C sort | xargs cat | cksum
 GPU_PYTHON ?= $(if $(shell $(PYTHON) -c 'import xdist' 2>&1),$(TOOLS)/python,$(PYTHON))
 WITH_PORTABLE = TILEC_BUILD=$(PORTABLE) PYTHONPATH=$(CURDIR)/$(PORTABLE)/python$${PYTHONPATH:+:$$PYTHONPATH} \
 	LD_LIBRARY_PATH=$(CURDIR)/$(PORTABLE)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}
@@ -269,7 +282,7 @@ VERSION = $(shell sed -n 's/.*define TILEC_VERSION "\(.*\)"/\1/p' runtime/tilec.
 INSTALL_ROOT = $(DESTDIR)$(PREFIX)
 
 .PHONY: install
-install: all ## the command, the libraries, tilec.h and tilec.pc, under PREFIX
+install: all ## the command, the libraries, tilec.h, tilec.pc and the CMake package, under PREFIX
 	install -D $(BUILD)/tilec '$(INSTALL_ROOT)/bin/tilec'
 	install -D -m 644 runtime/tilec.h '$(INSTALL_ROOT)/include/tilec.h'
 	install -D -m 644 $(BUILD)/libtilec.a '$(INSTALL_ROOT)/lib/libtilec.a'
@@ -278,6 +291,10 @@ install: all ## the command, the libraries, tilec.h and tilec.pc, under PREFIX
 	mkdir -p '$(INSTALL_ROOT)/lib/pkgconfig'
 	sed "s|@PREFIX@|$$(realpath -ms '$(PREFIX)')|; s|@VERSION@|$(VERSION)|" runtime/tilec.pc.in \
 	    > '$(INSTALL_ROOT)/lib/pkgconfig/tilec.pc'
+	mkdir -p '$(INSTALL_ROOT)/lib/cmake/tilec'
+	for file in $(notdir $(wildcard cmake/*.cmake)); do \
+	    sed 's|@VERSION@|$(VERSION)|; s|@ABI_VERSION@|$(ABI_VERSION)|' cmake/$$file \
+	        > '$(INSTALL_ROOT)/lib/cmake/tilec/'$$file || exit; done
 
 # ---- Housekeeping
 

@@ -30,7 +30,9 @@ report $? clang-format
 report $? ruff
 "$TOOLS/mypy" --no-error-summary
 report $? mypy
-findings=$(sources -name '*.c' ! -path '*/ahead_of_time/*' | xargs -P "$JOBS" -I FILE clang-tidy --quiet FILE -- "$@" 2>&1)
+# These lack a header: one that tilec writes, and NCCL's.
+untidied="/ahead_of_time/$([ -n "$HAS_NCCL" ] || echo '|/examples/nccl/')"
+findings=$(sources -name '*.c' | grep -vE "$untidied" | xargs -P "$JOBS" -I FILE clang-tidy --quiet FILE -- "$@" 2>&1)
 tidy_status=$?
 echo "$findings" | grep -v '^[0-9]* warnings* generated'
 report $tidy_status clang-tidy

@@ -33,6 +33,7 @@ find_missing_packages() {
         need 'a C++ compiler, for the simulator' g++ gcc-c++ command -v g++
         need cmocka libcmocka-dev libcmocka-devel has_header cmocka.h
         need 'Jansson, for the Llama example' libjansson-dev jansson-devel has_header jansson.h
+        need CMake cmake cmake command -v cmake
         need pkg-config pkg-config pkgconf command -v pkg-config
         need "Python's headers" python3-dev python3-devel has_python_header
         ;;
@@ -90,6 +91,12 @@ install_python_tools() {
     cp scripts/requirements.txt .tools/venv
 }
 
+# The oldest NVRTC that tilec supports, to test what it lacks.
+install_oldest_nvrtc() {
+    [ -d .tools/nvrtc-12.0 ] || [ "$(uname -m)" != x86_64 ] ||
+        pip_install --no-deps --target .tools/nvrtc-12.0 nvidia-cuda-nvrtc-cu12==12.0.76
+}
+
 find_missing_packages
 if [ "$goal" = check ]; then
     [ -n "$CUDA_ROOT" ] || echo 'missing: cuda.h and nvrtc.h; set CUDA_HOME if you have the CUDA Toolkit' >&2
@@ -100,3 +107,4 @@ fi
 [ -z "$apt_packages" ] || install_packages
 [ -n "$CUDA_ROOT" ] || install_cuda_wheels
 [ "$goal" = build ] || install_python_tools
+[ "$goal" != test ] || install_oldest_nvrtc
