@@ -45,7 +45,9 @@ static void load_driver(void) {
         return;
     }
 #define X(name) {SPELLING(name), #name, &driver->name},
-    const EntryPoint entries[] = {DRIVER_ENTRY_POINTS(X)};
+    const EntryPoint entries[] = {
+        {"cuStreamGetCaptureInfo_v2", "cuStreamGetCaptureInfo_v2", &driver->capture_info},
+        DRIVER_ENTRY_POINTS(X)};
 #undef X
     const char *missing = find_entry_points(library, entries, COUNT_OF(entries));
     if (missing || driver->cuDriverGetVersion(&driver->version) || driver->version < OLDEST_DRIVER) {

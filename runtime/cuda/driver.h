@@ -17,7 +17,8 @@
 
 typedef struct Driver {
     DRIVER_ENTRY_POINTS(DECLARE_ENTRY_POINT)
-    int version; // 13000 for CUDA 13.0
+    int version;                                    // 13000 for CUDA 13.0
+    PFN_cuStreamGetCaptureInfo_v11030 capture_info; // the one form that CUDA 12 and 13 share
     // cuMemcpyBatchAsync lost a parameter in CUDA 13. Either or both may be missing.
     PFN_cuMemcpyBatchAsync_v12080 copy_batch_12;
 #if CUDA_VERSION >= 13000
@@ -64,6 +65,7 @@ typedef struct Gpu {
     struct Function *asserting; // those of them that have a failure record
     struct Pending *pending;    // those that are being compiled
     pthread_cond_t published;
+    struct Workspace *stream_workspaces, *graph_workspaces;
 
     // What has been launched since the last successful wait, to put a name to a fault.
     _Atomic(const char *) last_kernel;

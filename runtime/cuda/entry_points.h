@@ -43,6 +43,7 @@
     X(cuStreamCreateWithPriority)                                                                            \
     X(cuStreamDestroy)                                                                                       \
     X(cuStreamGetCtx)                                                                                        \
+    X(cuStreamGetId)                                                                                         \
     X(cuStreamQuery)                                                                                         \
     X(cuStreamSynchronize)                                                                                   \
     X(cuStreamWaitEvent)                                                                                     \
@@ -57,6 +58,8 @@
     X(cuEventSynchronize)                                                                                    \
     X(cuEventElapsedTime)                                                                                    \
     X(cuGraphInstantiateWithFlags)                                                                           \
+    X(cuUserObjectCreate)                                                                                    \
+    X(cuGraphRetainUserObject)                                                                               \
     X(cuGraphLaunch)                                                                                         \
     X(cuGraphDestroy)                                                                                        \
     X(cuGraphExecDestroy)

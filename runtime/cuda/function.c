@@ -117,9 +117,10 @@ void function_unload(const Gpu *gpu, Function *function) {
 // Two sources may give the same CUDA C and yet word their failed assertions differently.
 static Hash function_key(const FunctionSource *source) {
     Hash key = nvrtc_job_key(&source->job);
-    const Source *file = source->kernel->compilation->source;
-    if (source->program->assertions.count > 0)
-        key = hash_bytes(hash_string(key, file->name), file->text, file->length);
+    for (int i = 0; i < source->program->assertions.count; i++) {
+        describe_assertion(source->kernel->compilation->source, source->program->assertions.items[i]);
+        key = hash_string(key, tilec_error_message());
+    }
     return key;
 }
 

@@ -33,10 +33,7 @@ static void define(Arena *arena, NameTable *table, const Token *name, Definition
 
 static void collect(Compilation *compilation, const Source *source, Definitions *definitions) {
     Arena *arena = &compilation->arena;
-    const Source *own = compilation->source;
-    compilation->source = source;
-    const Token *token = scan_source(compilation).items;
-    compilation->source = own;
+    const Token *token = scan_file(compilation, source).items;
     for (const Token *end; token->kind != TOKEN_END; token = end) {
         end = past(token, TOKEN_CLOSE_BRACE, TOKEN_SEMICOLON);
         Definition whole = {source->text, token, end, false};
@@ -60,7 +57,8 @@ static bool starts_tuning_attribute(const Token *token) {
 
 Hash fingerprint_kernel(Compilation *compilation, const Signature *signature) {
     Definitions all = {0};
-    collect(compilation, signature->module->source, &all);
+    for (int i = signature->module->files.count - 1; i >= 0; i--) // so that the main file's kernels win
+        collect(compilation, signature->module->files.items[i]->source, &all);
     VEC(const Definition *) reached = {0};
     VEC_PUSH(&compilation->arena, &reached, name_table_get(&all.kernels, signature->name));
     Hash hash = HASH_START;

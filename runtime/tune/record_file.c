@@ -77,6 +77,8 @@ const char *record_name(Compilation *compilation, const Call *call) {
     for (int i = 0; i < signature->symbols.count; i++) {
         const Symbol *symbol = signature->symbols.items[i];
         bool is_open = is_searched(signature, symbol) && !find_setting(instance->configuration, symbol->name);
+        if (instance->binding->symbols[i].absent)
+            add_line(&sum, arena_printf(arena, "absent %s", symbol->name));
         if (is_compile_time(symbol) && !is_open)
             add_line(&sum, arena_printf(arena, "const %s=%s", symbol->name,
                                         constant_text(arena, instance->binding->symbols[i].value)));

@@ -9,12 +9,16 @@ namespace sim {
 
 static std::recursive_mutex mutex;
 static std::map<CUdevice, CUctx_st> primary_contexts;
-static std::atomic<unsigned long long> last_context_id = 0;
 static thread_local std::vector<CUcontext> context_stack;
 static thread_local CUresult last_error;
 static thread_local std::string last_reason;
 
 Lock::Lock() : guard(mutex) {}
+
+unsigned long long new_id() {
+    static std::atomic<unsigned long long> last;
+    return ++last;
+}
 
 int setting(const char *variable, int fallback) {
     const char *text = getenv(variable);
@@ -147,7 +151,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     Lock lock;
     if (CUresult error = check_device(device))
         return error;
-    *context = &primary_contexts.try_emplace(device, CUctx_st{++last_context_id, device, ""}).first->second;
+    *context = &primary_contexts.try_emplace(device, CUctx_st{new_id(), device, ""}).first->second;
     return CUDA_SUCCESS;
 }
 
@@ -179,7 +183,7 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
 CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *, unsigned, CUdevice device) {
     if (CUresult error = check_device(device))
         return error;
-    *context = new CUctx_st{++last_context_id, device, ""};
+    *context = new CUctx_st{new_id(), device, ""};
     return cuCtxPushCurrent(*context);
 }
 

@@ -18,6 +18,8 @@ constexpr size_t DEVICE_BYTES = size_t(16) << 30;
 
 using Work = std::function<void()>;
 
+unsigned long long new_id();
+
 struct Capture {
     CUstream origin;
     CUstreamCaptureMode mode;
@@ -25,6 +27,7 @@ struct Capture {
     bool is_broken = false;
     std::vector<CUstream> streams;
     std::vector<Work> work;
+    unsigned long long id = new_id();
 };
 
 } // namespace sim
@@ -38,6 +41,7 @@ struct CUctx_st {
 struct CUstream_st {
     CUcontext context;
     std::shared_ptr<sim::Capture> capture;
+    unsigned long long id = sim::new_id();
 };
 
 struct CUfunc_st {

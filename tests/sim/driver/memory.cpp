@@ -111,7 +111,8 @@ CUresult cuMemFreeAsync(CUdeviceptr start, CUstream stream) {
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
     *pool = reinterpret_cast<CUmemoryPool>(&live);
     bool is_valid = properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
-                    properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE && properties->location.id == 0;
+                    properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+                    properties->location.id < setting("TILEC_SIM_GPUS", 1);
     return is_valid ? check_no_capture_forbids("cuMemPoolCreate") : CUDA_ERROR_INVALID_VALUE;
 }
 

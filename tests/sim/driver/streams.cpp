@@ -20,6 +20,10 @@ struct CUgraph_st {
 
 struct CUgraphExec_st : CUgraph_st {};
 
+struct CUuserObject_st {
+    std::shared_ptr<void> owner;
+};
+
 namespace sim {
 
 static std::vector<std::shared_ptr<Capture>> captures;
@@ -121,6 +125,12 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
     return *context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
+CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {
+    static thread_local unsigned long long own_id = new_id();
+    *id = stream == CU_STREAM_PER_THREAD ? own_id : is_default(stream) ? 0 : stream->id;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamQuery(CUstream stream) {
     return synchronize(stream);
 }
@@ -165,6 +175,35 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
               : capture->is_broken ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
                                    : CU_STREAM_CAPTURE_STATUS_ACTIVE;
     return CUDA_SUCCESS;
+}
+
+// Until a capture ends, it stands for its graph.
+extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                              CUgraph *graph, const CUgraphNode **, size_t *) {
+    Lock lock;
+    if (std::shared_ptr<Capture> capture = capture_of(stream)) {
+        *id = capture->id;
+        *graph = reinterpret_cast<CUgraph>(capture.get());
+    }
+    return cuStreamIsCapturing(stream, status);
+}
+
+CUresult cuUserObjectCreate(CUuserObject *object, void *data, CUhostFn destroy, unsigned, unsigned) {
+    *object = new CUuserObject_st{std::shared_ptr<void>(data, destroy)};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count, unsigned flags) {
+    Lock lock;
+    for (const std::shared_ptr<Capture> &capture : captures) {
+        if (reinterpret_cast<CUgraph>(capture.get()) == graph && count == 1 &&
+            flags == CU_GRAPH_USER_OBJECT_MOVE) {
+            capture->work.push_back([owner = object->owner] {});
+            delete object;
+            return CUDA_SUCCESS;
+        }
+    }
+    return refuse(CUDA_ERROR_NOT_SUPPORTED, "only moving an object into a capture is simulated");
 }
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
