@@ -111,6 +111,23 @@ void begin_atomic_store(Site site, const void *address, int bytes) {
     access_atomically(site, address, bytes, AtomicUse::STORE);
 }
 
+template <class T> static void add_in_place(char *to, const void *value) {
+    T sum, addend;
+    memcpy(&sum, to, sizeof sum);
+    copy_registers(&addend, value, sizeof addend);
+    sum += addend;
+    memcpy(to, &sum, sizeof sum);
+}
+
+void add_to_shared(Site site, u32 to, const void *value, int bytes, bool is_float) {
+    at(site);
+    char *element = access_shared(ATOMIC_WRITE, to, bytes);
+    if (bytes == 4)
+        (is_float ? add_in_place<float> : add_in_place<u32>)(element, value);
+    else
+        (is_float ? add_in_place<double> : add_in_place<u64>)(element, value);
+}
+
 u32 shared_address(u32 offset) {
     return (u32(current->block.rank) << 24) + SHARED_BASE + offset;
 }

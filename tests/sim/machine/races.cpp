@@ -100,8 +100,14 @@ Cell Tracker::next_state(Cell cell, uintptr_t address) {
     bool both_scatter = !shared_of && &kind == &STORE && write.kind == &STORE;
     if (!both_atomic && !both_scatter)
         require_order(cell.write, address);
-    if (!kind.writes)
+    if (!kind.writes) {
+        // Atomics are not ordered among themselves, so a plain read must follow those before the latest too.
+        bool follows_atomics = !both_atomic && is_atomic(write.kind);
+        for (u32 node = follows_atomics ? cell.readers : 0; node; node = history.readers[node].next)
+            if (history.accesses[history.readers[node].access].kind->writes)
+                require_order(history.readers[node].access, address);
         return {cell.write, add_reader(id, cell.readers)};
+    }
     for (u32 node = cell.readers; node; node = history.readers[node].next) {
         u32 reader = history.readers[node].access;
         const AccessKind *reader_kind = history.accesses[reader].kind;
