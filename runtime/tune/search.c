@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "ir/check/hints.h"
+#include "runtime/kernel/pool.h"
 #include "runtime/tune/records.h"
 #include "runtime/tune/trials.h"
 
@@ -182,19 +183,28 @@ static tilec_status search(Trials *trials, tilec_stream stream) {
     return save_tuning(trials->original, winner->configuration, winner->seconds);
 }
 
-tilec_status tilec_tune(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
-                        const tilec_options *options, tilec_progress *progress, void *user) {
-    REQUIRE_POINTER(kernel);
+static tilec_status tune(const Configuration *base, const tilec_value *args, int count, tilec_stream stream,
+                         const tilec_options *options, tilec_progress *progress, void *user) {
+    const tilec_kernel *kernel = base->kernel;
     Target target;
     Call call;
     TRY(target_of_stream(stream, options, &target));
     TRY(call_start(&call, kernel, &target, args, count, DATA_REQUIRED));
-    TRY(call_bind(&call, kernel->current));
+    TRY(call_bind(&call, base));
     if (!call.grid[0])
         return fail_at(TILEC_ERROR_ARGUMENT, kernel_source(kernel), kernel->signature->pos,
                        "these arguments give an empty grid, so there is nothing to tune");
     Trials trials = {.original = &call, .progress = progress, .user = user};
     tilec_status status = search(&trials, stream);
     trials_free(&trials);
+    return status;
+}
+
+tilec_status tilec_tune(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
+                        const tilec_options *options, tilec_progress *progress, void *user) {
+    REQUIRE_POINTER(kernel);
+    Visit visit;
+    tilec_status status = tune(visit_begin(&visit, kernel), args, count, stream, options, progress, user);
+    visit_end(&visit);
     return status;
 }

@@ -5,6 +5,7 @@
 
 #include "runtime/base/sized.h"
 #include "runtime/base/value.h"
+#include "runtime/kernel/pool.h"
 #include "runtime/launch/launch.h"
 #include "runtime/tune/flops.h"
 #include "support/bits.h"
@@ -115,18 +116,16 @@ static double count_bytes(const Call *call) {
     return total;
 }
 
-tilec_status tilec_bench(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
-                         const tilec_options *options, tilec_timing *timing) {
-    REQUIRE_POINTER(kernel);
-    REQUIRE_POINTER(timing);
+static tilec_status bench(Configuration *configuration, const tilec_value *args, int count,
+                          tilec_stream stream, const tilec_options *options, tilec_timing *timing) {
     Target target;
     Call call;
     Runner runner = {.call = &call};
     tilec_timing found = {0};
     TRY(give_sized(timing, &found, sizeof found, "tilec_timing"));
     TRY(target_of_stream(stream, options, &target));
-    TRY(call_start(&call, kernel, &target, args, count, DATA_REQUIRED));
-    TRY(resolve_call(&call, kernel->current, &runner.variant));
+    TRY(call_start(&call, configuration->kernel, &target, args, count, DATA_REQUIRED));
+    TRY(resolve_call(&call, configuration, &runner.variant));
     TRY(count_flops(&call, &found.flops));
     Stopwatch stopwatch;
     tilec_status status = stopwatch_open(&stopwatch, target.gpu, stream);
@@ -138,4 +137,14 @@ tilec_status tilec_bench(tilec_kernel *kernel, const tilec_value *args, int coun
     found.runs = runner.runs;
     found.bytes = count_bytes(&call);
     return give_sized(timing, &found, sizeof found, "tilec_timing");
+}
+
+tilec_status tilec_bench(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
+                         const tilec_options *options, tilec_timing *timing) {
+    REQUIRE_POINTER(kernel);
+    REQUIRE_POINTER(timing);
+    Visit visit;
+    tilec_status status = bench(visit_begin(&visit, kernel), args, count, stream, options, timing);
+    visit_end(&visit);
+    return status;
 }
