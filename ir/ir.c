@@ -52,3 +52,26 @@ bool region_contains(const Region *outer, const Region *inner) {
 bool arrays_may_overlap(const Array *a, const Array *b) {
     return a == b || (a->facts.overlaps >> b->index & 1);
 }
+
+const char *const ROUNDING_NAMES[] = {"nearest", "zero", "up", "down", NULL};
+
+// In the order of their rows.
+static const Opcode ROUNDED_OPCODES[] = {OP_CAST, OP_DIV, OP_FMA, OP_SQRT};
+_Static_assert(OP_SQRT_DOWN + 1 - OP_CAST_NEAREST == COUNT_OF(ROUNDED_OPCODES) * ROUNDING_COUNT,
+               "one for each row");
+
+Opcode with_rounding(Opcode plain, Rounding rounding) {
+    int row = 0;
+    while (row + 1 < COUNT_OF(ROUNDED_OPCODES) && ROUNDED_OPCODES[row] != plain)
+        row++;
+    return (Opcode)(OP_CAST_NEAREST + row * ROUNDING_COUNT + (int)rounding);
+}
+
+Opcode without_rounding(Opcode code) {
+    bool is_rounded = code >= OP_CAST_NEAREST && code <= OP_SQRT_DOWN;
+    return is_rounded ? ROUNDED_OPCODES[(code - OP_CAST_NEAREST) / ROUNDING_COUNT] : code;
+}
+
+Rounding rounding_of(Opcode rounded) {
+    return (Rounding)((rounded - OP_CAST_NEAREST) % ROUNDING_COUNT);
+}

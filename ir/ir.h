@@ -23,10 +23,18 @@ typedef enum OpFlag {
     OP_READS = 32,
     OP_WRITES = 64,
     OP_OBSERVED = 128, // has an effect other than on arrays
+    OP_CONVERTS = 256, // its result may have another element type than its operand
 } OpFlag;
 
 const char *opcode_name(Opcode code);
 bool opcode_has(Opcode code, OpFlag flags);
+
+typedef enum Rounding { ROUND_NEAREST, ROUND_ZERO, ROUND_UP, ROUND_DOWN, ROUNDING_COUNT } Rounding;
+
+// The `ROUNDED` rows of elementwise.def: `plain` is OP_CAST, OP_DIV, OP_FMA or OP_SQRT.
+Opcode with_rounding(Opcode plain, Rounding rounding);
+Opcode without_rounding(Opcode code); // any other operation stays as it is
+Rounding rounding_of(Opcode rounded);
 
 // What is known about every element of an integer or bool value. A zeroed one knows nothing.
 typedef struct IntegerFacts {
@@ -122,7 +130,8 @@ typedef enum AtomicKind {
 } AtomicKind;
 
 // As the language spells them, in the order of their enums. Each list ends in NULL.
-extern const char *const COPY_HINT_NAMES[], *const ORDER_NAMES[], *const SCOPE_NAMES[], *const ATOMIC_NAMES[];
+extern const char *const COPY_HINT_NAMES[],
+    *const ORDER_NAMES[], *const SCOPE_NAMES[], *const ATOMIC_NAMES[], *const ROUNDING_NAMES[];
 
 typedef struct MemoryAccess {
     const Array *array;

@@ -36,7 +36,7 @@ int64_t scalar_to_int(DType dtype, uint64_t bits) {
 enum { F8E5M2_INFINITY = 0x7c, F8E5M2_SIGN = 0x80 };
 
 uint64_t scalar_lowest(DType dtype) {
-    if (dtype == DTYPE_BOOL)
+    if (dtype == DTYPE_BOOL || dtype == DTYPE_F8E8M0)
         return 0;
     return dtype == DTYPE_F8E5M2 ? F8E5M2_SIGN | F8E5M2_INFINITY : scalar_from_double(dtype, -INFINITY);
 }

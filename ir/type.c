@@ -24,6 +24,18 @@ bool dtype_is(DType dtype, DTypeKind kinds) {
     return DTYPE_TABLE[dtype].kind & kinds;
 }
 
+DType word_dtype(int bytes) {
+    return bytes == 1 ? DTYPE_U8 : bytes == 2 ? DTYPE_U16 : bytes == 4 ? DTYPE_U32 : DTYPE_U64;
+}
+
+static bool are_pair(DType a, DType b, DType one, DType other) {
+    return (a == one && b == other) || (a == other && b == one);
+}
+
+bool are_factor_dtypes(DType a, DType b) {
+    return a == b || are_pair(a, b, DTYPE_I8, DTYPE_U8) || are_pair(a, b, DTYPE_F8E4M3, DTYPE_F8E5M2);
+}
+
 Type scalar_type(DType dtype) {
     return (Type){.dtype = dtype};
 }

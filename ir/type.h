@@ -40,7 +40,8 @@ typedef enum DTypeKind {
     X(F64, "f64", 8, KIND_FLOAT)                                                                             \
     X(TF32, "tf32", 4, KIND_STORAGE)                                                                         \
     X(F8E4M3, "f8e4m3", 1, KIND_STORAGE)                                                                     \
-    X(F8E5M2, "f8e5m2", 1, KIND_STORAGE)
+    X(F8E5M2, "f8e5m2", 1, KIND_STORAGE)                                                                     \
+    X(F8E8M0, "f8e8m0", 1, KIND_STORAGE)
 
 typedef enum DType {
 #define X(id, name, bytes, kind) DTYPE_##id,
@@ -52,6 +53,10 @@ typedef enum DType {
 const char *dtype_name(DType dtype);
 int dtype_bytes(DType dtype);
 bool dtype_is(DType dtype, DTypeKind kinds);
+DType word_dtype(int bytes);
+
+// Whether `mma` takes factors of these types: one type, or two 8-bit types of a kind.
+bool are_factor_dtypes(DType a, DType b);
 
 // A scalar is a tile of rank 0. Every extent is a power of two.
 typedef struct Type {

@@ -86,6 +86,11 @@ struct f8e5m2 {
     }
 };
 
+// A power of two: 2^(bits - 127), and NaN for 255.
+struct f8e8m0 {
+    u8 bits;
+};
+
 // The same bits as another type.
 template <class To, class From> __device__ __forceinline__ To bitcast(From from) {
     To to;

@@ -33,9 +33,69 @@ static bool works_on_pairs(Printer *printer, const Op *op) {
     if (!op)
         return false;
     DType dtype = result(op, 0)->type.dtype;
+    if (op->code == OP_FROM_E2M1)
+        return dtype != DTYPE_F32;
     if (op->code == OP_CAST && (dtype == DTYPE_F16 || dtype == DTYPE_BF16))
         return integer_anchor(dtype, operand(op, 0)) != 0;
     return has_16_bit_instruction(op);
+}
+
+static Pair source_pair(const Op *view, Pair pair) {
+    BitMap source = view_source(view);
+    return (Pair){relabel_place(pair.low, source), relabel_place(pair.high, source)};
+}
+
+static bool is_integer_constant(const Value *value, uint64_t bits) {
+    return constant_behind(value) && constant_behind(value)->bits == bits;
+}
+
+// Whether `count` is 4 * arange(..), at an even position and the next.
+static bool steps_by_nibble(const Value *count, Pair pair) {
+    int products = 0;
+    for (const Op *op = count->op; op; op = operand(op, 0)->op) {
+        if (op->code == OP_ARANGE)
+            return products == 1 && type_size(result(op, 0)->type) <= 16 &&
+                   !(bitmap_reach(pair.low.elements) & 1) && !(pair.low.constant & 1) &&
+                   pair.high.constant == (pair.low.constant | 1);
+        if (is_view(op))
+            pair = source_pair(op, pair);
+        else if (op->code == OP_MUL && is_integer_constant(operand(op, 1), 4))
+            products++;
+        else if (op->code != OP_CAST || !dtype_is(result(op, 0)->type.dtype, KIND_INTEGER))
+            break;
+    }
+    return false;
+}
+
+// The byte whose halves a pair of `(word >> 4 * arange(..)) & 15` are, or NULL if they are anything else.
+static const char *spell_both_nibbles(Printer *printer, const Value *codes, Pair pair) {
+    const Op *mask = inline_definition(printer, codes);
+    for (; is_view(mask); mask = inline_definition(printer, operand(mask, 0)))
+        pair = source_pair(mask, pair);
+    if (!mask || mask->code != OP_AND || !is_integer_constant(operand(mask, 1), 15))
+        return NULL;
+    const Op *shift = inline_definition(printer, operand(mask, 0));
+    if (!shift || shift->code != OP_SHR || !steps_by_nibble(operand(shift, 1), pair) ||
+        strcmp(spell_element(printer, operand(shift, 0), pair.low),
+               spell_element(printer, operand(shift, 0), pair.high)) != 0)
+        return NULL;
+    const char *shifted = spell_element(printer, operand(mask, 0), pair.low);
+    return codes->type.dtype == DTYPE_U8 ? shifted : spell(printer, "u8(%s)", shifted);
+}
+
+static const char *spell_pair_of_codes(Printer *printer, const Op *op, Pair pair) {
+    const Value *codes = operand(op, 0);
+    DType dtype = result(op, 0)->type.dtype;
+    const char *both = spell_both_nibbles(printer, codes, pair);
+    if (op->code == OP_FROM_E2M1)
+        return spell(printer, "e2m1_to_%sx2(%s)", dtype_name(dtype),
+                     both ? both
+                          : spell(printer, "u8(%s | %s << 4)", spell_operand(printer, codes, pair.low),
+                                  spell_operand(printer, codes, pair.high)));
+    return spell(printer, "integers_to_%sx2(%s, %s, %s)", dtype_name(dtype),
+                 both ? spell(printer, "spread_nibbles(%s)", both) : spell_element(printer, codes, pair.low),
+                 both ? "0" : spell_element(printer, codes, pair.high),
+                 spell_constant(printer->arena, dtype, integer_anchor(dtype, codes)));
 }
 
 static const char *spell_pair_operation(Printer *printer, const Op *op, Pair pair);
@@ -55,17 +115,11 @@ static const char *spell_pair(Printer *printer, const Value *value, Pair pair) {
 }
 
 static const char *spell_pair_operation(Printer *printer, const Op *op, Pair pair) {
-    const Value *first = operand(op, 0);
     DType dtype = result(op, 0)->type.dtype;
-    if (is_view(op)) {
-        BitMap source = view_source(op);
-        return spell_pair(printer, first,
-                          (Pair){relabel_place(pair.low, source), relabel_place(pair.high, source)});
-    }
-    if (op->code == OP_CAST)
-        return spell(printer, "integers_to_%sx2(%s, %s, %s)", dtype_name(dtype),
-                     spell_element(printer, first, pair.low), spell_element(printer, first, pair.high),
-                     spell_constant(printer->arena, dtype, integer_anchor(dtype, first)));
+    if (is_view(op))
+        return spell_pair(printer, operand(op, 0), source_pair(op, pair));
+    if (opcode_has(op->code, OP_CONVERTS))
+        return spell_pair_of_codes(printer, op, pair);
     Text text = {.arena = printer->arena};
     text_printf(&text, "%s_%sx2", opcode_name(op->code), dtype_name(dtype));
     for (int i = 0; i < op->operands.count; i++)

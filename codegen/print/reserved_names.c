@@ -22,8 +22,8 @@ static const char built_ins[] =
 
 // Each also has a form for `float`, which ends in f.
 static const char math_functions[] =
-    " atan2 ceil copysign cos cosh erf exp exp2 expm1 fabs floor fma fmax fmin fmod ldexp log log1p log2"
-    " nearbyint pow rint round rsqrt sin sinh sqrt tan tanh trunc ";
+    " acos asin atan atan2 cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 fabs floor fma fmax fmin fmod"
+    " hypot ldexp log log10 log1p log2 nearbyint pow rint round rsqrt sin sinh sqrt tan tanh trunc ";
 
 static const char macros[] =
     " assert errno linux math_errhandling offsetof stderr stdin stdout unix BUFSIZ BYTE_ORDER EOF INFINITY"

@@ -110,8 +110,12 @@ const char *spell_elementwise(Arena *arena, const Op *op, const char *const *ope
     switch (op->code) {
     case OP_WHERE: return spell_where(arena, dtype, operands);
     case OP_CAST: return spell_cast(&formula);
+    case OP_FROM_E2M1:
+    case OP_TO_E2M1: return spell_e2m1_cast(&formula);
     case OP_BITCAST: return arena_printf(arena, "bitcast<%s>(%s)", dtype_name(dtype), operands[0]);
     default:
+        if (without_rounding(op->code) != op->code)
+            return spell_rounded(&formula);
         return dtype_is(formula.dtype, KIND_FLOAT) ? spell_float_arithmetic(&formula)
                                                    : spell_integer_arithmetic(&formula);
     }

@@ -20,6 +20,7 @@ static const FloatFunction FUNCTIONS[OP_COUNT] = {
     [OP_FMA] = {"fmaf", "fma", NULL},
     [OP_FLOOR] = {"floorf", "floor", NULL},
     [OP_CEIL] = {"ceilf", "ceil", NULL},
+    [OP_TRUNC] = {"truncf", "trunc", NULL},
     [OP_ROUND] = {"rintf", "rint", NULL},
 #define OP(id, name, flags)
 #define MATH(id, name, arity, host, f32, f64, fast_f32) [OP_##id] = {f32, f64, fast_f32},
@@ -63,7 +64,8 @@ static const char *constant_reciprocal(const Formula *formula, DType working) {
     double divisor = constant ? scalar_to_double(formula->dtype, constant->bits) : 0;
     int exponent = 0;
     bool is_exact = fabs(frexp(divisor, &exponent)) == 0.5;
-    if (!isnormal(divisor) || exponent < -120 || exponent > 120 || !(is_exact || formula->fast_math))
+    if (!isnormal(divisor) || exponent < -120 || exponent > 120 ||
+        !(is_exact || (formula->fast_math && working == DTYPE_F32)))
         return NULL;
     return spell_constant(formula->arena, working, scalar_from_double(working, 1 / divisor));
 }
@@ -140,7 +142,8 @@ static const char *spell_integer_as_float(const Formula *formula, DType to) {
     if (dtype_bytes(from) == 8 && lies_within(range, INT32_MIN, INT32_MAX))
         x = arena_printf(arena, "i32(%s)", x);
     // The other narrow floats overflow long before f32 starts to round.
-    if ((to == DTYPE_BF16 || to == DTYPE_TF32) && !lies_within(range, -(1 << 24), 1 << 24))
+    if ((to == DTYPE_BF16 || to == DTYPE_TF32 || to == DTYPE_F8E8M0) &&
+        !lies_within(range, -(1 << 24), 1 << 24))
         return narrowed(arena, to,
                         arena_printf(arena, "round_to_odd(%s(%s))", from == DTYPE_U64 ? "u64" : "i64", x));
     return narrowed(arena, to, arena_printf(arena, "%s(%s)", to == DTYPE_F64 ? "f64" : "f32", x));
@@ -151,6 +154,8 @@ const char *spell_cast(const Formula *formula) {
     DType from = formula->dtype, to = result(formula->op, 0)->type.dtype;
     if (from == to)
         return formula->operands[0];
+    if (from == DTYPE_F8E8M0 && to == DTYPE_BF16)
+        return call(formula, "f8e8m0_to_bf16", formula->operands);
     const char *x = widened(formula, 0);
     bool from_integer = dtype_is(from, KIND_INTEGER | KIND_BOOL);
     if (to == DTYPE_BOOL)
@@ -162,4 +167,48 @@ const char *spell_cast(const Formula *formula) {
     if (from == DTYPE_F64)
         return narrowed(arena, to, arena_printf(arena, to == DTYPE_F32 ? "f32(%s)" : "round_to_odd(%s)", x));
     return to == DTYPE_F64 ? arena_printf(arena, "f64(%s)", x) : narrowed(arena, to, x);
+}
+
+// An f32 that any further rounding takes where it would have taken the first operand.
+static const char *rounded_to_odd(const Formula *formula) {
+    DType from = formula->dtype;
+    const char *x = widened(formula, 0);
+    if (dtype_is(from, KIND_INTEGER | KIND_BOOL))
+        return arena_printf(formula->arena, "round_to_odd(%s(%s))", from == DTYPE_U64 ? "u64" : "i64", x);
+    return from == DTYPE_F64 ? arena_printf(formula->arena, "round_to_odd(%s)", x) : x;
+}
+
+const char *spell_e2m1_cast(const Formula *formula) {
+    if (formula->op->code == OP_TO_E2M1)
+        return arena_printf(formula->arena, "f32_to_e2m1(%s)", rounded_to_odd(formula));
+    return narrowed(formula->arena, result(formula->op, 0)->type.dtype,
+                    call(formula, "e2m1_to_f32", formula->operands));
+}
+
+static const char *spell_rounded_cast(const Formula *formula, const char *mode) {
+    DType from = formula->dtype, to = result(formula->op, 0)->type.dtype;
+    if (is_narrow_float(to))
+        return arena_printf(formula->arena, "f32_to_%s_%s(%s)", dtype_name(to), mode,
+                            rounded_to_odd(formula));
+    bool is_integer = dtype_is(from, KIND_INTEGER);
+    if (!(is_integer ? dtype_bytes(from) >= dtype_bytes(to) : dtype_bytes(from) > dtype_bytes(to)))
+        return spell_cast(formula); // which is exact
+    return arena_printf(formula->arena, "__%s2%s_%s(%s)",
+                        !is_integer         ? "double"
+                        : from == DTYPE_U64 ? "ull"
+                                            : "ll",
+                        to == DTYPE_F32 ? "float" : "double", mode, formula->operands[0]);
+}
+
+const char *spell_rounded(const Formula *formula) {
+    static const char *const MODES[ROUNDING_COUNT] = {"rn", "rz", "ru", "rd"};
+    Opcode plain = without_rounding(formula->op->code);
+    const char *mode = MODES[rounding_of(formula->op->code)];
+    if (plain == OP_CAST)
+        return spell_rounded_cast(formula, mode);
+    bool is_single = formula->dtype == DTYPE_F32;
+    const char *stem = plain == OP_FMA   ? (is_single ? "fmaf" : "fma")
+                       : plain == OP_DIV ? (is_single ? "fdiv" : "ddiv")
+                                         : (is_single ? "fsqrt" : "dsqrt");
+    return call(formula, arena_printf(formula->arena, "__%s_%s", stem, mode), formula->operands);
 }

@@ -176,6 +176,7 @@ static const char *spell_on_integers(const Formula *formula) {
     case OP_MINIMUM: return call(formula, "smaller_of");
     case OP_ABS: return operand_range(formula, 0).lowest >= 0 ? operands[0] : call(formula, "wrapping_abs");
     case OP_RANDOM_BITS: return arena_printf(formula->arena, "random_bits(%s, %s)", operands[0], operands[1]);
+    case OP_TRUNC:
     case OP_FLOOR:
     case OP_CEIL:
     case OP_ROUND: return operands[0];

@@ -32,5 +32,7 @@ const char *spell_integer_arithmetic(const Formula *formula);
 bool has_16_bit_instruction(const Op *op); // it is f16 or bf16 arithmetic that need not go through f32
 const char *spell_float_arithmetic(const Formula *formula);
 const char *spell_cast(const Formula *formula);
+const char *spell_e2m1_cast(const Formula *formula);
+const char *spell_rounded(const Formula *formula);
 
 #endif

@@ -37,6 +37,7 @@ void load_lanes(Lanes *restrict lanes, DType dtype, const void *restrict in, int
     case DTYPE_BF16: LOAD_EACH(uint16_t, f32, f32_of_bits((uint32_t)x << 16)) break;
     case DTYPE_F8E4M3: LOAD_EACH(uint8_t, f32, decode_small(FORMAT_F8E4M3, x)) break;
     case DTYPE_F8E5M2: LOAD_EACH(uint8_t, f32, decode_small(FORMAT_F8E5M2, x)) break;
+    case DTYPE_F8E8M0: LOAD_EACH(uint8_t, f32, decode_e8m0(x)) break;
     default: memcpy(lanes, in, (size_t)count * (size_t)dtype_bytes(dtype));
     }
 }
@@ -56,6 +57,7 @@ static void store_narrow_floats(DType dtype, void *restrict out, const float *re
     case DTYPE_BF16: STORE_EACH(uint16_t, encode_bf16(in[i])) break;
     case DTYPE_F8E4M3: STORE_EACH(uint8_t, encode_small(FORMAT_F8E4M3, in[i])) break;
     case DTYPE_F8E5M2: STORE_EACH(uint8_t, encode_small(FORMAT_F8E5M2, in[i])) break;
+    case DTYPE_F8E8M0: STORE_EACH(uint8_t, encode_e8m0(in[i])) break;
     default: STORE_EACH(uint32_t, encode_tf32(in[i]))
     }
 }
@@ -137,5 +139,20 @@ void cast_elements(DType to, void *out, DType from, const void *in, int count) {
         int lane_count = min_int(LANE_COUNT, count - first);
         load_lanes(&lanes, from, (const char *)in + (size_t)first * from_bytes, lane_count);
         store_lanes(to, (char *)out + (size_t)first * to_bytes, working, &lanes, lane_count);
+    }
+}
+
+void decode_e2m1_elements(DType to, void *out, const uint8_t *codes, int count) {
+    for (int i = 0; i < count; i++) {
+        float value = decode_small(FORMAT_F4E2M1, codes[i] & 15);
+        cast_elements(to, (char *)out + (ptrdiff_t)i * dtype_bytes(to), DTYPE_F32, &value, 1);
+    }
+}
+
+void encode_e2m1_elements(uint8_t *codes, DType from, const void *in, int count) {
+    for (int i = 0; i < count; i++) {
+        double value;
+        cast_elements(DTYPE_F64, &value, from, (const char *)in + (ptrdiff_t)i * dtype_bytes(from), 1);
+        codes[i] = (uint8_t)encode_small(FORMAT_F4E2M1, round_to_odd(value, 0));
     }
 }

@@ -3,6 +3,7 @@
 #include "ir/arithmetic/integer.h"
 #include "ir/arithmetic/lanes.h"
 #include "ir/arithmetic/real.h"
+#include "ir/arithmetic/rounding.h"
 
 // Single elements are passed as the first bytes of a uint64_t.
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "like every host of a CUDA device");
@@ -110,12 +111,19 @@ void apply_to_elements(const Operation *operation, void *out, const void *const 
     case OP_WHERE: select_elements(dtype_bytes(dtype), out, inputs, count); break;
     case OP_CAST: cast_elements(dtype, out, operation->operands[0], inputs[0], count); break;
     case OP_BITCAST: cast_elements(dtype, out, dtype, inputs[0], count); break;
-    default: compute_elements(operation, out, inputs, count);
+    case OP_FROM_E2M1: decode_e2m1_elements(dtype, out, inputs[0], count); break;
+    case OP_TO_E2M1: encode_e2m1_elements(out, operation->operands[0], inputs[0], count); break;
+    default:
+        if (without_rounding(operation->code) != operation->code)
+            apply_rounded(operation, out, inputs, count);
+        else
+            compute_elements(operation, out, inputs, count);
     }
 }
 
 static bool is_integer_arithmetic(const Operation *operation) {
-    return operation->code != OP_WHERE && operation->code != OP_CAST && operation->code != OP_BITCAST &&
+    return operation->code != OP_WHERE && operation->code != OP_BITCAST &&
+           !opcode_has(operation->code, OP_CONVERTS) &&
            dtype_is(operation->operands[0], KIND_INTEGER | KIND_BOOL);
 }
 

@@ -34,6 +34,7 @@ typedef struct SmallFormat {
 static const SmallFormat FORMAT_F16 = {15, 10, 15, 0x7bff, 0x7c00, 0x7fff};
 static const SmallFormat FORMAT_F8E4M3 = {7, 3, 7, 0x7e, 0x7e, 0x7f};
 static const SmallFormat FORMAT_F8E5M2 = {7, 2, 15, 0x7b, 0x7b, 0x7f};
+static const SmallFormat FORMAT_F4E2M1 = {3, 1, 1, 7, 7, 7};
 
 static inline float decode_small(SmallFormat format, uint32_t code) {
     uint32_t magnitude = code & ((1U << format.sign_bit) - 1);
@@ -64,6 +65,17 @@ static inline uint32_t encode_small(SmallFormat format, float value) {
 
 static inline uint32_t encode_bf16(float value) {
     return isnan(value) ? 0x7fff : shift_to_nearest_even(bits_of_f32(value), 16);
+}
+
+enum { E8M0_LARGEST = 254, E8M0_NAN = 255 };
+
+static inline float decode_e8m0(uint32_t code) {
+    return code == E8M0_NAN ? NAN : code ? f32_of_bits(code << F32_MANTISSA_BITS) : 0x1p-127F;
+}
+
+static inline uint32_t encode_e8m0(float value) {
+    uint32_t exponent = bits_of_f32(fabsf(value)) >> F32_MANTISSA_BITS;
+    return isnan(value) ? E8M0_NAN : exponent < E8M0_LARGEST ? exponent : E8M0_LARGEST;
 }
 
 static inline uint32_t encode_tf32(float value) {

@@ -111,6 +111,7 @@ __attribute__((always_inline)) static inline uint64_t apply_integer(Opcode code,
     case OP_MUL_HI: return multiply_high(format, a, b);
     case OP_POPCOUNT: return (uint64_t)__builtin_popcountll(low_bits(format, a));
     case OP_RANDOM_BITS: return philox_word(a, b);
+    case OP_TRUNC:
     case OP_FLOOR:
     case OP_CEIL:
     case OP_ROUND: return a;

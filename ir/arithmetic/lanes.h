@@ -23,4 +23,7 @@ void load_lanes(Lanes *lanes, DType dtype, const void *in, int count);
 // Writes lanes of the type `working` as elements of any type, converting as `as` does.
 void store_lanes(DType dtype, void *out, DType working, const Lanes *lanes, int count);
 
+void decode_e2m1_elements(DType to, void *out, const uint8_t *codes, int count);
+void encode_e2m1_elements(uint8_t *codes, DType from, const void *in, int count);
+
 #endif

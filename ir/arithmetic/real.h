@@ -66,6 +66,7 @@ __attribute__((always_inline)) static inline double apply_real(Opcode code, DTyp
     case OP_ISINF: return isinf(a) != 0;
     case OP_FLOOR: return floor(a);
     case OP_CEIL: return ceil(a);
+    case OP_TRUNC: return trunc(a);
     case OP_ROUND: return rint(a);
 #define OP(id, name, flags)
 #define MATH(id, name, arity, function, ...) CALL_CASE(OP_##id, function, ARGUMENTS_##arity)

@@ -52,7 +52,8 @@ static bool is_costly(const Op *op) {
 static bool is_tile_worth_hoisting(const Hoister *hoister, const Op *op) {
     if (is_costly(op))
         return true;
-    bool widens = op->code == OP_CAST && type_bytes(result(op, 0)->type) > type_bytes(operand(op, 0)->type);
+    bool widens = opcode_has(op->code, OP_CONVERTS) &&
+                  type_bytes(result(op, 0)->type) > type_bytes(operand(op, 0)->type);
     return opcode_has(op->code, OP_ELEMENTWISE) && !widens && reads_data(hoister, op);
 }
 

@@ -168,7 +168,7 @@ static void narrow_op(Narrower *narrower, Op *op) {
         narrow_structure(narrower, op);
     } else if (opcode_has(op->code, OP_READS | OP_WRITES)) {
         narrow_memory(narrower, op);
-    } else if (op->code == OP_CAST) {
+    } else if (opcode_has(op->code, OP_CONVERTS)) {
         narrow_cast(narrower, op);
     } else if (op->code == OP_CONSTANT) {
         if (result(op, 0)->type.dtype == DTYPE_I64 && fits(result(op, 0))) {

@@ -25,6 +25,12 @@ FUNCTIONS = {
     "cosh(a)": lambda a, b: np.cosh(a),
     "tanh(a)": lambda a, b: np.tanh(a),
     "erf(a)": lambda a, b: np.array([math.erf(x) for x in a], EXACT),
+    "asin(a)": lambda a, b: np.arcsin(a),
+    "acos(a)": lambda a, b: np.arccos(a),
+    "atan(a)": lambda a, b: np.arctan(a),
+    "log10(a)": lambda a, b: np.log10(a),
+    "cbrt(a)": lambda a, b: np.cbrt(a),
+    "hypot(a, b)": np.hypot,
     "sigmoid(a)": lambda a, b: 1 / (1 + np.exp(-a)),
 }
 
@@ -62,6 +68,8 @@ def test_within_4_ulp(device, name):
         np.where(np.isnan(exact(x)), x.dtype.type(np.nan), x) for x in (a, b)
     )  # no signalling NaN for pow
     check_functions(device, FUNCTIONS, name, lambda truth: 4 * last_place(truth, name), a, b)
+    erfc = {"erfc(a)": lambda a, b: np.array([math.erfc(x) for x in a], EXACT)}
+    check_functions(device, erfc, name, lambda truth: 6 * last_place(truth, name), a, b)
 
 
 @pytest.mark.sim_every(2)

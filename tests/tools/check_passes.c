@@ -230,8 +230,12 @@ static const Memory *run(Trial *trial) {
     const Kernel *kernel = trial->kernel;
     const int64_t *grid = trial->binding->grid;
     const Memory *memory = fresh_memory(trial);
-    HostLaunch launch = {
-        {grid[0], grid[1], grid[2]}, memory->arrays, trial->parameters, SM_COUNT, check_probe, trial};
+    HostLaunch launch = {.grid = {grid[0], grid[1], grid[2]},
+                         .arrays = memory->arrays,
+                         .parameters = trial->parameters,
+                         .sm_count = SM_COUNT,
+                         .print = check_probe,
+                         .print_context = trial};
     Interpreter *interp = &trial->interp;
     *interp = (Interpreter){.kernel = kernel, .launch = &launch, .width = 1, .line.arena = &interp->arena};
     interp->arena.escape = kernel_arena(kernel)->escape;

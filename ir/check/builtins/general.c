@@ -89,21 +89,6 @@ static Term build_clamp(Builder *builder, const Call *call) {
     return apply_clamp(builder, call->arguments[0].term, call->arguments[1].term, call->arguments[2].term);
 }
 
-static Term build_bitcast(Builder *builder, const Call *call) {
-    DTypeKind kinds = KIND_NUMBER | KIND_STORAGE;
-    Term input =
-        with_type(builder, argument_of_kind(builder, call->arguments[0], kinds, "what 'bitcast' converts"));
-    DType dtype = expect_type(builder, call->arguments[1]);
-    if (!may_be(dtype, kinds))
-        reject(builder, "'bitcast' cannot give a bool; compare with 0");
-    if (dtype != DTYPE_UNKNOWN && input.dtype != DTYPE_UNKNOWN &&
-        dtype_bytes(dtype) != dtype_bytes(input.dtype))
-        reject(builder, "'bitcast' keeps the width, but %s has %d bits and %s has %d",
-               dtype_name(input.dtype), 8 * dtype_bytes(input.dtype), dtype_name(dtype),
-               8 * dtype_bytes(dtype));
-    return dtype == input.dtype ? input : apply_typed(builder, OP_BITCAST, dtype, &input);
-}
-
 static Term build_random_bits(Builder *builder, const Call *call) {
     Term seed = cast_term(builder, argument_of_kind(builder, call->arguments[0], KIND_INTEGER, "the seed"),
                           DTYPE_U64);
@@ -197,7 +182,6 @@ const Builtin GENERAL_BUILTINS[] = {
     {"highest", 1, "T", .build = build_extreme, .variant = OP_MAXIMUM},
     {"where", 3, "condition, a, b", .build = build_where},
     {"clamp", 3, "x, lo, hi", .build = build_clamp},
-    {"bitcast", 2, "t, T", .build = build_bitcast},
     {"mma", 3, "a, b, acc", .build = build_mma},
     {"random_bits", 2, "seed, counter", .build = build_random_bits},
     {"random", 2, "seed, counter", .build = build_random},

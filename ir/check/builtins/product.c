@@ -17,8 +17,9 @@ static void check_factors(Builder *builder, Type a, Type b) {
     const char *problem = NULL;
     if (a.rank < 2 || a.rank > 3 || b.rank < 2 || b.rank > 3)
         problem = "each must have rank 2, or rank 3 with a batch axis";
-    else if (!dtypes_may_match(a.dtype, b.dtype))
-        problem = "they must have one element type; convert one with 'as'";
+    else if (!dtypes_may_match(a.dtype, b.dtype) && !are_factor_dtypes(a.dtype, b.dtype))
+        problem =
+            "they must have one element type, or be i8 and u8, or f8e4m3 and f8e5m2; convert one with 'as'";
     else if (!extents_may_match(a.shape[a.rank - 1], b.shape[b.rank - 2]))
         problem = arena_printf(builder->arena, "the first has %d columns but the second has %d rows",
                                a.shape[a.rank - 1], b.shape[b.rank - 2]);
@@ -31,9 +32,8 @@ static Value *factor_operand(Builder *builder, Term factor, Type batch) {
     Type type = term_type(factor),
          shape = matrix_shape(batch, type.shape[type.rank - 2], type.shape[type.rank - 1]);
     check_tile_size(builder, shape);
-    return broadcast_term(builder,
-                          cast_term(builder, factor, type.dtype == DTYPE_BOOL ? DTYPE_I8 : type.dtype), shape,
-                          "a factor");
+    DType dtype = type.dtype == DTYPE_BOOL ? DTYPE_I8 : type.dtype == DTYPE_F8E8M0 ? DTYPE_F32 : type.dtype;
+    return broadcast_term(builder, cast_term(builder, factor, dtype), shape, "a factor");
 }
 
 Term multiply_matrices(Builder *builder, Term a, Term b, Term acc) {

@@ -32,8 +32,7 @@ static const char *built_for(Builder *builder, const Symbol *symbol) {
 static Term equals_bound_value(Builder *builder, Term parameter, Term bound) {
     if (may_be(parameter.dtype, KIND_INTEGER | KIND_BOOL))
         return apply_binary(builder, OP_EQ, parameter, bound);
-    static const DType UNSIGNED[] = {[1] = DTYPE_U8, [2] = DTYPE_U16, [4] = DTYPE_U32, [8] = DTYPE_U64};
-    DType word = UNSIGNED[dtype_bytes(parameter.dtype)];
+    DType word = word_dtype(dtype_bytes(parameter.dtype));
     return apply_binary(builder, OP_EQ, apply_typed(builder, OP_BITCAST, word, &parameter),
                         typed_constant(word, bound.bits));
 }

@@ -74,7 +74,7 @@ static void check_operands(Builder *builder, Opcode code, const char *name, cons
     }
 }
 
-static DType math_dtype(Builder *builder, int count, const Term *operands) {
+DType math_dtype(Builder *builder, int count, const Term *operands) {
     for (int i = 0; i < count; i++)
         if (operands[i].kind != TERM_LITERAL && may_be(operands[i].dtype, KIND_FLOAT))
             return common_dtype(builder, count, operands);

@@ -13,6 +13,9 @@ Term apply_binary(Builder *builder, Opcode code, Term left, Term right);
 Term apply_where(Builder *builder, Term condition, Term chosen, Term other);
 Term apply_clamp(Builder *builder, Term input, Term lowest, Term highest);
 
+// The type in which a function of floats is worked out.
+DType math_dtype(Builder *builder, int count, const Term *operands);
+
 // For operands that already have their types.
 Term apply_typed(Builder *builder, Opcode code, DType result_dtype, const Term *operands);
 

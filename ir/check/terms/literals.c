@@ -57,6 +57,7 @@ static bool fold_integers(Builder *builder, Opcode code, const ExactInteger *ope
     case OP_MINIMUM: *folded = a < b ? a : b; break;
     case OP_ABS: *folded = a < 0 ? -a : a; break;
     case OP_NEXT_POW2: *folded = next_power_of_two(a); break;
+    case OP_TRUNC:
     case OP_FLOOR:
     case OP_CEIL:
     case OP_ROUND: *folded = a; break;

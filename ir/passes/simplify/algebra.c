@@ -162,9 +162,9 @@ static bool has_exact_reciprocal(Value *divisor) {
 }
 
 // Zeros, infinities and NaN come out of x * (1 / y) as they do out of x / y. The 16-bit floats are left
-// alone, as a second rounding would show.
+// alone, as a second rounding would show, and so is f64, whose division is never approximated.
 static bool may_divide_once(const Simplifier *simplifier, const Value *dividend, const Value *divisor) {
-    return simplifier->kernel->fast_math && dtype_bytes(divisor->type.dtype) >= 4 &&
+    return simplifier->kernel->fast_math && divisor->type.dtype == DTYPE_F32 &&
            is_defined_by(divisor, OP_BROADCAST) && !is_defined_by(dividend, OP_BROADCAST) &&
            type_size(divisor->type) > 1;
 }

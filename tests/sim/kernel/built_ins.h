@@ -33,6 +33,7 @@ struct alignas(16) uint4 {
 extern "C" {
 int printf(const char *, ...);
 int abs(int);
+int fesetround(int);
 long long llabs(long long);
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char _end[] __attribute__((visibility("hidden")));
@@ -42,6 +43,7 @@ extern const char _end[] __attribute__((visibility("hidden")));
 #define __BINARY(name) double name(double, double); float name##f(float, float);
 __UNARY(sqrt) __UNARY(exp) __UNARY(exp2) __UNARY(expm1) __UNARY(log) __UNARY(log2) __UNARY(log1p) __UNARY(erf)
 __UNARY(sin) __UNARY(cos) __UNARY(tan) __UNARY(sinh) __UNARY(cosh) __UNARY(tanh)
+__UNARY(asin) __UNARY(acos) __UNARY(atan) __UNARY(erfc) __UNARY(log10) __UNARY(cbrt) __BINARY(hypot)
 __UNARY(fabs) __UNARY(floor) __UNARY(ceil) __UNARY(rint) __UNARY(trunc)
 __BINARY(pow) __BINARY(atan2) __BINARY(fmod) __BINARY(copysign) __BINARY(fmin) __BINARY(fmax)
 double fma(double, double, double);
@@ -78,10 +80,16 @@ inline unsigned __float2uint_rz(float x) { return x != x ? 0 : fmax(fmin(x, 0x1p
 
 namespace sim {
 
-inline float truncate_to_float(long double x) {
-    float nearest = x;
-    bool overshoots = __builtin_fabsl(nearest) > __builtin_fabsl(x);
-    return overshoots ? __uint_as_float(__float_as_uint(nearest) - 1) : nearest;
+// The values of FE_TONEAREST and so on, on x86-64.
+enum Rounding { rn = 0, rd = 0x400, ru = 0x800, rz = 0xc00 };
+
+// The accesses are volatile so that the arithmetic stays between the changes of mode.
+template <class R, class F, class T> __UNCHECKED R rounded(Rounding mode, F compute, T a, T b = 0, T c = 0) {
+    volatile T x = a, y = b, z = c;
+    fesetround(mode);
+    volatile R result = R(compute(T(x), T(y), T(z)));
+    fesetround(rn);
+    return result;
 }
 
 inline float flushed(float x) {
@@ -117,9 +125,22 @@ template <auto KERNEL, class... A> struct EntryOf<KERNEL, void (*)(A...)> {
 
 } // namespace sim
 
-#define __double2float_rz ::sim::truncate_to_float
-#define __ll2float_rz ::sim::truncate_to_float
-#define __ull2float_rz ::sim::truncate_to_float
+// clang-format off
+#define __DIRECTED(name, mode, R, T, result)                                                                 \
+    template <class... A> R name##_##mode(A... operands) {                                                   \
+        return sim::rounded<R>(sim::mode, [](T a, [[maybe_unused]] T b, [[maybe_unused]] T c) { return result; }, static_cast<T>(operands)...); \
+    }
+#define __IN_THREE_MODES(name, ...)                                                                          \
+    __DIRECTED(name, rz, __VA_ARGS__) __DIRECTED(name, ru, __VA_ARGS__) __DIRECTED(name, rd, __VA_ARGS__)
+#define __IN_FOUR_MODES(name, ...) __DIRECTED(name, rn, __VA_ARGS__) __IN_THREE_MODES(name, __VA_ARGS__)
+__IN_THREE_MODES(__fdiv, float, float, a / b) __IN_THREE_MODES(__ddiv, double, double, a / b)
+__IN_FOUR_MODES(__fsqrt, float, float, sqrtf(a)) __IN_FOUR_MODES(__dsqrt, double, double, sqrt(a))
+__IN_FOUR_MODES(__fmaf, float, float, fmaf(a, b, c)) __IN_FOUR_MODES(__fma, double, double, fma(a, b, c))
+// A long double holds any operand exactly.
+__IN_THREE_MODES(__double2float, float, long double, a)
+__IN_THREE_MODES(__ll2float, float, long double, a) __IN_THREE_MODES(__ull2float, float, long double, a)
+__IN_THREE_MODES(__ll2double, double, long double, a) __IN_THREE_MODES(__ull2double, double, long double, a)
+// clang-format on
 
 // The machine does not tell scopes apart.
 #define __ATOMIC(name, result, ...)                                                                          \
@@ -133,11 +154,8 @@ template <auto KERNEL, class... A> struct EntryOf<KERNEL, void (*)(A...)> {
         return name(arguments...);                                                                           \
     }
 
-__ATOMIC(atomicAdd, sim::atomic_sum(old, value), T value)
-__ATOMIC(atomicMin, min(old, value), T value)
-__ATOMIC(atomicMax, max(old, value), T value)
-__ATOMIC(atomicAnd, (old & value), T value)
-__ATOMIC(atomicOr, old | value, T value)
-__ATOMIC(atomicXor, old ^ value, T value)
-__ATOMIC(atomicExch, value, T value)
-__ATOMIC(atomicCAS, old == expected ? value : old, T expected, T value)
+            __ATOMIC(atomicAdd, sim::atomic_sum(old, value), T value)
+                __ATOMIC(atomicMin, min(old, value), T value) __ATOMIC(atomicMax, max(old, value), T value)
+                    __ATOMIC(atomicAnd, (old & value), T value) __ATOMIC(atomicOr, old | value, T value)
+                        __ATOMIC(atomicXor, old ^ value, T value) __ATOMIC(atomicExch, value, T value)
+                            __ATOMIC(atomicCAS, old == expected ? value : old, T expected, T value)

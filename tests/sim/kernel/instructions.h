@@ -20,6 +20,13 @@ inline u32 fused_pair(Element element, u32 a, u32 b, u32 c) {
     return u32(fused(element, u16(a), u16(b), u16(c))) | u32(fused(element, a >> 16, b >> 16, c >> 16)) << 16;
 }
 
+// The neighbour of the nearest f16, if that lies on the wrong side.
+inline u16 directed_f16(float a, bool away_from_zero) {
+    u16 nearest = u16(encode(Element::f16, a));
+    double got = fabs(decode(Element::f16, nearest));
+    return u16(away_from_zero ? nearest + (got < fabsf(a)) : nearest - (got > fabsf(a)));
+}
+
 inline float larger(float a, float b) {
     return a != a || b != b ? __builtin_nanf("") : a == b && a == 0 ? a + b : fmaxf(a, b);
 }
@@ -68,6 +75,9 @@ template <class T> void store_relaxed(void *at, T value) {
 __COMPUTES(mov_b32, a, u32 a)
 __COMPUTES(cvt_f32_f16, decode(Element::f16, a), u16 a)
 __COMPUTES(cvt_rn_f16_f32, encode(Element::f16, a), float a)
+__COMPUTES(cvt_rz_f16_f32, directed_f16(a, false), float a)
+__COMPUTES(cvt_rp_f16_f32, directed_f16(a, a > 0), float a)
+__COMPUTES(cvt_rm_f16_f32, directed_f16(a, a < 0), float a)
 __COMPUTES(cvt_rn_bf16_f32, encode(Element::bf16, a), float a)
 __COMPUTES(cvt_rn_f16x2_f32, pack_pair(Element::f16, 16, a, b), float a, float b)
 __COMPUTES(cvt_rn_bf16x2_f32, pack_pair(Element::bf16, 16, a, b), float a, float b)
