@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <jansson.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -13,7 +14,8 @@
 
 #include "examples/llama/support.h"
 
-#define EMBEDDING "model.embed_tokens.weight"
+#define SINGLE_FILE "model.safetensors"
+#define INDEX_SUFFIX ".index.json"
 
 typedef struct File {
     char path[PATH_SIZE];
@@ -26,6 +28,7 @@ struct Checkpoint {
     const char *folder;
     File *files;
     size_t file_count;
+    char first_tensor[NAME_SIZE]; // that was taken, whose type is `dtype`
     tilec_dtype dtype;
 };
 
@@ -76,11 +79,10 @@ static void add_file(Checkpoint *checkpoint, const char *name) {
     checkpoint->files[checkpoint->file_count++] = file;
 }
 
-static void add_indexed_files(Checkpoint *checkpoint, const char *index_path) {
-    json_error_t error;
-    json_t *index = json_load_file(index_path, 0, &error), *file_name;
-    if (!index)
-        fail("%s: %s", index_path, error.text);
+static void add_indexed_files(Checkpoint *checkpoint, const char *name) {
+    char index_path[PATH_SIZE];
+    join_path(index_path, checkpoint->folder, name);
+    json_t *index = read_json(index_path), *file_name;
     const char *tensor;
     json_object_foreach(json_object_get(index, "weight_map"), tensor, file_name) {
         if (!json_is_string(file_name))
@@ -90,11 +92,22 @@ static void add_indexed_files(Checkpoint *checkpoint, const char *index_path) {
     json_decref(index);
 }
 
-static File *find_file(const Checkpoint *checkpoint, const char *name) {
+static File *file_with(const Checkpoint *checkpoint, const char *name) {
     for (size_t i = 0; i < checkpoint->file_count; i++)
         if (json_object_get(checkpoint->files[i].tensors, name))
             return &checkpoint->files[i];
-    fail("%s: the checkpoint has no tensor %s, which config.json calls for", checkpoint->folder, name);
+    return NULL;
+}
+
+bool checkpoint_has(const Checkpoint *checkpoint, const char *name) {
+    return file_with(checkpoint, name) != NULL;
+}
+
+static File *find_file(const Checkpoint *checkpoint, const char *name) {
+    File *file = file_with(checkpoint, name);
+    if (!file)
+        fail("%s: the checkpoint has no tensor %s, which config.json calls for", checkpoint->folder, name);
+    return file;
 }
 
 static Tensor read_tensor(const File *file, const char *name) {
@@ -120,16 +133,20 @@ static tilec_dtype read_dtype(const File *file, const char *name) {
     fail("%s: %s is %s, and only BF16, F16 and F32 are supported", file->path, name, dtype);
 }
 
-Checkpoint *checkpoint_open(const char *folder) {
+// Saving a model whole over its shards leaves their index behind, so the single file comes first.
+static const char *usual_file(const char *folder) {
+    bool sharded = !has_file(folder, SINGLE_FILE) && has_file(folder, SINGLE_FILE INDEX_SUFFIX);
+    return sharded ? SINGLE_FILE INDEX_SUFFIX : SINGLE_FILE;
+}
+
+Checkpoint *checkpoint_open(const char *folder, const char *name) {
     Checkpoint *checkpoint = allocate(1, sizeof *checkpoint);
     checkpoint->folder = folder;
-    char index_path[PATH_SIZE];
-    join_path(index_path, folder, "model.safetensors.index.json");
-    if (access(index_path, F_OK) == 0)
-        add_indexed_files(checkpoint, index_path);
+    name = *name ? name : usual_file(folder);
+    if (strstr(name, INDEX_SUFFIX))
+        add_indexed_files(checkpoint, name);
     else
-        add_file(checkpoint, "model.safetensors");
-    checkpoint->dtype = read_dtype(find_file(checkpoint, EMBEDDING), EMBEDDING);
+        add_file(checkpoint, name);
     return checkpoint;
 }
 
@@ -148,18 +165,17 @@ const void *checkpoint_take(Checkpoint *checkpoint, const char *name, int64_t ro
     json_decref(shape);
     if (strcmp(found, wanted) != 0)
         fail("%s: %s has shape %s, but config.json calls for %s", file->path, name, found, wanted);
+    if (!checkpoint->first_tensor[0]) {
+        snprintf(checkpoint->first_tensor, sizeof checkpoint->first_tensor, "%s", name);
+        checkpoint->dtype = read_dtype(file, name);
+    }
     if (read_dtype(file, name) != checkpoint->dtype)
-        fail("%s: %s is %s, unlike " EMBEDDING, file->path, name, tensor.dtype);
+        fail("%s: %s is %s, unlike %s", file->path, name, tensor.dtype, checkpoint->first_tensor);
     if (tensor.end - tensor.begin !=
         (rows ? rows : 1) * columns * (int64_t)tilec_dtype_size(checkpoint->dtype))
         fail("%s: the size of %s does not suit its shape", file->path, name);
     json_object_del(file->tensors, name);
     return file->bytes + file->data_start + tensor.begin;
-}
-
-// Some checkpoints hold a copy of a tied embedding table, or the frequencies of RoPE.
-static bool is_redundant(const char *name) {
-    return !strcmp(name, "lm_head.weight") || strstr(name, "rotary_emb.inv_freq");
 }
 
 void checkpoint_close(Checkpoint *checkpoint) {
@@ -168,7 +184,8 @@ void checkpoint_close(Checkpoint *checkpoint) {
         const char *name;
         json_t *entry;
         json_object_foreach(file->tensors, name, entry) {
-            if (!is_redundant(name))
+            // Old checkpoints hold the frequencies of RoPE, which follow from the configuration.
+            if (!strstr(name, "rotary_emb.inv_freq"))
                 fail("%s: config.json has no place for %s", file->path, name);
         }
         json_decref(file->tensors);

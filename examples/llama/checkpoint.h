@@ -6,10 +6,14 @@
 
 typedef struct Checkpoint Checkpoint;
 
-// Fails if a file is missing, truncated or malformed.
-Checkpoint *checkpoint_open(const char *folder);
+enum { NAME_SIZE = 128 }; // of a tensor
 
-// The element type of the embedding table, which every tensor must share.
+// `name` is that of a file or an index, or empty for the usual ones. Fails if a file is missing or damaged.
+Checkpoint *checkpoint_open(const char *folder, const char *name);
+
+bool checkpoint_has(const Checkpoint *checkpoint, const char *name);
+
+// The element type of the first tensor that was taken, which every other must share.
 tilec_dtype checkpoint_dtype(const Checkpoint *checkpoint);
 
 // The data of a matrix, or of a vector if `rows` is 0. Fails if there is none of that name and shape.

@@ -1,8 +1,9 @@
-// Reads config.json, as both old and new versions of `transformers` write it.
+// Reads a model's configuration as `transformers` does, whether an old or a new version wrote it.
 #include "examples/llama/config.h"
 
 #include <jansson.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "examples/llama/support.h"
@@ -10,6 +11,7 @@
 #define REQUIRED 0        // as a fallback
 #define MAX_COUNT 1000000 // keeps the product of any three within 64 bits
 #define TWO_PI 6.283185307179586
+#define GENERATION_FILE "generation_config.json"
 
 typedef struct Section {
     const char *path;
@@ -58,9 +60,15 @@ static bool read_flag(Section section, const char *key) {
     return json_is_true(value);
 }
 
+static double read_positions(Section top) {
+    return read_number(top, "max_position_embeddings", 2048);
+}
+
 // Llama 3 slows the pairs that turn little within its original context, and blends in between.
-static double scale_as_llama3(Section rope, double frequency) {
-    double turns = read_number(rope, "original_max_position_embeddings", REQUIRED) * frequency / TWO_PI;
+static double scale_as_llama3(Section top, Section rope, double frequency) {
+    const char *key = "original_max_position_embeddings";
+    double context = read_number(top, key, read_number(rope, key, read_positions(top)));
+    double turns = context * frequency / TWO_PI;
     double low = read_number(rope, "low_freq_factor", REQUIRED);
     double high = read_number(rope, "high_freq_factor", REQUIRED);
     double kept = fmin(fmax((turns - low) / (high - low), 0), 1);
@@ -68,14 +76,16 @@ static double scale_as_llama3(Section rope, double frequency) {
 }
 
 static void read_frequencies(Section top, Config *config) {
-    Section rope = {top.path,
-                    member(top, member(top, "rope_parameters") ? "rope_parameters" : "rope_scaling")};
+    bool old_form = json_object_size(member(top, "rope_scaling")) > 0;
+    Section rope = {top.path, member(top, old_form ? "rope_scaling" : "rope_parameters")};
+    if (read_number(rope, "partial_rotary_factor", read_number(top, "partial_rotary_factor", 1)) != 1)
+        fail("%s: a partial_rotary_factor is not supported", top.path);
     double theta = read_number(rope, "rope_theta", read_number(top, "rope_theta", 10000));
     const char *type = read_text(rope, "rope_type", read_text(rope, "type", "default"));
     for (int pair = 0; pair < config->head_size / 2; pair++) {
         double frequency = pow(theta, -2.0 * pair / (double)config->head_size);
         if (!strcmp(type, "llama3"))
-            frequency = scale_as_llama3(rope, frequency);
+            frequency = scale_as_llama3(top, rope, frequency);
         else if (!strcmp(type, "linear"))
             frequency /= read_number(rope, "factor", REQUIRED);
         else if (strcmp(type, "default") != 0)
@@ -95,6 +105,22 @@ static void read_stop_tokens(Section top, Config *config) {
     }
 }
 
+// Where generation_config.json exists, only its stop tokens count, even if it has none.
+static void read_generation(const char *folder, Section top, Config *config) {
+    char path[PATH_SIZE];
+    join_path(path, folder, GENERATION_FILE);
+    json_t *generation = has_file(folder, GENERATION_FILE) ? read_json(path) : NULL;
+    read_stop_tokens(generation ? (Section){path, generation} : top, config);
+    json_decref(generation);
+}
+
+static void read_weights_file(Section top, Config *config) {
+    const char *name = read_text(top, "transformers_weights", "");
+    if (strchr(name, '/') || strlen(name) >= sizeof config->weights_file)
+        fail("%s: transformers_weights must name a file in the model's folder", top.path);
+    snprintf(config->weights_file, sizeof config->weights_file, "%s", name);
+}
+
 static void read_heads(Section top, Config *config) {
     config->heads = read_count(top, "num_attention_heads", REQUIRED);
     config->kv_heads = read_count(top, "num_key_value_heads", config->heads);
@@ -108,12 +134,7 @@ static void read_heads(Section top, Config *config) {
 Config config_read(const char *folder) {
     char path[PATH_SIZE];
     join_path(path, folder, "config.json");
-    json_error_t error;
-    Section top = {path, json_load_file(path, 0, &error)};
-    if (!top.object && error.line < 1)
-        fail("%s", error.text);
-    if (!top.object)
-        fail("%s:%d:%d: %s", path, error.line, error.column, error.text);
+    Section top = {path, read_json(path)};
     require_text(top, "model_type", "llama");
     require_text(top, "hidden_act", "silu");
     if (read_flag(top, "attention_bias") || read_flag(top, "mlp_bias"))
@@ -124,12 +145,13 @@ Config config_read(const char *folder) {
     config.width = read_count(top, "hidden_size", REQUIRED);
     config.mlp_width = read_count(top, "intermediate_size", REQUIRED);
     config.vocabulary = read_count(top, "vocab_size", REQUIRED);
-    config.max_positions = (int64_t)fmin(read_number(top, "max_position_embeddings", 2048), MAX_COUNT);
+    config.max_positions = (int64_t)fmin(read_positions(top), MAX_COUNT);
     config.norm_epsilon = read_number(top, "rms_norm_eps", 1e-6);
     config.tied_embeddings = read_flag(top, "tie_word_embeddings");
     read_heads(top, &config);
     read_frequencies(top, &config);
-    read_stop_tokens(top, &config);
+    read_generation(folder, top, &config);
+    read_weights_file(top, &config);
     json_decref(top.object);
     return config;
 }

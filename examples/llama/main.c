@@ -1,5 +1,6 @@
 // Continues a prompt with a Hugging Face Llama checkpoint, taking and printing token ids.
 #include <errno.h>
+#include <float.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,9 @@
 #define USAGE                                                                                                \
     "usage: llama FOLDER TOKEN_ID... [OPTIONS]\n"                                                            \
     "  --steps N               the most tokens to add (default 32)\n"                                        \
+    "  --temperature T         divides the logits; 0, the default, takes the likeliest token\n"              \
+    "  --top-p P               draws among the likeliest tokens that reach this probability (default 1)\n"   \
+    "  --seed N                of the draws (default 0)\n"                                                   \
     "  --device auto|cpu|cuda  auto takes the GPU if there is one\n"                                         \
     "  --logits FILE           saves each step's logits, as raw f32\n"
 
@@ -19,6 +23,7 @@ typedef struct Request {
     const char *folder, *device, *logits_path;
     int32_t *prompt;
     int64_t prompt_length, steps;
+    Sampling sampling;
 } Request;
 
 static _Noreturn void refuse(const char *problem, const char *word) {
@@ -34,6 +39,14 @@ static int32_t parse_number(const char *text) {
     return (int32_t)number;
 }
 
+static double parse_real(const char *text, double least, double most, const char *expected) {
+    char *end;
+    double number = strtod(text, &end);
+    if (end == text || *end || !(number >= least && number <= most))
+        refuse(expected, text);
+    return number;
+}
+
 static void parse_option(Request *request, const char *name, const char *value) {
     if (!strcmp(name, "--help")) {
         fputs(USAGE, stdout);
@@ -43,6 +56,14 @@ static void parse_option(Request *request, const char *name, const char *value) 
         refuse("no value follows ", name);
     if (!strcmp(name, "--steps"))
         request->steps = parse_number(value);
+    else if (!strcmp(name, "--temperature"))
+        request->sampling.temperature =
+            parse_real(value, 0, FLT_MAX, "expected a temperature of 0 or more, got ");
+    else if (!strcmp(name, "--top-p"))
+        request->sampling.top_p =
+            parse_real(value, FLT_MIN, 1, "expected a probability above 0, up to 1, got ");
+    else if (!strcmp(name, "--seed"))
+        request->sampling.seed = parse_number(value);
     else if (!strcmp(name, "--device"))
         request->device = value;
     else if (!strcmp(name, "--logits"))
@@ -52,7 +73,8 @@ static void parse_option(Request *request, const char *name, const char *value) 
 }
 
 static Request parse_request(int argc, char **argv) {
-    Request request = {.device = "auto", .steps = 32, .prompt = allocate((size_t)argc, sizeof(int32_t))};
+    Request request = {.device = "auto", .steps = 32, .sampling = {.top_p = 1}};
+    request.prompt = allocate((size_t)argc, sizeof(int32_t));
     for (int i = 1; i < argc; i++) {
         if (!strncmp(argv[i], "--", 2)) {
             parse_option(&request, argv[i], argv[i + 1]);
@@ -65,6 +87,8 @@ static Request parse_request(int argc, char **argv) {
     }
     if (request.prompt_length == 0)
         refuse("expected a folder and at least one token id", "");
+    if (request.sampling.temperature == 0 && request.sampling.top_p < 1)
+        refuse("--top-p needs a --temperature above 0", "");
     return request;
 }
 
@@ -118,6 +142,8 @@ static void generate(Sequence *sequence, const Request *request, const Config *c
     int steps = 0;
     for (bool stopped = false; !stopped && steps < request->steps; steps++) {
         int32_t token = sequence_step(sequence);
+        if (token < 0)
+            fail("the logits are not finite, so no token can be drawn");
         printf("%" PRId32 "\n", token);
         stopped = is_stop_token(config, token);
         if (logits)
@@ -137,8 +163,8 @@ int main(int argc, char **argv) {
     Config config = config_read(request.folder);
     check_request(&request, &config);
     Weights weights = weights_load(request.folder, &config, stream);
-    Sequence *sequence =
-        sequence_create(&config, &weights, stream, request.prompt, request.prompt_length, request.steps);
+    Sequence *sequence = sequence_create(&config, &weights, stream, request.sampling, request.prompt,
+                                         request.prompt_length, request.steps);
 
     generate(sequence, &request, &config);
 

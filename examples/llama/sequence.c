@@ -1,6 +1,7 @@
 // The forward pass as launches of llama.tile: once for the prompt, then as a graph for each further token.
 #include "examples/llama/sequence.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,25 +14,32 @@ typedef enum Kernel {
     PROJECT_AND_ADD,
     PROJECT_GATED,
     PROJECT_LOGITS,
-    PICK
+    LIKELIEST,
+    APPEND,
+    TOP_P // the only one that is not in llama.tile
 } Kernel;
-enum { KERNEL_COUNT = PICK + 1 };
+enum { KERNEL_COUNT = TOP_P + 1 };
 
-static const char *const KERNEL_NAMES[KERNEL_COUNT] = {
-    "embed", "project_heads", "attend", "project_and_add", "project_gated", "project_logits", "pick"};
+static const char *const KERNEL_NAMES[KERNEL_COUNT] = {"embed",           "project_heads", "attend",
+                                                       "project_and_add", "project_gated", "project_logits",
+                                                       "likeliest",       "append",        "top_p"};
 
 static const char SOURCE[] =
 #include "examples/llama/llama.tile.inc"
+    ;
+static const char TOP_P_SOURCE[] =
+#include "examples/inference/top_p.tile.inc"
     ;
 
 struct Sequence {
     const Config *config;
     const Weights *weights;
     tilec_stream stream;
+    Sampling sampling;
     tilec_kernel *kernels[KERNEL_COUNT];
     tilec_graph *decode;
     int64_t prompt_length, length, capacity;
-    tilec_value tokens, position, frequencies, logits;
+    tilec_value tokens, position, frequencies, logits, picked;
     void *residual, *attended, *gated; // with a row for each token of the prompt
     char *cache;                       // [layers, query, key and value heads, capacity, head size]
 };
@@ -82,6 +90,15 @@ static void queue_layer(const Sequence *sequence, int64_t index, tilec_value x) 
     LAUNCH(sequence, PROJECT_AND_ADD, gated, layer->down, x);
 }
 
+static void queue_sampling(const Sequence *sequence) {
+    Sampling sampling = sequence->sampling;
+    if (sampling.temperature < FLT_MIN) // the kernel takes an f32, and flushes less to 0
+        LAUNCH(sequence, LIKELIEST, sequence->logits, sequence->picked);
+    else
+        LAUNCH(sequence, TOP_P, sequence->logits, tilec_float(sampling.temperature),
+               tilec_float(sampling.top_p), tilec_int(sampling.seed), sequence->position, sequence->picked);
+}
+
 // Reads the next `count` tokens, and appends one.
 static void queue_forward(const Sequence *sequence, int64_t count) {
     const Config *config = sequence->config;
@@ -92,7 +109,8 @@ static void queue_forward(const Sequence *sequence, int64_t count) {
         queue_layer(sequence, layer, x);
     LAUNCH(sequence, PROJECT_LOGITS, x, weights->final_gain, tilec_float(config->norm_epsilon),
            weights->unembedding, sequence->logits);
-    LAUNCH(sequence, PICK, sequence->logits, tilec_int(count), sequence->tokens, sequence->position);
+    queue_sampling(sequence);
+    LAUNCH(sequence, APPEND, sequence->picked, tilec_int(count), sequence->tokens, sequence->position);
 }
 
 static tilec_value zeros(const Sequence *sequence, tilec_dtype dtype, int64_t length) {
@@ -109,6 +127,7 @@ static void allocate_arrays(Sequence *sequence) {
     int64_t rows = sequence->prompt_length, size = config->head_size;
     sequence->tokens = zeros(sequence, TILEC_I32, sequence->capacity);
     sequence->position = zeros(sequence, TILEC_I32, 1);
+    sequence->picked = zeros(sequence, TILEC_I32, 1);
     sequence->frequencies = zeros(sequence, TILEC_F32, size / 2);
     void *logits = zeros(sequence, TILEC_F32, config->vocabulary).as.data;
     sequence->logits = tilec_matrix(logits, TILEC_F32, 1, config->vocabulary);
@@ -120,19 +139,24 @@ static void allocate_arrays(Sequence *sequence) {
     sequence->cache = zeros(sequence, dtype, heads * sequence->capacity * size).as.data;
 }
 
+static void create_kernels(Sequence *sequence) {
+    tilec_module *model, *top_p;
+    check(tilec_module_parse("llama.tile", SOURCE, strlen(SOURCE), &model));
+    check(tilec_module_parse("top_p.tile", TOP_P_SOURCE, strlen(TOP_P_SOURCE), &top_p));
+    for (int i = 0; i < KERNEL_COUNT; i++)
+        check(tilec_kernel_create(i == TOP_P ? top_p : model, KERNEL_NAMES[i], &sequence->kernels[i]));
+    tilec_module_destroy(model);
+    tilec_module_destroy(top_p);
+}
+
 Sequence *sequence_create(const Config *config, const Weights *weights, tilec_stream stream,
-                          const int32_t *prompt, int64_t prompt_length, int64_t steps) {
+                          Sampling sampling, const int32_t *prompt, int64_t prompt_length, int64_t steps) {
     Sequence *sequence = allocate(1, sizeof *sequence);
-    *sequence = (Sequence){.config = config, .weights = weights, .stream = stream};
+    *sequence = (Sequence){.config = config, .weights = weights, .stream = stream, .sampling = sampling};
     sequence->length = sequence->prompt_length = prompt_length;
     sequence->capacity = prompt_length + steps;
 
-    tilec_module *module;
-    check(tilec_module_parse("llama.tile", SOURCE, strlen(SOURCE), &module));
-    for (int i = 0; i < KERNEL_COUNT; i++)
-        check(tilec_kernel_create(module, KERNEL_NAMES[i], &sequence->kernels[i]));
-    tilec_module_destroy(module);
-
+    create_kernels(sequence);
     allocate_arrays(sequence);
     size_t frequency_bytes = (size_t)sequence->frequencies.shape[0] * sizeof(float);
     check(tilec_copy(stream, sequence->frequencies.as.data, config->frequencies, frequency_bytes));
@@ -165,13 +189,10 @@ void sequence_logits(const Sequence *sequence, float *logits) {
 }
 
 void sequence_destroy(Sequence *sequence) {
-    void *arrays[] = {sequence->tokens.as.data,
-                      sequence->position.as.data,
-                      sequence->frequencies.as.data,
-                      sequence->logits.as.data,
-                      sequence->residual,
-                      sequence->attended,
-                      sequence->gated,
+    void *arrays[] = {sequence->tokens.as.data, sequence->position.as.data,
+                      sequence->picked.as.data, sequence->frequencies.as.data,
+                      sequence->logits.as.data, sequence->residual,
+                      sequence->attended,       sequence->gated,
                       sequence->cache};
     tilec_graph_destroy(sequence->decode);
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)

@@ -9,11 +9,17 @@
 
 typedef struct Sequence Sequence;
 
+// A temperature of 0 takes the likeliest token.
+typedef struct Sampling {
+    double temperature, top_p;
+    int64_t seed;
+} Sampling;
+
 // Makes room for `steps` tokens after the prompt.
 Sequence *sequence_create(const Config *config, const Weights *weights, tilec_stream stream,
-                          const int32_t *prompt, int64_t prompt_length, int64_t steps);
+                          Sampling sampling, const int32_t *prompt, int64_t prompt_length, int64_t steps);
 
-// Appends the likeliest next token and returns it. The first call reads the prompt.
+// Appends the next token and returns it. The first call reads the prompt.
 int32_t sequence_step(Sequence *sequence);
 
 // Copies out the logits from which the last token was picked.

@@ -1,7 +1,8 @@
-// What every part of the program needs: giving up with a message, and paths.
+// What every part of the program needs: giving up with a message, paths and JSON files.
 #ifndef LLAMA_SUPPORT_H
 #define LLAMA_SUPPORT_H
 
+#include <jansson.h>
 #include <tilec.h>
 
 enum { PATH_SIZE = 4096 };
@@ -17,5 +18,9 @@ void *allocate(size_t count, size_t size);
 void *reallocate(void *memory, size_t count, size_t size);
 
 void join_path(char path[PATH_SIZE], const char *folder, const char *name);
+bool has_file(const char *folder, const char *name);
+
+// The object in a file, for the caller to release.
+json_t *read_json(const char *path);
 
 #endif

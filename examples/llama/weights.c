@@ -20,19 +20,22 @@ typedef struct Part {
     int64_t rows; // 0 for a vector
 } Part;
 
+static size_t element_size(const Loader *loader) {
+    return tilec_dtype_size(checkpoint_dtype(loader->checkpoint));
+}
+
 // Lays parts end to end in one array, whose last extent is the length of their rows.
 static tilec_value load_stacked(Loader *loader, const Part parts[MAX_PARTS], int rank, const int64_t *shape) {
-    tilec_dtype dtype = checkpoint_dtype(loader->checkpoint);
     int64_t columns = shape[rank - 1];
     tilec_transfer transfers[MAX_PARTS] = {0};
     size_t bytes = 0;
     int count = 0;
     for (; count < MAX_PARTS && parts[count].name; count++) {
-        char name[128];
+        char name[NAME_SIZE];
         int64_t rows = parts[count].rows;
         snprintf(name, sizeof name, "%s%s.weight", loader->prefix, parts[count].name);
         transfers[count].from = checkpoint_take(loader->checkpoint, name, rows, columns);
-        transfers[count].bytes = (size_t)((rows ? rows : 1) * columns) * tilec_dtype_size(dtype);
+        transfers[count].bytes = (size_t)((rows ? rows : 1) * columns) * element_size(loader);
         bytes += transfers[count].bytes;
     }
     void *data;
@@ -40,7 +43,7 @@ static tilec_value load_stacked(Loader *loader, const Part parts[MAX_PARTS], int
     char *next = data;
     for (int i = 0; i < count; next += transfers[i++].bytes)
         check(tilec_copy(loader->stream, next, transfers[i].from, transfers[i].bytes));
-    return tilec_array(data, dtype, rank, shape, NULL);
+    return tilec_array(data, checkpoint_dtype(loader->checkpoint), rank, shape, NULL);
 }
 
 static tilec_value load_vector(Loader *loader, const char *name, int64_t length) {
@@ -69,17 +72,23 @@ static Layer load_layer(Loader *loader, const Config *config) {
     return layer;
 }
 
-Weights weights_load(const char *folder, const Config *config, tilec_stream stream) {
-    Loader loader = {.checkpoint = checkpoint_open(folder), .stream = stream};
-    Weights weights = {.dtype = checkpoint_dtype(loader.checkpoint)};
-    int64_t vocabulary = config->vocabulary, width = config->width;
-    weights.embedding = load_matrix(&loader, "model.embed_tokens", vocabulary, width);
-    weights.final_gain = load_vector(&loader, "model.norm", width);
-    tilec_value table =
-        config->tied_embeddings ? weights.embedding : load_matrix(&loader, "lm_head", vocabulary, width);
-    weights.unembedding =
-        tilec_array(table.as.data, weights.dtype, 3, (int64_t[]){1, vocabulary, width}, NULL);
+// As in `transformers`, a tied model may store either table for both. If it stores both, each counts.
+static void load_tables(Loader *loader, const Config *config, Weights *weights) {
+    int64_t rows = config->vocabulary, width = config->width;
+    bool tied = config->tied_embeddings, has_head = checkpoint_has(loader->checkpoint, "lm_head.weight");
+    bool only_head = tied && has_head && !checkpoint_has(loader->checkpoint, "model.embed_tokens.weight");
+    weights->embedding = load_matrix(loader, only_head ? "lm_head" : "model.embed_tokens", rows, width);
+    bool shared = only_head || (tied && !has_head);
+    tilec_value head = shared ? weights->embedding : load_matrix(loader, "lm_head", rows, width);
+    weights->unembedding = tilec_array(head.as.data, head.dtype, 3, (int64_t[]){1, rows, width}, NULL);
+}
 
+Weights weights_load(const char *folder, const Config *config, tilec_stream stream) {
+    Loader loader = {.checkpoint = checkpoint_open(folder, config->weights_file), .stream = stream};
+    Weights weights = {0};
+    load_tables(&loader, config, &weights);
+    weights.dtype = checkpoint_dtype(loader.checkpoint);
+    weights.final_gain = load_vector(&loader, "model.norm", config->width);
     weights.layers = allocate((size_t)config->layers, sizeof(Layer));
     for (int i = 0; i < config->layers; i++) {
         snprintf(loader.prefix, sizeof loader.prefix, "model.layers.%d.", i);
@@ -100,6 +109,6 @@ void weights_free(Weights *weights, const Config *config, tilec_stream stream) {
     free(weights->layers);
     check(tilec_free(stream, weights->embedding.as.data));
     check(tilec_free(stream, weights->final_gain.as.data));
-    if (!config->tied_embeddings)
+    if (weights->unembedding.as.data != weights->embedding.as.data)
         check(tilec_free(stream, weights->unembedding.as.data));
 }

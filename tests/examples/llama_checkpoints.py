@@ -84,9 +84,9 @@ def write_checkpoint(folder, config, tensors):
     (folder / "model.safetensors").write_bytes(safetensors(tensors))
 
 
-def generate(folder, prompt, steps, device="cpu", env=None):
+def generate(folder, prompt, steps, *flags, device="cpu", env=None):
     """The new tokens, and the logits from which each was picked."""
-    options = "--steps", steps, "--device", device, "--logits", folder / "logits"
+    options = "--steps", steps, "--device", device, "--logits", folder / "logits", *flags
     tokens = [int(word) for word in run_program(LLAMA, folder, *prompt, *options, env=env).stdout.split()]
     return tokens, np.fromfile(folder / "logits", np.float32).reshape(len(tokens), -1)
 

@@ -18,3 +18,12 @@ def assert_close(actual, expected, tolerance=None):
 def softmax(x):
     e = np.exp(x - x.max(-1, keepdims=True))
     return e / e.sum(-1, keepdims=True)
+
+
+def nucleus(logits, temperature, p):
+    """The probabilities with which top-p sampling draws each token of each row."""
+    shares = softmax(logits.astype(np.float64) / temperature)
+    order = np.argsort(-shares, axis=-1)
+    falling = np.take_along_axis(shares, order, -1)
+    np.put_along_axis(shares, order, falling * (falling.cumsum(-1) - falling < p), -1)
+    return shares / shares.sum(-1, keepdims=True)

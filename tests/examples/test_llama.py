@@ -17,12 +17,14 @@ from examples.llama_checkpoints import (
     safetensors,
     write_checkpoint,
 )
+from examples.references import nucleus
 from harness import run_program, simulator_environment
 
 PROMPT = [5, 99, 0, 42, 100, 17, 3]
 # Logits have a standard deviation of 1, and activations are rounded to the weights' type between kernels.
 TOLERANCES = {np.float32: 1e-4, np.float16: 0.01, ml_dtypes.bfloat16: 0.06}
-NORM = "model.norm.weight"
+NORM, EMBEDDING = "model.norm.weight", "model.embed_tokens.weight"
+ORIGINAL_CONTEXT = "original_max_position_embeddings"
 
 
 @pytest.mark.gpu
@@ -41,7 +43,7 @@ def test_logits_match_transformers(tmp_path, monkeypatch):
         parameter.data = parameter.data.bfloat16()
     model.save_pretrained(tmp_path, max_shard_size="200MB")
     prompt = list(range(1000, 1150))
-    tokens, logits = generate(tmp_path, prompt, 8, "cuda")
+    tokens, logits = generate(tmp_path, prompt, 8, device="cuda")
     with torch.no_grad():
         expected = model.float()(torch.tensor([prompt + tokens[:-1]], device="cuda")).logits[0, -8:]
     np.testing.assert_allclose(logits, expected.cpu().numpy(), rtol=0, atol=TOLERANCES[ml_dtypes.bfloat16])
@@ -117,6 +119,70 @@ def test_generation_ends_at_a_stop_token(folder):
     assert generate(folder, PROMPT, 6)[0] == tokens[: tokens.index(tokens[2]) + 1]
 
 
+@pytest.mark.parametrize("own_stops", [True, False])
+def test_the_stop_tokens_of_the_generation_config_replace_the_models(folder, own_stops):
+    tokens, _ = generate(folder, PROMPT, 6)
+    last = tokens.index(next(token for token in tokens if token != tokens[0]))
+    (folder / "config.json").write_text(json.dumps(CONFIG | {"eos_token_id": tokens[0]}))
+    (folder / "generation_config.json").write_text(
+        json.dumps({"eos_token_id": [tokens[last]]} if own_stops else {})
+    )
+    assert generate(folder, PROMPT, 6)[0] == (tokens[: last + 1] if own_stops else tokens)
+
+
+@pytest.mark.parametrize("stored", ["the head alone", "the same twice", "two tables"])
+def test_a_tied_model_uses_the_tables_that_it_stores(tmp_path, stored):
+    tensors = random_tensors(CONFIG)
+    if stored != "two tables":
+        tensors[EMBEDDING] = tensors["lm_head.weight"]
+    saved = {name: x for name, x in tensors.items() if name != EMBEDDING or stored != "the head alone"}
+    write_checkpoint(tmp_path, CONFIG | {"tie_word_embeddings": True}, saved)
+    expected = reference_logits(CONFIG, tensors, PROMPT)[-1:]
+    np.testing.assert_allclose(
+        generate(tmp_path, PROMPT, 1)[1], expected, rtol=0, atol=TOLERANCES[np.float32]
+    )
+
+
+def test_which_file_holds_the_weights(folder):
+    whole, other = generate(folder, PROMPT, 1)[1], {name: -x for name, x in random_tensors(CONFIG).items()}
+    (folder / "old.safetensors").write_bytes(safetensors(other))
+    index = {"weight_map": dict.fromkeys(other, "old.safetensors")}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    np.testing.assert_array_equal(generate(folder, PROMPT, 1)[1], whole)
+
+    (folder / "config.json").write_text(json.dumps(CONFIG | {"transformers_weights": "old.safetensors"}))
+    expected = reference_logits(CONFIG, other, PROMPT)[-1:]
+    np.testing.assert_allclose(generate(folder, PROMPT, 1)[1], expected, rtol=0, atol=TOLERANCES[np.float32])
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        {"rope_scaling": LLAMA3_ROPE, "rope_parameters": {"rope_type": "default"}},
+        {"rope_scaling": {}, "rope_parameters": LLAMA3_ROPE},
+        {"rope_scaling": LLAMA3_ROPE | {ORIGINAL_CONTEXT: 8}, ORIGINAL_CONTEXT: 64},
+        {"rope_scaling": LLAMA3_ROPE | {ORIGINAL_CONTEXT: None}, "max_position_embeddings": 64},
+    ],
+)
+def test_each_spelling_of_rope_means_the_same(folder, spelling):
+    (folder / "config.json").write_text(json.dumps(CONFIG | spelling))
+    expected = reference_logits(CONFIG | {"rope_scaling": LLAMA3_ROPE}, random_tensors(CONFIG), PROMPT)[-1:]
+    np.testing.assert_allclose(generate(folder, PROMPT, 1)[1], expected, rtol=0, atol=TOLERANCES[np.float32])
+
+
+@pytest.mark.parametrize("where", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_sampling_follows_the_seed_and_stays_in_the_nucleus(folder, where):
+    def sample(seed):
+        return generate(
+            folder, PROMPT, 24, "--temperature", 0.7, "--top-p", 0.5, "--seed", seed, device=where
+        )
+
+    tokens, logits = sample(1)
+    assert (nucleus(logits, 0.7, 0.5)[range(24), tokens] > 0).all()
+    assert tokens != logits.argmax(1).tolist()
+    assert sample(1)[0] == tokens != sample(2)[0]
+
+
 def refusal(*arguments, status=1):
     result = run_program(LLAMA, "--device", "cpu", *arguments, status=status)
     assert result.stdout == ""
@@ -145,6 +211,8 @@ def test_a_truncated_file_is_refused(folder, kept):
         ({"model_type": "gpt2"}, 'model_type is "gpt2", and only "llama" is supported'),
         ({"attention_bias": True}, "with a bias are not supported"),
         ({"rope_scaling": {"rope_type": "yarn"}}, 'RoPE of type "yarn" is not supported'),
+        ({"partial_rotary_factor": 0.5}, "partial_rotary_factor is not supported"),
+        ({"transformers_weights": "../model.safetensors"}, "must name a file in the model's folder"),
         ({"eos_token_id": "</s>"}, "eos_token_id must be an integer"),
     ],
 )
@@ -173,6 +241,8 @@ def test_missing_and_malformed_files_are_named(folder):
     assert "model.safetensors: the header is malformed" in refusal(folder, 1)
     (folder / "model.safetensors").unlink()
     assert "model.safetensors: No such file" in refusal(folder, 1)
+    (folder / "generation_config.json").write_text("[]")
+    assert "generation_config.json: expected an object" in refusal(folder, 1)
     (folder / "config.json").write_text('{\n"hidden_size": }')
     assert "config.json:2:" in refusal(folder, 1)
     assert "config.json: No such file" in refusal(folder / "elsewhere", 1)
@@ -186,6 +256,9 @@ def test_missing_and_malformed_files_are_named(folder):
         ([], 2, "at least one token id"),
         (["hello"], 2, "got hello"),
         ([1, "--steps"], 2, "no value follows --steps"),
+        ([1, "--temperature", "nan"], 2, "a temperature of 0 or more, got nan"),
+        ([1, "--temperature", 1, "--top-p", 0], 2, "a probability above 0, up to 1, got 0"),
+        ([1, "--top-p", 0.9], 2, "--top-p needs a --temperature"),
         ([1, "--device", "tpu"], 2, "unknown device tpu"),
     ],
 )
