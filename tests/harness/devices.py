@@ -57,9 +57,8 @@ class Device:
 
     def _launch(self, launch, named):
         stream = memory.CPU_STREAM if self.kind == "cpu" else memory.GPU_STREAM
-        arrays = {
-            name: value for name, value in named.items() if isinstance(value, np.ndarray) and value.ndim
-        }
+        scalars = {parameter.name for parameter in launch.parameters if parameter.role == "scalar"}
+        arrays = {name: x for name, x in named.items() if isinstance(x, np.ndarray) and name not in scalars}
         mirror = Mirror(stream, arrays.values())
         try:
             launch(**named | {name: Mirrored(mirror, array) for name, array in arrays.items()})
