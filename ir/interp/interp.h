@@ -10,6 +10,8 @@ typedef struct HostArray {
     int64_t strides[MAX_RANK]; // in elements
 } HostArray;
 
+typedef struct Sanitizer Sanitizer;
+
 typedef struct HostLaunch {
     int64_t grid[3];
     const HostArray *arrays;    // one for each of `Kernel.arrays`
@@ -17,6 +19,7 @@ typedef struct HostLaunch {
     int64_t sm_count;
     void (*print)(void *context, const char *line); // gets each line without its line end; may be NULL
     void *print_context;
+    Sanitizer *sanitizer; // set by `sanitize_kernel`
 } HostLaunch;
 
 typedef enum RunStatus { RUN_OK, RUN_ASSERTION_FAILED, RUN_OUT_OF_MEMORY, RUN_INTERRUPTED } RunStatus;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ir/arithmetic/arithmetic.h"
+#include "ir/interp/sanitizer/sanitizer.h"
 #include "ir/interp/state.h"
 #include "ir/interp/strided.h"
 #include "support/bits.h"
@@ -15,6 +16,7 @@ typedef struct Access {
     const HostArray *array;
     const Value *tile; // the result if there is one, else what is written
     bool is_box;
+    Sanitizer *sanitizer; // NULL unless one watches the array
     int64_t lower[MAX_RANK], upper[MAX_RANK];
 } Access;
 
@@ -160,6 +162,22 @@ static uint64_t apply_atomic(const Access *access, int index, void *address, int
     }
 }
 
+// `old` is what an atomic found there.
+static void show_to_sanitizer(const Access *access, const Batch *batch, int i, uint64_t old) {
+    const Op *op = access->op;
+    bool writes = opcode_has(op->code, OP_WRITES);
+    if (op->code == OP_ATOMIC && op->memory.atomic == ATOMIC_CAS)
+        writes = old == read_bits(access->interp, operand(op, MEMORY_OTHER), batch->first + i);
+    else if (op->code == OP_ATOMIC)
+        writes = op->memory.atomic != ATOMIC_LOAD;
+    Finding *finding = watch_element(access->sanitizer, (int64_t)batch->offsets[i], writes);
+    for (int axis = 0; finding && axis < op->memory.array->rank; axis++) {
+        uint64_t indices[BATCH_SIZE];
+        list_indices(access, axis, batch, indices);
+        finding->element[axis] = (int64_t)indices[i];
+    }
+}
+
 static void access_batch(const Access *access, const Batch *batch) {
     int bytes = dtype_bytes(access->tile->type.dtype);
     char *tile = buffer_of(access->interp, access->tile);
@@ -169,19 +187,25 @@ static void access_batch(const Access *access, const Batch *batch) {
             continue;
         char *address = (char *)access->array->data + (int64_t)batch->offsets[i] * bytes;
         char *element = tile + (int64_t)(batch->first + i) * bytes;
+        uint64_t old = 0;
         if (access->op->code == OP_ATOMIC) {
-            uint64_t old = apply_atomic(access, batch->first + i, address, bytes);
+            old = apply_atomic(access, batch->first + i, address, bytes);
             if (reads)
                 memcpy(element, &old, (size_t)bytes);
         } else {
             memcpy(reads ? element : address, reads ? address : element, (size_t)bytes);
         }
+        if (access->sanitizer)
+            show_to_sanitizer(access, batch, i, old);
     }
 }
 
 void run_memory_access(const Interpreter *interp, const Op *op) {
     Access access = describe_access(interp, op);
-    if (access.is_box && !operand(op, MEMORY_MASK)) {
+    Sanitizer *sanitizer = interp->launch->sanitizer;
+    if (sanitizer && begin_operation(sanitizer, op, interp->block, interp->arena.escape))
+        access.sanitizer = sanitizer;
+    if (access.is_box && !operand(op, MEMORY_MASK) && !access.sanitizer) {
         move_box(&access);
         return;
     }
@@ -193,4 +217,6 @@ void run_memory_access(const Interpreter *interp, const Op *op) {
         locate_batch(&access, &batch);
         access_batch(&access, &batch);
     }
+    if (access.sanitizer)
+        end_operation(sanitizer);
 }
