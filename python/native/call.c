@@ -1,18 +1,12 @@
 // Turns the arguments of a Python call into those of a launch. This runs for every launch, hence C.
 #include "python/native/native.h"
 
-// The fields of a Library.
-enum { DESCRIBE, ALLOCATE, CURRENT_STREAM, CURRENT_DEVICE, EXCHANGE };
-
-static const tilec_parameter *parameter_at(const Call *call, int position) {
-    return tilec_kernel_parameter(call->kernel->handle, position);
-}
-
 static bool place_argument(Call *call, int position, PyObject *object) {
-    if (call->objects[position])
-        return raise_argument_error("%s is given twice", parameter_at(call, position)->name);
+    Argument *argument = &call->arguments[position];
+    if (argument->object)
+        return raise_argument_error("%s is given twice", argument->parameter->name);
     if (object != Py_None)
-        call->objects[position] = Py_NewRef(object);
+        argument->object = Py_NewRef(object);
     return true;
 }
 
@@ -25,88 +19,44 @@ static bool append_constant(PyObject **constants, PyObject *name, PyObject *valu
            PyList_Append(*constants, is_negative ? Py_None : (PyObject *)Py_TYPE(value)) == 0;
 }
 
-static bool choose_variant(Call *call, PyObject *constants) {
-    PyObject *key = PyList_AsTuple(constants);
-    if (!key)
-        return false;
-    PyObject *variant = Py_XNewRef(PyDict_GetItem(call->kernel->variants, key));
-    if (!variant)
-        variant = PyObject_CallMethod((PyObject *)call->kernel, "_add_variant", "(O)", key);
-    Py_DECREF(key);
-    if (!variant)
-        return false;
-    Py_DECREF(call->kernel);
-    call->kernel = (KernelObject *)variant;
-    return true;
-}
-
 static bool place_named(Call *call, PyObject *named) {
-    PyObject *name, *object, *constants = NULL;
+    PyObject *name, *object;
     bool ok = true;
     for (Py_ssize_t cursor = 0; ok && PyDict_Next(named, &cursor, &name, &object);) {
         PyObject *position = PyDict_GetItem(call->kernel->positions, name);
         ok = position ? place_argument(call, (int)PyLong_AsLong(position), object)
-                      : append_constant(&constants, name, object);
+                      : append_constant(&call->constants, name, object);
     }
-    ok = ok && (!constants || choose_variant(call, constants));
-    Py_XDECREF(constants);
     return ok;
 }
 
-static bool report_other_device(const Call *call, const char *name, int device) {
-    const char *first = parameter_at(call, call->first_array)->name;
-    if (device == CPU_DEVICE)
-        return raise_argument_error("%s is on the CPU, but %s is on GPU %d", name, first, call->device);
-    if (call->device == CPU_DEVICE)
-        return raise_argument_error("%s is on GPU %d, but %s is on the CPU", name, device, first);
-    return raise_argument_error("%s is on GPU %d, but %s is on GPU %d", name, device, first, call->device);
-}
-
-static bool read_with(PyObject *library, PyObject *array, const tilec_parameter *parameter,
-                      tilec_value *value, int *device) {
-    if (exchange_array(PyTuple_GetItem(library, EXCHANGE), array, value, device))
+bool find_library(Call *call, Argument *array) {
+    PyObject *libraries = call->kernel->libraries, *type = (PyObject *)Py_TYPE(array->object);
+    array->library = PyDict_GetItem(libraries, type);
+    if (array->parameter->role == TILEC_ROLE_SCALAR)
         return true;
-    PyObject *description = PyObject_CallFunctionObjArgs(PyTuple_GetItem(library, DESCRIBE), array, NULL);
-    if (!description)
-        return blame_argument(parameter->name);
-    bool ok = read_array(description, parameter->name, parameter->role != TILEC_ROLE_INPUT, value, device);
-    Py_DECREF(description);
-    return ok;
-}
-
-static bool describe_array(Call *call, int position, const tilec_parameter *parameter) {
-    PyObject *array = call->objects[position];
-    PyObject *library = PyObject_GetItem(call->kernel->libraries, (PyObject *)Py_TYPE(array));
-    if (!library)
-        return blame_argument(parameter->name);
-    int device = CPU_DEVICE;
-    bool ok = read_with(library, array, parameter, &call->values[position], &device);
-    if (ok && !call->library) {
-        call->library = Py_NewRef(library);
-        call->first_array = position;
-        call->device = call->previous_device = device;
+    if (!array->library) {
+        if (!(array->library = PyObject_GetItem(libraries, type)))
+            return blame_argument(array->parameter->name);
+        Py_DECREF(array->library);
     }
-    Py_DECREF(library);
-    return ok && (device == call->device || report_other_device(call, parameter->name, device));
+    if (!call->watcher && library_field(array->library, ADMIT))
+        call->watcher = array->library;
+    return true;
 }
 
-static bool describe_argument(Call *call, int position) {
-    const tilec_parameter *parameter = parameter_at(call, position);
-    if (parameter->role == TILEC_ROLE_SCALAR)
-        return read_scalar(call->objects[position], parameter->name, &call->values[position]);
-    return describe_array(call, position, parameter);
-}
-
-bool call_bind(Call *call, KernelObject *kernel, PyObject *args, PyObject *named) {
-    call->values = PyMem_Calloc((size_t)kernel->count, sizeof(tilec_value) + sizeof(PyObject *));
+bool call_match(Call *call, KernelObject *kernel, PyObject *args, PyObject *named) {
+    call->values = PyMem_Calloc((size_t)kernel->count, sizeof(tilec_value) + sizeof(Argument));
     if (!call->values)
         return PyErr_NoMemory();
-    call->objects = (PyObject **)(call->values + kernel->count);
+    call->arguments = (Argument *)(call->values + kernel->count);
     call->kernel = (KernelObject *)Py_NewRef((PyObject *)kernel);
-    call->device = call->previous_device = CPU_DEVICE;
+    call->device = CPU_DEVICE;
     call->stream = TILEC_CPU;
+    for (int position = 0; position < kernel->count; position++)
+        call->arguments[position].parameter = tilec_kernel_parameter(kernel->handle, position);
 
-    Py_ssize_t given = PyTuple_Size(args);
+    Py_ssize_t given = args ? PyTuple_Size(args) : 0;
     if (given > kernel->count)
         return raise_argument_error("%s takes %d arguments, but %zd were given",
                                     tilec_kernel_name(kernel->handle), kernel->count, given);
@@ -115,126 +65,170 @@ bool call_bind(Call *call, KernelObject *kernel, PyObject *args, PyObject *named
     if (named && !place_named(call, named))
         return false;
     for (int position = 0; position < kernel->count; position++)
-        if (call->objects[position] && !describe_argument(call, position))
+        if (call->arguments[position].object && !find_library(call, &call->arguments[position]))
             return false;
     return true;
 }
 
-PyObject *call_infer_outputs(const Call *call) {
-    const KernelObject *kernel = call->kernel;
-    tilec_value *expected = PyMem_Calloc((size_t)kernel->count, sizeof *expected);
-    if (!expected)
-        return PyErr_NoMemory();
-    bool inferred =
-        succeeded(tilec_infer(kernel->handle, call->values, kernel->count, call->stream, expected));
-    PyObject *outputs = inferred ? PyList_New(kernel->count - kernel->first_output) : NULL;
-    for (int position = kernel->first_output; outputs && position < kernel->count; position++) {
-        PyObject *output = Py_BuildValue("iN", expected[position].dtype, shape_of(&expected[position]));
-        if (!output || PyList_SetItem(outputs, position - kernel->first_output, output) < 0)
-            Py_CLEAR(outputs);
-    }
-    PyMem_Free(expected);
-    return outputs;
+static bool is_written(const Argument *argument) {
+    tilec_role role = argument->parameter->role;
+    return (role == TILEC_ROLE_MUTABLE || role == TILEC_ROLE_OUTPUT) && !argument->is_new;
 }
 
-static bool infers_alike(const tilec_value *a, const tilec_value *b) {
-    return a->kind == b->kind && a->dtype == b->dtype && a->rank == b->rank &&
-           (a->kind != TILEC_SCALAR || a->as.u == b->as.u) &&
-           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0;
+static bool is_watched(const Argument *argument, bool only_written) {
+    return (!only_written || is_written(argument)) && library_field(argument->library, ADMIT);
 }
 
-static PyObject *recall_or_infer_outputs(const Call *call) {
-    KernelObject *kernel = call->kernel;
-    bool is_known = kernel->inferred && kernel->inferred_on == call->device;
-    for (int position = 0; is_known && position < kernel->count; position++)
-        is_known = infers_alike(&call->values[position], &kernel->inferred_from[position]);
-    if (is_known)
-        return Py_NewRef(kernel->inferred);
-    PyObject *outputs = call_infer_outputs(call);
-    if (outputs) {
-        Py_XDECREF(kernel->inferred);
-        kernel->inferred = Py_NewRef(outputs);
-        kernel->inferred_on = call->device;
-        memcpy(kernel->inferred_from, call->values, (size_t)kernel->count * sizeof *call->values);
-    }
-    return outputs;
+PyObject *watched_arrays(const Call *call, bool only_written) {
+    int count = 0;
+    for (int position = 0; position < call->kernel->count; position++)
+        count += is_watched(&call->arguments[position], only_written);
+    PyObject *arrays = PyTuple_New(count);
+    for (int position = 0, next = 0; arrays && next < count; position++)
+        if (is_watched(&call->arguments[position], only_written))
+            PyTuple_SetItem(arrays, next++, Py_NewRef(call->arguments[position].object));
+    return arrays;
 }
 
-static bool allocate_output(Call *call, int position, PyObject *output) {
-    PyObject *library = call->library
-                            ? Py_NewRef(call->library)
-                            : PyObject_CallMethod((PyObject *)call->kernel, "_default_library", NULL);
-    if (!library)
+static bool choose_variant(Call *call) {
+    PyObject *key = PyList_AsTuple(call->constants);
+    if (!key)
         return false;
-    PyObject *like = call->library ? call->objects[call->first_array] : Py_None;
-    call->objects[position] =
-        PyObject_CallFunctionObjArgs(PyTuple_GetItem(library, ALLOCATE), like, PyTuple_GetItem(output, 0),
-                                     PyTuple_GetItem(output, 1), NULL);
-    Py_DECREF(library);
-    return call->objects[position] && describe_argument(call, position);
+    PyObject *variant = Py_XNewRef(PyDict_GetItem(call->kernel->variants, key));
+    if (!variant)
+        variant = PyObject_CallMethod((PyObject *)call->kernel, "_add_variant", "(O)", key);
+    Py_DECREF(key);
+    if (!variant)
+        return false;
+    // The arguments' parameters stay valid, since the caller holds the first kernel.
+    Py_DECREF(call->kernel);
+    call->kernel = (KernelObject *)variant;
+    return true;
 }
 
-static bool allocate_outputs(Call *call) {
-    const KernelObject *kernel = call->kernel;
-    PyObject *outputs = NULL;
-    bool ok = true;
-    for (int position = kernel->first_output; ok && position < kernel->count; position++) {
-        if (call->objects[position])
-            continue;
-        if (!outputs && !(outputs = recall_or_infer_outputs(call)))
-            return false;
-        ok = allocate_output(call, position, PyList_GetItem(outputs, position - kernel->first_output));
-    }
-    Py_XDECREF(outputs);
+static bool report_other_device(const Call *call, const char *name, int device) {
+    const char *first = call->first_read->parameter->name;
+    if (device == CPU_DEVICE)
+        return raise_argument_error("%s is on the CPU, but %s is on GPU %d", name, first, call->device);
+    if (call->device == CPU_DEVICE)
+        return raise_argument_error("%s is on GPU %d, but %s is on the CPU", name, device, first);
+    return raise_argument_error("%s is on GPU %d, but %s is on GPU %d", name, device, first, call->device);
+}
+
+// `export` makes the call's stream wait for the array.
+static bool borrow(Call *call, Argument *array, tilec_value *value, int *device, bool *writable) {
+    PyObject *loan =
+        PyObject_CallFunction(library_field(array->library, EXPORT), "ON", array->object,
+                              PyLong_FromVoidPtr(call->stream == TILEC_CPU ? NULL : call->stream));
+    if (!loan)
+        return blame_argument(array->parameter->name);
+    array->loan = Py_NewRef(PyTuple_GetItem(loan, 0));
+    *writable = PyTuple_GetItem(loan, 1) == Py_True;
+    call->has_loans = true;
+    Py_DECREF(loan);
+    return read_capsule(array->loan, value, device, writable) || blame_argument(array->parameter->name);
+}
+
+static bool read_in_any_way(Call *call, Argument *array, tilec_value *value, int *device, bool *writable) {
+    PyObject *table = library_field(array->library, EXCHANGE);
+    if (table && exchange_array(table, array->object, value, device))
+        return true;
+    PyObject *describe = library_field(array->library, DESCRIBE);
+    if (!describe)
+        return borrow(call, array, value, device, writable);
+    PyObject *description = PyObject_CallFunctionObjArgs(describe, array->object, NULL);
+    if (!description)
+        return blame_argument(array->parameter->name);
+    bool ok = read_array(description, array->parameter->name, value, device, writable);
+    Py_DECREF(description);
     return ok;
 }
 
-static bool require_inputs(const Call *call) {
-    for (int position = 0; position < call->kernel->first_output; position++)
-        if (!call->objects[position] && !parameter_at(call, position)->has_default)
-            return raise_argument_error("%s: the argument %s is missing",
-                                        tilec_kernel_name(call->kernel->handle),
-                                        parameter_at(call, position)->name);
+static bool take_device(Call *call, const Argument *array, int device) {
+    call->first_read = array;
+    call->device = device;
+    if (device == CPU_DEVICE)
+        return true;
+    PyObject *ordinal = PyLong_FromLong(device);
+    PyObject *stream =
+        ordinal ? PyObject_CallFunctionObjArgs(library_field(array->library, CURRENT_STREAM), ordinal, NULL)
+                : NULL;
+    if (stream)
+        call->stream = PyLong_AsVoidPtr(stream);
+    Py_XDECREF(ordinal);
+    Py_XDECREF(stream);
+    return stream;
+}
+
+bool describe_array(Call *call, int position) {
+    Argument *array = &call->arguments[position];
+    const char *name = array->parameter->name;
+    int device = CPU_DEVICE;
+    bool writable = true;
+    if (!read_in_any_way(call, array, &call->values[position], &device, &writable))
+        return false;
+    if (!writable && is_written(array))
+        return raise_argument_error("%s: the kernel writes this array, but it is read-only", name);
+    if (!call->first_read)
+        return take_device(call, array, device);
+    return device == call->device || report_other_device(call, name, device);
+}
+
+bool call_describe(Call *call) {
+    if (call->constants && !choose_variant(call))
+        return false;
+    bool needs_loans = false;
+    for (int position = 0; position < call->kernel->count; position++) {
+        const Argument *argument = &call->arguments[position];
+        if (!argument->object)
+            continue;
+        if (argument->parameter->role == TILEC_ROLE_SCALAR) {
+            if (!read_scalar(argument->object, argument->parameter->name, &call->values[position]))
+                return false;
+        } else if (!library_field(argument->library, DESCRIBE)) {
+            needs_loans = true;
+        } else if (!describe_array(call, position)) {
+            return false;
+        }
+    }
+    // These come last, since they must be told the stream, and only the others have a current one.
+    for (int position = 0; needs_loans && position < call->kernel->count; position++)
+        if (call->arguments[position].object && call->values[position].kind == TILEC_NONE &&
+            !describe_array(call, position))
+            return false;
     return true;
 }
 
-static bool enter_gpu(Call *call) {
-    PyObject *stream =
-        PyObject_CallFunction(PyTuple_GetItem(call->library, CURRENT_STREAM), "i", call->device);
-    PyObject *device = stream ? PyObject_CallNoArgs(PyTuple_GetItem(call->library, CURRENT_DEVICE)) : NULL;
-    if (device) {
-        call->stream = PyLong_AsVoidPtr(stream);
-        call->previous_device = (int)PyLong_AsLong(device);
-    }
-    Py_XDECREF(stream);
-    Py_XDECREF(device);
-    return device && (call->previous_device == call->device || succeeded(tilec_gpu_select(call->device)));
+static bool require_inputs(const Call *call) {
+    for (const Argument *input = call->arguments; input < call->arguments + call->kernel->first_output;
+         input++)
+        if (!input->object && !input->parameter->has_default)
+            return raise_argument_error("%s: the argument %s is missing",
+                                        tilec_kernel_name(call->kernel->handle), input->parameter->name);
+    return true;
 }
 
-bool call_begin(Call *call, KernelObject *kernel, PyObject *args, PyObject *named) {
-    return call_bind(call, kernel, args, named) && require_inputs(call) &&
-           (call->device == CPU_DEVICE || enter_gpu(call)) && allocate_outputs(call);
+static bool enter_device(Call *call) {
+    if (call->device == CPU_DEVICE || call->device == tilec_gpu_current())
+        return true;
+    call->pushed_context = succeeded(tilec_gpu_push(call->device));
+    return call->pushed_context;
 }
 
-PyObject *call_result(const Call *call) {
-    PyObject **outputs = call->objects + call->kernel->first_output;
-    int count = call->kernel->count - call->kernel->first_output;
-    if (count <= 1)
-        return Py_NewRef(count ? outputs[0] : Py_None);
-    PyObject *result = PyTuple_New(count);
-    for (int i = 0; result && i < count; i++)
-        PyTuple_SetItem(result, i, Py_NewRef(outputs[i]));
-    return result;
+bool call_complete(Call *call) {
+    return require_inputs(call) && enter_device(call) && allocate_outputs(call);
 }
 
 void call_end(Call *call) {
     if (!call->kernel)
         return;
-    if (call->previous_device != call->device)
-        tilec_gpu_select(call->previous_device);
-    for (int position = 0; position < call->kernel->count; position++)
-        Py_XDECREF(call->objects[position]);
-    Py_XDECREF(call->library);
+    if (call->pushed_context)
+        tilec_gpu_pop();
+    for (int position = 0; position < call->kernel->count; position++) {
+        Py_XDECREF(call->arguments[position].loan);
+        Py_XDECREF(call->arguments[position].object);
+    }
+    Py_XDECREF(call->constants);
     Py_DECREF(call->kernel);
     PyMem_Free(call->values);
 }

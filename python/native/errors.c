@@ -1,4 +1,4 @@
-// Raises the exceptions of tilec.errors.
+// Raises the exceptions and warnings of tilec.errors.
 #include "python/native/native.h"
 
 static bool raise_error(const char *class_name, PyObject *message) {
@@ -17,6 +17,7 @@ static const char *class_name_for(tilec_status status) {
     case TILEC_ERROR_PROGRAM: return "CompileError";
     case TILEC_ERROR_ARGUMENT: return "ArgumentError";
     case TILEC_ERROR_ASSERTION: return "KernelAssertionError";
+    case TILEC_ERROR_SANITIZER: return "SanitizerError";
     case TILEC_ERROR_MEMORY: return "OutOfMemoryError";
     case TILEC_ERROR_UNAVAILABLE: return "UnavailableError";
     case TILEC_ERROR_CUDA: return "CudaError";
@@ -24,12 +25,37 @@ static const char *class_name_for(tilec_status status) {
     }
 }
 
+static PyObject *decode(const char *text) {
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+}
+
+bool should_stop(void *Py_UNUSED(unused)) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool raised = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+    PyGILState_Release(state);
+    return raised;
+}
+
 bool succeeded(tilec_status status) {
-    if (status == TILEC_OK)
-        return true;
-    const char *message = tilec_error_message();
-    return raise_error(class_name_for(status),
-                       PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace"));
+    return !PyErr_Occurred() &&
+           (status == TILEC_OK || raise_error(class_name_for(status), decode(tilec_error_message())));
+}
+
+static bool raise_warning(const char *text) {
+    PyObject *errors = PyImport_ImportModule("tilec.errors");
+    PyObject *result = errors ? PyObject_CallMethod(errors, "warn_of_source", "N", decode(text)) : NULL;
+    Py_XDECREF(errors);
+    Py_XDECREF(result);
+    return result;
+}
+
+bool succeeded_in(ModuleHandle *module, tilec_status status) {
+    bool ok = succeeded(status);
+    for (const char *text; ok && (text = tilec_module_warning(module->module, module->warnings_raised));) {
+        module->warnings_raised++;
+        ok = raise_warning(text);
+    }
+    return ok;
 }
 
 bool raise_argument_error(const char *format, ...) {

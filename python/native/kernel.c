@@ -16,31 +16,36 @@ static bool index_parameters(KernelObject *self) {
     return self->inferred_from || PyErr_NoMemory();
 }
 
-// Kernel(module, name, libraries, variants, (arch, dependent_launch, line_info, ignore_tuning, carveout))
+// Kernel(module, name, libraries, variants, (arch, dependent_launch, line_info, ignore_tuning, carveout,
+// sanitize))
 static int initialize(KernelObject *self, PyObject *args, PyObject *Py_UNUSED(named)) {
     PyObject *capsule, *libraries, *variants;
     const char *name;
-    int dependent_launch, line_info, ignore_tuning;
+    int dependent_launch, line_info, ignore_tuning, sanitize;
     tilec_options *options = &self->options;
-    if (!PyArg_ParseTuple(args, "OsOO!(ipppi)", &capsule, &name, &libraries, &PyDict_Type, &variants,
+    if (!PyArg_ParseTuple(args, "OsOO!(ipppip)", &capsule, &name, &libraries, &PyDict_Type, &variants,
                           &options->arch, &dependent_launch, &line_info, &ignore_tuning,
-                          &options->carveout_percent))
+                          &options->carveout_percent, &sanitize))
         return -1;
     options->size = sizeof *options;
     options->dependent_launch = dependent_launch;
     options->line_info = line_info;
     options->ignore_tuning = ignore_tuning;
+    options->sanitize = sanitize;
+    self->capsule = Py_NewRef(capsule);
     self->libraries = Py_NewRef(libraries);
     self->variants = Py_NewRef(variants);
     self->positions = PyDict_New();
-    tilec_module *module = self->positions ? unwrap_module(capsule) : NULL;
-    bool ok = module && succeeded(tilec_kernel_create(module, name, &self->handle)) && index_parameters(self);
+    self->module = self->positions ? unwrap_module(capsule) : NULL;
+    bool ok = self->module && succeeded(tilec_kernel_create(self->module->module, name, &self->handle)) &&
+              index_parameters(self);
     return ok ? 0 : -1;
 }
 
 static void deallocate(KernelObject *self) {
     PyTypeObject *type = Py_TYPE((PyObject *)self);
     tilec_kernel_destroy(self->handle);
+    Py_XDECREF(self->capsule);
     Py_XDECREF(self->positions);
     Py_XDECREF(self->libraries);
     Py_XDECREF(self->variants);
@@ -48,10 +53,6 @@ static void deallocate(KernelObject *self) {
     PyMem_Free(self->inferred_from);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
-}
-
-static PyObject *none_if(bool ok) {
-    return ok ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *parameter(KernelObject *self, PyObject *args) {
@@ -86,28 +87,8 @@ static PyObject *set_hint(KernelObject *self, PyObject *args) {
                    succeeded(tilec_kernel_set_hint(self->handle, name, value)));
 }
 
-// Through sys.stdout, so that notebooks and redirection see it.
-static void print_line(const char *line, void *Py_UNUSED(user)) {
-    PyGILState_STATE state = PyGILState_Ensure();
-    PySys_FormatStdout("%s\n", line);
-    PyGILState_Release(state);
-}
-
-static tilec_status launch_on_cpu(const Call *call) {
-    tilec_options options = call->kernel->options;
-    options.print = print_line;
-    tilec_status status =
-        tilec_launch(call->kernel->handle, call->values, call->kernel->count, TILEC_CPU, &options);
-    return status == TILEC_OK ? tilec_synchronize(TILEC_CPU) : status;
-}
-
-static PyObject *launch(const Call *call) {
-    const KernelObject *kernel = call->kernel;
-    tilec_status status;
-    WITHOUT_GIL(status, call->stream == TILEC_CPU ? launch_on_cpu(call)
-                                                  : tilec_launch(kernel->handle, call->values, kernel->count,
-                                                                 call->stream, &kernel->options));
-    return succeeded(status) ? call_result(call) : NULL;
+static bool call_begin(Call *call, KernelObject *kernel, PyObject *args, PyObject *named) {
+    return call_match(call, kernel, args, named) && call_describe(call) && call_complete(call);
 }
 
 static PyObject *prepare(const Call *call) {
@@ -115,7 +96,7 @@ static PyObject *prepare(const Call *call) {
     tilec_call future = {kernel->handle, call->values, kernel->count, &kernel->options};
     tilec_status status;
     WITHOUT_GIL(status, tilec_prepare(&future, 1, call->stream));
-    return none_if(succeeded(status));
+    return none_if(succeeded_in(kernel->module, status));
 }
 
 static PyObject *bench(const Call *call) {
@@ -124,7 +105,7 @@ static PyObject *bench(const Call *call) {
     tilec_status status;
     WITHOUT_GIL(status, tilec_bench(kernel->handle, call->values, kernel->count, call->stream,
                                     &kernel->options, &timing));
-    if (!succeeded(status))
+    if (!finish_work(call, status))
         return NULL;
     return Py_BuildValue("didd", timing.seconds, timing.runs, timing.bytes, timing.flops);
 }
@@ -137,10 +118,6 @@ static PyObject *with_call(KernelObject *self, PyObject *args, PyObject *named,
     return result;
 }
 
-static PyObject *launch_method(KernelObject *self, PyObject *args, PyObject *named) {
-    return with_call(self, args, named, launch);
-}
-
 static PyObject *prepare_method(KernelObject *self, PyObject *args, PyObject *named) {
     return with_call(self, args, named, prepare);
 }
@@ -151,8 +128,10 @@ static PyObject *bench_method(KernelObject *self, PyObject *args, PyObject *name
 
 static bool report_trial(const tilec_trial *trial, void *report) {
     PyGILState_STATE state = PyGILState_Ensure();
-    PyObject *answer = PyObject_CallFunction(report, "iisdzi", trial->done, trial->total, trial->settings,
-                                             trial->seconds, trial->skipped, trial->winner);
+    PyObject *answer =
+        PyErr_Occurred() ? NULL
+                         : PyObject_CallFunction(report, "iisdzi", trial->done, trial->total, trial->settings,
+                                                 trial->seconds, trial->skipped, trial->winner);
     bool go_on = answer == Py_True;
     Py_XDECREF(answer);
     PyGILState_Release(state);
@@ -170,7 +149,7 @@ static PyObject *tune_method(KernelObject *self, PyObject *method_args) {
         tilec_status status;
         WITHOUT_GIL(status, tilec_tune(call.kernel->handle, call.values, self->count, call.stream,
                                        &call.kernel->options, report_trial, report));
-        ok = !PyErr_Occurred() && (status == TILEC_ERROR_CANCELLED || succeeded(status));
+        ok = succeeded_in(self->module, status == TILEC_ERROR_CANCELLED ? TILEC_OK : status);
     }
     call_end(&call);
     return none_if(ok);
@@ -183,12 +162,35 @@ static PyObject *infer_method(KernelObject *self, PyObject *method_args) {
     if (!PyArg_ParseTuple(method_args, "pO!O!", &on_gpu, &PyTuple_Type, &args, &PyDict_Type, &named))
         return NULL;
     Call call = {0};
-    if (call_bind(&call, self, args, named)) {
+    if (call_match(&call, self, args, named) && call_describe(&call)) {
         call.stream = on_gpu ? NULL : TILEC_CPU;
         outputs = call_infer_outputs(&call);
     }
     call_end(&call);
     return outputs;
+}
+
+// _formulas(on_gpu, types), where `types` is a tuple with a tilec_dtype for each parameter, or None if it is
+// left out.
+static PyObject *formulas_method(KernelObject *self, PyObject *args) {
+    int on_gpu;
+    PyObject *types;
+    if (!PyArg_ParseTuple(args, "pO!", &on_gpu, &PyTuple_Type, &types))
+        return NULL;
+    int count = (int)PyTuple_Size(types);
+    tilec_value *values = PyMem_Calloc((size_t)count, sizeof *values);
+    if (!values)
+        return PyErr_NoMemory();
+    for (int i = 0; i < count; i++)
+        if (PyTuple_GetItem(types, i) != Py_None)
+            values[i] = tilec_vector(NULL, (tilec_dtype)PyLong_AsLong(PyTuple_GetItem(types, i)), 0);
+    char *json = NULL;
+    tilec_status status;
+    WITHOUT_GIL(status, tilec_infer_formulas(self->handle, values, count, on_gpu ? NULL : TILEC_CPU, &json));
+    PyObject *text = succeeded(status) ? PyUnicode_FromString(json) : NULL;
+    free(json);
+    PyMem_Free(values);
+    return text;
 }
 
 static PyObject *emit(const KernelObject *kernel, const tilec_value *values, tilec_format format) {
@@ -197,7 +199,8 @@ static PyObject *emit(const KernelObject *kernel, const tilec_value *values, til
     tilec_status status;
     WITHOUT_GIL(status, tilec_emit(kernel->handle, values, values ? kernel->count : 0, format,
                                    &kernel->options, &output, &size));
-    PyObject *bytes = succeeded(status) ? PyBytes_FromStringAndSize(output, (Py_ssize_t)size) : NULL;
+    PyObject *bytes =
+        succeeded_in(kernel->module, status) ? PyBytes_FromStringAndSize(output, (Py_ssize_t)size) : NULL;
     free(output);
     return bytes;
 }
@@ -208,38 +211,36 @@ static PyObject *emit_method(KernelObject *self, PyObject *method_args) {
     PyObject *args, *named, *output = NULL;
     if (!PyArg_ParseTuple(method_args, "iO!O!", &format, &PyTuple_Type, &args, &PyDict_Type, &named))
         return NULL;
-    Call bound = {0}, complete = {0};
-    if (call_bind(&bound, self, args, named)) {
-        if (!bound.library)
-            output = emit(bound.kernel, NULL, (tilec_format)format);
-        else if (call_begin(&complete, self, args, named))
-            output = emit(complete.kernel, complete.values, (tilec_format)format);
-    }
-    call_end(&complete);
-    call_end(&bound);
+    Call call = {0};
+    if (call_match(&call, self, args, named) && call_describe(&call) &&
+        (!call.first_read || call_complete(&call)))
+        output = emit(call.kernel, call.first_read ? call.values : NULL, (tilec_format)format);
+    call_end(&call);
     return output;
 }
 
 #define METHOD(name, function, flags)                                                                        \
-    { name, (PyCFunction)(void (*)(void))(function), METH_VARARGS | (flags), NULL }
+    { name, (PyCFunction)(void (*)(void))(function), (flags), NULL }
 
 PyObject *create_kernel_type(void) {
     static PyMethodDef methods[] = {
-        METHOD("_parameter", parameter, 0),
-        METHOD("_set_number", set_number, 0),
-        METHOD("_set_type", set_type, 0),
-        METHOD("_set_hint", set_hint, 0),
-        METHOD("_emit", emit_method, 0),
-        METHOD("_infer", infer_method, 0),
-        METHOD("_prepare", prepare_method, METH_KEYWORDS),
-        METHOD("_bench", bench_method, METH_KEYWORDS),
-        METHOD("_tune", tune_method, 0),
+        METHOD("_launch", launch_method, METH_FASTCALL),
+        METHOD("_launch_plainly", launch_plainly_method, METH_O),
+        METHOD("_formulas", formulas_method, METH_VARARGS),
+        METHOD("_parameter", parameter, METH_VARARGS),
+        METHOD("_set_number", set_number, METH_VARARGS),
+        METHOD("_set_type", set_type, METH_VARARGS),
+        METHOD("_set_hint", set_hint, METH_VARARGS),
+        METHOD("_emit", emit_method, METH_VARARGS),
+        METHOD("_infer", infer_method, METH_VARARGS),
+        METHOD("_prepare", prepare_method, METH_VARARGS | METH_KEYWORDS),
+        METHOD("_bench", bench_method, METH_VARARGS | METH_KEYWORDS),
+        METHOD("_tune", tune_method, METH_VARARGS),
         {0},
     };
     PyType_Slot slots[] = {
         {Py_tp_init, initialize},
         {Py_tp_dealloc, deallocate},
-        {Py_tp_call, launch_method},
         {Py_tp_methods, methods},
         {0},
     };

@@ -35,6 +35,8 @@ bool read_scalar(PyObject *object, const char *name, tilec_value *value) {
         return read_number(object, name, value);
     // The scalars of NumPy, ml_dtypes and PyTorch all have this method.
     PyObject *item = PyObject_CallMethod(object, "item", NULL);
+    if (!item && !PyErr_ExceptionMatches(PyExc_Exception))
+        return false;
     PyErr_Clear();
     bool ok = item && is_number(item)
                   ? read_number(item, name, value)
@@ -43,14 +45,13 @@ bool read_scalar(PyObject *object, const char *name, tilec_value *value) {
     return ok;
 }
 
-bool read_array(PyObject *description, const char *name, bool written, tilec_value *value, int *device) {
+bool read_array(PyObject *description, const char *name, tilec_value *value, int *device, bool *writable) {
     PyObject *shape = PyTuple_GetItem(description, SHAPE), *strides = PyTuple_GetItem(description, STRIDES);
     Py_ssize_t rank = PyTuple_Size(shape);
     if (rank > TILEC_MAX_RANK)
         return raise_argument_error("%s: the array has rank %zd, and the limit is %d", name, rank,
                                     TILEC_MAX_RANK);
-    if (written && PyTuple_GetItem(description, WRITABLE) != Py_True)
-        return raise_argument_error("%s: the kernel writes this array, but it is read-only", name);
+    *writable = PyTuple_GetItem(description, WRITABLE) == Py_True;
     value->kind = TILEC_ARRAY;
     value->dtype = (tilec_dtype)PyLong_AsLong(PyTuple_GetItem(description, ELEMENT_TYPE));
     value->as.data = PyLong_AsVoidPtr(PyTuple_GetItem(description, ADDRESS));

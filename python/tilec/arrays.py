@@ -1,4 +1,4 @@
-"""How to read and allocate the arrays of NumPy, PyTorch and CuPy. None is imported until it is met."""
+"""How to read and allocate the arrays of each library. None is imported until it is met."""
 
 import importlib
 import sys
@@ -17,11 +17,15 @@ Description = tuple[int, int, Shape, Shape, int, bool]
 class Library(NamedTuple):
     """An array library. The extension module reads these fields by position."""
 
-    describe: Callable[[Any], Description]
-    allocate: Callable[[Any, int, Shape], Any]  # on the device of the given array
+    describe: Callable[[Any], Description] | None
+    allocate: Callable[[Any, int, Shape], Any] | None  # on the device of the given array
     current_stream: Callable[[int], int] = lambda device: 0
-    current_device: Callable[[], int] = lambda: 0
     exchange: object = None  # DLPack's C exchange table, if it may stand in for `describe`
+    # In place of `describe`: a DLPack capsule for use on a stream, and False if it is known to be read-only.
+    export: Callable[[Any, int], tuple[object, bool]] | None = None
+    # Whether a call may take these arrays for the memory that they point to.
+    admit: Callable[..., bool] | None = None
+    mark_written: Callable[[tuple[Any, ...]], None] | None = None
 
 
 def _element_strides(array: Any) -> Shape:
@@ -65,54 +69,34 @@ def _cupy_library(cupy: Any) -> Library:
         with like.device:
             return cupy.empty(shape, numpy_dtype(dtype))
 
-    return Library(
-        describe,
-        allocate,
-        lambda device: cupy.cuda.get_current_stream(device).ptr,
-        cupy.cuda.runtime.getDevice,
-    )
-
-
-def _torch_library(torch: Any) -> Library:
-    types = ElementTypes()
-
-    def other_device(tensor: Any) -> int:
-        if not tensor.is_cpu:
-            raise ValueError(f"the tensor is on {tensor.device}, which is neither the CPU nor a CUDA GPU")
-        return CPU
-
-    def describe(tensor: Any) -> Description:
-        device = tensor.get_device() if tensor.is_cuda else other_device(tensor)
-        return tensor.data_ptr(), types[tensor.dtype], tensor.shape, tensor.stride(), device, True
-
-    def allocate(like: Any, dtype: int, shape: Shape) -> Any:
-        return like.new_empty(size=shape, dtype=getattr(torch, LIBRARY_NAMES[dtype]))
-
-    # The public functions build a Stream object, which takes longer than the launch.
-    return Library(
-        describe,
-        allocate,
-        getattr(
-            torch._C, "_cuda_getCurrentRawStream", lambda gpu: torch.cuda.current_stream(gpu).cuda_stream
-        ),
-        getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device),
-        getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
-    )
+    return Library(describe, allocate, lambda device: cupy.cuda.get_current_stream(device).ptr)
 
 
 class _Libraries(dict[type, Library]):
     """The library of each type of array met so far."""
 
     def __missing__(self, array_type: type) -> Library:
-        for module_name, class_name, adapt in (
-            ("torch", "Tensor", _torch_library),
-            ("cupy", "ndarray", _cupy_library),
-            ("numpy", "ndarray", _numpy_library),
-        ):
-            module = sys.modules.get(module_name)
-            if module and issubclass(array_type, getattr(module, class_name)):
-                return self.setdefault(array_type, adapt(module))
-        raise TypeError(f"expected a NumPy, PyTorch or CuPy array, got {array_type.__name__}")
+        torch, cupy, numpy = map(sys.modules.get, ("torch", "cupy", "numpy"))
+        if torch and issubclass(array_type, torch.Tensor):
+            from tilec.torch_arrays import torch_library
+
+            # A tensor that stands for a scalar is recognized only if its type is here.
+            self.update(
+                {each: torch_library(each) for each in (array_type, torch.Tensor, torch.nn.Parameter)}
+            )
+        elif cupy and issubclass(array_type, cupy.ndarray):
+            self[array_type] = _cupy_library(cupy)
+        elif numpy and issubclass(array_type, numpy.ndarray):
+            self[array_type] = _numpy_library(numpy)
+        elif hasattr(array_type, "__dlpack__"):
+            from tilec.dlpack import dlpack_library
+
+            self[array_type] = dlpack_library(array_type)
+        else:
+            raise TypeError(
+                f"expected a NumPy, PyTorch or CuPy array, got {array_type.__name__}, which has no __dlpack__"
+            )
+        return self[array_type]
 
 
 LIBRARIES = _Libraries()

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from tilec.errors import ArgumentError
+
 # In the order of tilec_dtype: each type, and the name that NumPy, ml_dtypes, CuPy and PyTorch agree on.
 _LIBRARY_NAME_OF = {
     "bool": "bool",
@@ -20,6 +22,7 @@ _LIBRARY_NAME_OF = {
     "tf32": "float32",
     "f8e4m3": "float8_e4m3fn",
     "f8e5m2": "float8_e5m2",
+    "f8e8m0": "float8_e8m0fnu",
 }
 NAMES = tuple(_LIBRARY_NAME_OF)
 LIBRARY_NAMES = tuple(_LIBRARY_NAME_OF.values())
@@ -37,9 +40,19 @@ def element_type(dtype: Any) -> int:
         return NAMES.index(name)
     if name in LIBRARY_NAMES:
         return LIBRARY_NAMES.index(name)
+    if name == "float4_e2m1fn_x2":  # PyTorch's bytes of two 4-bit floats, for `unpack`
+        return NAMES.index("u8")
     if not getattr(dtype, "isnative", True):
         raise TypeError(f"{name} is not in this machine's byte order; convert it with astype")
     raise TypeError(f"{name} is not an element type; those are {', '.join(NAMES)}")
+
+
+def named_type(name: str, dtype: Any) -> int:
+    """The same for the argument or constant `name`, which takes the blame."""
+    try:
+        return element_type(dtype)
+    except TypeError as error:
+        raise ArgumentError(f"{name}: {error}") from None
 
 
 class ElementTypes(dict[Any, int]):

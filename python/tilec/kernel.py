@@ -1,15 +1,18 @@
 """A kernel: calling it, setting its constants and hints, tuning it and looking at what it compiles to."""
 
+import functools
 import importlib
 import json
 import numbers
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from tilec import _native, element_types
-from tilec.arrays import LIBRARIES, Library
+from tilec.arrays import LIBRARIES, Shape, numpy_dtype
 from tilec.errors import ArgumentError
+from tilec.source import Source, restore_source
 
 Role = Literal["input", "mutable", "output", "scalar"]
 _ROLES: tuple[Role, ...] = ("input", "mutable", "output", "scalar")
@@ -19,7 +22,7 @@ _FORMATS = {"cuda": 0, "ir": 1, "explain": 2, "ptx": 6, "cubin": 7, "ptxas-log":
 _EXPLAIN_JSON = 3
 
 # Calls that name ever new constants must not hold memory without bound.
-_MAX_VARIANTS = 1024
+_MAX_VARIANTS = 256
 
 
 class Parameter(NamedTuple):
@@ -27,7 +30,7 @@ class Parameter(NamedTuple):
     role: Role
     rank: int
     type: str  # as written: an element type or a type variable
-    has_default: bool  # a scalar's default, or an output's fill
+    has_default: bool  # a scalar's default, an output's fill, or an array that may be absent
 
 
 class Timing(NamedTuple):
@@ -51,12 +54,13 @@ class _Options(NamedTuple):
     line_info: bool = False
     ignore_tuning: bool = False
     carveout_percent: int = 0
+    sanitize: bool = False
 
 
 @dataclass(frozen=True)
 class _Settings:
     constants: dict[str, Any] = field(default_factory=dict)
-    hints: dict[str, int | str] = field(default_factory=dict)
+    hints: dict[str, Any] = field(default_factory=dict)
     options: _Options = field(default_factory=_Options)
 
 
@@ -75,16 +79,29 @@ class Kernel(_native.Kernel):
     methods that take `*args` and `**named` take the same.
     """
 
-    def __init__(self, module: object, name: str, settings: _Settings | None = None) -> None:
-        self._module = module
+    def __init__(self, source: Source, name: str, settings: _Settings | None = None) -> None:
+        settings = settings or _Settings()
+        self._source = source
         self._name = name
-        self._settings = settings or _Settings()
         self._variants: dict[tuple[Any, ...], Kernel] = {}
-        super().__init__(module, name, LIBRARIES, self._variants, self._settings.options)
-        for constant, value in self._settings.constants.items():
-            self._set_constant(constant, value)
-        for hint, value in self._settings.hints.items():
-            self._set_hint(hint, str(value))
+        super().__init__(source.handle, name, LIBRARIES, self._variants, settings.options)
+        constants = {each: self._set_constant(each, value) for each, value in settings.constants.items()}
+        hints = {hint: str(value) for hint, value in settings.hints.items()}
+        for hint, value in hints.items():
+            self._set_hint(hint, value)
+        self._settings = _Settings(constants, hints, settings.options)
+        # Dynamo knows a kernel by these two and by its source, so they are plain values.
+        self._signature = tuple((each.name, each.role, each.type) for each in self.parameters)
+        options = {option: value for option, value in settings.options._asdict().items() if value}
+        self._description = json.dumps([name, constants, hints, options], default=int)
+
+    def __call__(self, /, *args: Any, **named: Any) -> Any:
+        if "torch._dynamo" in sys.modules and _dynamo_is_tracing():
+            return self._call_through_torch(args, named)
+        return self._launch(args, named)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return restore_kernel, (self._source.saved, self._description)
 
     def __repr__(self) -> str:
         return f"<tilec.Kernel {self.name}({', '.join(parameter.name for parameter in self.parameters)})>"
@@ -109,10 +126,14 @@ class Kernel(_native.Kernel):
 
     def with_constants(self, /, **constants: Any) -> "Kernel":
         """Sets constants, type variables and extents. None unsets one."""
+        if _dynamo_is_tracing():
+            return self._derive_in_graph("with_constants", constants)
         return self._with(constants=_merge(self._settings.constants, constants))
 
     def with_hints(self, /, **hints: int | str | None) -> "Kernel":
-        """Overrides `warps`, `stages`, `cluster`, `occupancy` or `copy`. None removes an override."""
+        """Overrides `warps`, `stages`, `cluster`, `occupancy`, `split` or `copy`. None removes one."""
+        if _dynamo_is_tracing():
+            return self._derive_in_graph("with_hints", hints)
         return self._with(hints=_merge(self._settings.hints, hints))
 
     def with_options(
@@ -123,11 +144,21 @@ class Kernel(_native.Kernel):
         line_info: bool | None = None,
         ignore_tuning: bool | None = None,
         carveout_percent: int | None = None,
+        sanitize: bool | None = None,
     ) -> "Kernel":
         """Changes the options given, which are those of tilec_options in tilec.h."""
-        given = (arch and _arch_number(arch), dependent_launch, line_info, ignore_tuning, carveout_percent)
-        merged = (old if new is None else new for old, new in zip(self._settings.options, given, strict=True))
-        return self._with(options=_Options._make(merged))
+        given = {
+            "arch": arch,
+            "dependent_launch": dependent_launch,
+            "line_info": line_info,
+            "ignore_tuning": ignore_tuning,
+            "carveout_percent": carveout_percent,
+            "sanitize": sanitize,
+        }
+        if _dynamo_is_tracing():
+            return self._derive_in_graph("with_options", given)
+        given["arch"] = arch and _arch_number(arch)
+        return self._with(options=_Options(**_merge(self._settings.options._asdict(), _merge({}, given))))
 
     def prepare(self, /, *args: Any, **named: Any) -> None:
         """Compiles and loads what this call would need, and runs nothing."""
@@ -168,32 +199,66 @@ class Kernel(_native.Kernel):
         return output if format == "cubin" else output.decode(errors="replace")
 
     def _with(self, **changes: Any) -> "Kernel":
-        return Kernel(self._module, self._name, replace(self._settings, **changes))
+        return Kernel(self._source, self._name, replace(self._settings, **changes))
 
-    def _set_constant(self, name: str, value: Any) -> None:
-        if not element_types.is_type(value):
-            self._set_number(name, value)
-            return
-        try:
-            element_type = element_types.element_type(value)
-        except TypeError as error:
-            raise ArgumentError(f"{name}: {error}") from None
-        self._set_type(name, element_type)
+    def _derive_in_graph(self, method: str, changes: dict[str, Any]) -> "Kernel":
+        from tilec.torch_calls import DerivedKernel
 
-    # The extension module calls these two.
+        return cast(Kernel, DerivedKernel(self, method, changes))
+
+    def _is_same(self, other: "Kernel") -> bool:
+        return (self._source.saved, self._description) == (other._source.saved, other._description)
+
+    def _set_constant(self, name: str, value: Any) -> Any:
+        """Gives it as a number of Python's, or as the name of a type."""
+        if element_types.is_type(value):
+            element_type = element_types.named_type(name, value)
+            self._set_type(name, element_type)
+            return element_types.NAMES[element_type]
+        self._set_number(name, value)
+        return value if isinstance(value, int | float) else value.item()
+
+    def _describe_formulas(self, types: dict[str, int] | None = None, on_gpu: bool = False) -> dict[str, Any]:
+        """The JSON of tilec_infer_formulas, given the types of a call's arrays and any for its scalars.
+
+        By default every scalar and optional array is given, which binds no type.
+        """
+        if types is None:
+            types = {each.name: 0 for each in self.parameters if each.has_default and each.role != "output"}
+        by_position = tuple(types.get(name) for name, _, _ in self._signature)
+        formulas: dict[str, Any] = json.loads(self._formulas(on_gpu, by_position))
+        return formulas
+
+    # The extension module calls these three.
+
+    def _call_through_torch(self, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        from tilec.torch_calls import call
+
+        return call(self, args, named)
 
     def _add_variant(self, key: tuple[Any, ...]) -> "Kernel":
         """`key` holds a name, a value and a tag for each constant that a call named."""
         names, values = key[0::3], key[1::3]
         variant = self.with_constants(**dict(zip(names, values, strict=True)))
-        if len(self._variants) == _MAX_VARIANTS:
-            self._variants.clear()
         if all(map(_identifies_itself, values)):
+            for oldest in list(self._variants)[: 1 - _MAX_VARIANTS]:
+                self._variants.pop(oldest, None)
             self._variants[key] = variant
         return variant
 
-    def _default_library(self) -> Library:
-        return LIBRARIES[importlib.import_module("numpy").ndarray]
+    def _new_numpy_array(self, dtype: int, shape: Shape) -> Any:
+        return importlib.import_module("numpy").zeros(shape, numpy_dtype(dtype))
+
+
+@functools.lru_cache(maxsize=1024)
+def restore_kernel(source: str, description: str) -> Kernel:
+    """The reverse of `Source.saved` and `Kernel._description`. Pickles name this function."""
+    name, constants, hints, options = json.loads(description)
+    return Kernel(restore_source(source), name, _Settings(constants, hints, _Options(**options)))
+
+
+def _dynamo_is_tracing() -> bool:
+    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
 
 
 def _identifies_itself(value: Any) -> bool:

@@ -1,11 +1,11 @@
 """A source file, and the kernels in it."""
 
 import itertools
-import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tilec import _native
 from tilec.kernel import Kernel
+from tilec.source import Path, Source, parse_source
 
 
 class Module:
@@ -14,14 +14,20 @@ class Module:
     It has no methods, so that a kernel may have any name.
     """
 
-    def __init__(self, name: str, text: bytes, check: bool) -> None:
-        handle = _native.parse(os.fsencode(name), text, check)
-        self.__name = name
+    def __init__(self, source: Source) -> None:
+        self.__source = source
+        self.__name = source.name
         self.__kernels: dict[str, Kernel] = {}
         index = itertools.count()
-        while kernel_name := _native.kernel_name(handle, next(index)):
-            self.__kernels[kernel_name] = Kernel(handle, kernel_name)
+        while kernel_name := _native.kernel_name(source.handle, next(index)):
+            self.__kernels[kernel_name] = Kernel(source, kernel_name)
         vars(self).update(self.__kernels)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Module, (self.__source,)
+
+    def __deepcopy__(self, memo: object) -> "Module":
+        return self
 
     def __getattr__(self, name: str) -> Kernel:
         if name.startswith("_"):
@@ -46,12 +52,16 @@ class Module:
         return f"{self.__name} has no kernel called {name}; it has {', '.join(self) or 'none'}"
 
 
-def load(path: str | os.PathLike[str], *, check: bool = True) -> Module:
-    """Reads a .tile file. With `check`, errors that need no arguments to find are raised now."""
-    with open(path, "rb") as file:
-        return Module(os.fspath(path), file.read(), check)
+def load(path: Path, *, check: bool = True, import_paths: Iterable[Path] = ()) -> Module:
+    """Reads a .tile file. With `check`, errors that need no arguments to find are raised now.
+
+    Its imports are looked for beside the importing file, and then in the folders of `import_paths`.
+    """
+    return Module(parse_source(path, None, import_paths, check))
 
 
-def compile(text: str, *, name: str = "<string>", check: bool = True) -> Module:
+def compile(
+    text: str, *, name: str = "<string>", check: bool = True, import_paths: Iterable[Path] = ()
+) -> Module:
     """Like `load`, for source text. Diagnostics call it `name`."""
-    return Module(name, text.encode(errors="surrogateescape"), check)
+    return Module(parse_source(name, text, import_paths, check))

@@ -1,78 +1,133 @@
-"""Wraps a kernel as a PyTorch custom operator, which torch.compile can put in its graphs."""
+"""A kernel as a PyTorch custom operator, which can have a gradient and rules for DTensor."""
 
-import importlib
-from typing import Any, NamedTuple
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from tilec.arrays import CPU, LIBRARIES, Description, Library
-from tilec.element_types import NAMES, element_type
+import torch
+from torch._library.custom_ops import OPDEFS, CustomOpDef
+
+from tilec import torch_calls
+from tilec.element_types import NAMES
 from tilec.kernel import Kernel, Parameter
+from tilec.torch_graphs import as_result, run_eagerly, take_lazy_tensors
+
+# By the kinds of tilec_infer_formulas.
+_SETTING_TYPES = {"extent": "SymInt", "type": "str", "constant": "Scalar"}
 
 
-class _Placeholder(NamedTuple):
-    """Stands for a tensor that torch.compile is tracing, which has no memory."""
-
-    tensor: Any
-
-    def describe(self) -> Description:
-        shape = tuple(map(int, self.tensor.shape))
-        return 0, element_type(self.tensor.dtype), shape, (0,) * len(shape), CPU, True
-
-
-LIBRARIES[_Placeholder] = Library(_Placeholder.describe, allocate=lambda like, dtype, shape: None)
+def _schema_type(parameter: Parameter, position: int) -> str:
+    if parameter.role != "scalar":
+        return f"Tensor(a{position}!)" if parameter.role == "mutable" else "Tensor"
+    # Only a Scalar holds all of a u64.
+    if parameter.type not in NAMES or parameter.type == "u64":
+        return "Scalar"
+    return "bool" if parameter.type == "bool" else "SymInt" if parameter.type[0] in "iu" else "float"
 
 
-def _declaration(parameter: Parameter, position: int, later: list[Parameter]) -> str:
-    if parameter.role == "input":
-        return f"Tensor {parameter.name}"
-    if parameter.role == "mutable":
-        return f"Tensor(a{position}!) {parameter.name}"
-    kind = "Scalar"
-    if parameter.type in NAMES:
-        kind = {"i": "SymInt", "u": "SymInt"}.get(parameter.type[0], "float")
-        kind = "bool" if parameter.type == "bool" else kind
-    if not parameter.has_default:
-        return f"{kind} {parameter.name}"
-    # As in Python, only the last parameters can be left out.
-    return f"{kind}? {parameter.name}" + ("=None" if all(other.has_default for other in later) else "")
-
-
-def _schema(inputs: list[Parameter], output_count: int) -> str:
-    declarations = (_declaration(parameter, i, inputs[i + 1 :]) for i, parameter in enumerate(inputs))
+def _schema(inputs: list[Parameter], settings: dict[str, str], output_count: int) -> str:
+    declarations = []
+    for position, parameter in enumerate(inputs):
+        mark = "?" if parameter.has_default else ""
+        # As in Python, only the last parameters can be left out.
+        default = "=None" if all(later.has_default for later in inputs[position:]) else ""
+        declarations.append(f"{_schema_type(parameter, position)}{mark} {parameter.name}{default}")
+    if settings:
+        declarations += ["*", *(f"{_SETTING_TYPES[kind]}? {name}=None" for name, kind in settings.items())]
     results = "Tensor" if output_count == 1 else f"({', '.join(['Tensor'] * output_count)})"
     return f"({', '.join(declarations)}) -> {results}"
 
 
-def custom_op(name: str, kernel: Kernel) -> Any:
-    """Registers `kernel` as torch.ops.NAMESPACE.NAME, given "NAMESPACE::NAME", and returns the operator.
+class Operator(CustomOpDef):
+    """What tilec.custom_op returns. Dynamo traces `__call__`."""
 
-    It takes the kernel's inputs and scalars, and returns its outputs. Like any result of
-    torch.library.custom_op, it has `register_autograd` and `register_fake`.
-    """
-    torch = importlib.import_module("torch")
-    inputs = [parameter for parameter in kernel.parameters if parameter.role != "output"]
-    if all(parameter.role == "scalar" for parameter in inputs):
-        raise ValueError(f"{kernel.name} takes no array, so an operator could not tell which device to use")
+    def __init__(self, name: str, kernel: Kernel, parallel: Sequence[str], summed: Sequence[str]) -> None:
+        inputs = [parameter for parameter in kernel.parameters if parameter.role != "output"]
+        if all(parameter.role == "scalar" for parameter in inputs):
+            raise ValueError(
+                f"{kernel.name} takes no array, so an operator could not tell which device to use"
+            )
+        if "::" not in name:
+            raise ValueError(f"expected a name such as 'mine::{name}', got {name!r}")
+        splits = None
+        if parallel or summed:
+            from tilec import torch_sharding
 
-    def concrete(argument: Any) -> Any:
-        if isinstance(argument, torch.Tensor):
-            return _Placeholder(argument)
-        for symbolic, plain in (torch.SymInt, int), (torch.SymFloat, float), (torch.SymBool, bool):
-            if isinstance(argument, symbolic):
-                return plain(argument)
-        return argument
+            splits = torch_sharding.find_splits(kernel, parallel, summed)
 
-    def trace(*args: Any) -> Any:
-        like = next(argument for argument in args if isinstance(argument, torch.Tensor))
-        allocate = LIBRARIES[torch.Tensor].allocate
-        inferred = kernel._infer(like.is_cuda, tuple(map(concrete, args)), {})
-        outputs = tuple(allocate(like, *output) for output in inferred)
-        return outputs[0] if len(outputs) == 1 else outputs or None
+        def run(*args: Any, **named: Any) -> Any:
+            return run_eagerly(kernel, torch_calls.name_arguments(kernel, args, named))
 
-    operator = torch.library.custom_op(
-        name,
-        lambda *args: kernel(*args),
-        mutates_args=[parameter.name for parameter in inputs if parameter.role == "mutable"],
-        schema=_schema(inputs, len(kernel.parameters) - len(inputs)),
-    )
-    operator.register_fake(trace)
-    return operator
+        def trace(*args: Any, **named: Any) -> Any:
+            from tilec.torch_shapes import new_outputs
+
+            return as_result(new_outputs(kernel, torch_calls.name_arguments(kernel, args, named)))
+
+        settings = kernel._describe_formulas()["names"]
+        namespace, short_name = name.split("::", 1)
+        super().__init__(
+            namespace, short_name, _schema(inputs, settings, len(kernel.parameters) - len(inputs)), run
+        )
+        self.kernel = kernel
+        self._recipe = name, kernel, tuple(parallel), tuple(summed)
+        self._trace = trace
+        self.register_kernel(None)(run)
+        self.register_fake(trace)
+        take_lazy_tensors(self._lib, short_name)
+        if all(parameter.role in ("input", "scalar") for parameter in kernel.parameters):
+            torch.fx.node.has_side_effect(self._opoverload)  # it can only be there to print or assert
+        if splits:
+            torch_sharding.register_splits(self._opoverload, splits)
+
+    def __call__(self, /, *args: Any, **named: Any) -> Any:
+        if named:
+            named = {
+                name: torch_calls.type_name(name, value) if torch_calls.is_type(value) else value
+                for name, value in named.items()
+            }
+        if torch.compiler.is_dynamo_compiling() and self._is_better_direct([*args, *named.values()]):
+            return torch_calls.call(self.kernel, args, named)
+        return self._opoverload(*args, **named)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _restore_operator, self._recipe
+
+    def register_autograd(
+        self, backward: Callable[..., Any], /, *, setup_context: Callable[..., None] | None = None
+    ) -> None:
+        """`setup_context` gets the call's constants if it has a parameter `keyword_only_inputs`."""
+        if setup_context and "keyword_only_inputs" not in inspect.signature(setup_context).parameters:
+            plain = setup_context
+
+            def setup_context(ctx: Any, inputs: Any, output: Any, keyword_only_inputs: Any = None) -> None:
+                plain(ctx=ctx, inputs=inputs, output=output)
+
+        super().register_autograd(backward, setup_context=setup_context)
+
+    def _is_better_direct(self, values: list[Any]) -> bool:
+        """An operator's float is fixed in the graph, and a direct call's is not.
+
+        That call may stand in only where nothing that was registered on the operator would apply.
+        """
+        if not any(torch_calls.varies(value) for value in values):
+            return False
+        tensors = [value for value in values if isinstance(value, torch.Tensor)]
+        return (
+            all(type(tensor) in (torch.Tensor, torch.nn.Parameter) for tensor in tensors)
+            and not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors))
+            and self._abstract_fn is self._trace
+            and len(self._backend_fns) == 1
+            and self._vmap_fn is None
+            and self._autocast_cuda_dtype is None
+            and self._autocast_cpu_dtype is None
+        )
+
+
+def _restore_operator(name: str, kernel: Kernel, parallel: Sequence[str], summed: Sequence[str]) -> Any:
+    """One that is registered already is kept, along with its gradient."""
+    known = OPDEFS.get(name)
+    if known is None:
+        return Operator(name, kernel, parallel, summed)
+    if not isinstance(known, Operator) or not known.kernel._is_same(kernel):
+        raise ValueError(f"cannot load the operator {name}, since that name now stands for another kernel")
+    return known

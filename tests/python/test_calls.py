@@ -2,6 +2,8 @@
 
 import copy
 import gc
+import pickle
+import shutil
 import sys
 import threading
 
@@ -232,3 +234,79 @@ def test_importing_loads_no_array_library_and_no_cuda():
     assert not {"numpy", "torch", "cupy"} & set(loaded.split())
     assert "libcuda" not in loaded
     assert "libnvrtc" not in loaded
+
+
+def test_optional_arrays_and_those_of_rank_0():
+    total = tilec.compile("""
+        kernel total(x: f32[N], weights: f32[N] = none, calls: mut i32[] = none) -> (y: f32[]) grid 1 {
+            let t = load(x, [0], [8]);
+            store(y, [], sum(where(present(weights), t * load(weights, [0], [8]), t)));
+            atomic_add(calls, [], 1);
+        }""").total
+    calls = np.array(0, np.int32)
+    results = total(X), total(X, None, calls), total(X, weights=X, calls=calls)
+    assert [(y.shape, y.item()) for y in results] == [((), 10), ((), 10), ((), 30)]
+    assert calls == 2
+
+
+def test_choices_and_the_split_hint():
+    source = "kernel tile(x: f32[N]) -> (y: i32[1]) const TILE in [4, 8, 16] requires TILE >= N"
+    tile = tilec.compile(source + " grid 1 { store(y, [0], TILE); }").tile
+    assert (tile(X[:3]), tile(X), tile(X, TILE=64), tile.with_hints(split=1)(X)) == ([4], [8], [64], [8])
+
+
+@pytest.fixture
+def library(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/gain.tile").write_text("const GAIN = 3; // \u00e9")
+    (tmp_path / "helpers.tile").write_text('import "gain.tile"; fn amplify(x) { return GAIN * x; }')
+    (tmp_path / "main.tile").write_text(
+        'import "helpers.tile"; kernel k(x: f32[N]) -> (y: T[N]) const T = f32, ADD = 0.0\n'
+        "grid 1 { store(y, [0], (amplify(load(x, [0], [8])) + ADD) as T); }"
+    )
+    return tmp_path
+
+
+def test_import_paths(library):
+    main = library / "main.tile"
+    np.testing.assert_array_equal(tilec.load(main, import_paths=[library / "lib"]).k(X), 3 * X)
+    from_text = tilec.compile(main.read_text(), import_paths=[str(library), library / "lib"])
+    np.testing.assert_array_equal(from_text.k(X), 3 * X)
+    with pytest.raises(tilec.CompileError, match=r"helpers\.tile:1:8: error: cannot find"):
+        tilec.load(main)
+    with pytest.raises(TypeError, match="a list of folders"):
+        tilec.load(main, import_paths="lib")
+    with pytest.raises(IsADirectoryError):
+        tilec.load(library)
+
+
+def test_pickles_need_no_files(library):
+    module = tilec.load(library / "main.tile", import_paths=[library / "lib"])
+    kernel = module.k.with_constants(T=np.float16, ADD=np.float32(0.5)).with_hints(warps=np.int8(2))
+    saved = pickle.dumps((module, kernel.with_options(arch="sm_80")))
+    shutil.rmtree(library)
+    module, kernel = pickle.loads(saved)
+    np.testing.assert_array_equal(module["k"](X), 3 * X, strict=True)
+    np.testing.assert_array_equal(kernel(X), (3 * X + 0.5).astype(np.float16), strict=True)
+    assert (kernel.explain()["arch"], kernel.explain()["warps"]) == ("sm_80", 2)
+
+
+def test_warnings_are_raised_once_and_blame_the_caller():
+    source = "kernel k(x: f64[N]) -> (y: f64[1]) grid 1 { store(y, [0], x[0] * sqrt(2.0)); }"
+    with pytest.warns(tilec.CompileWarning, match=r"^<string>:1:\d+: warning: ") as caught:
+        tilec.compile(source).k(np.ones(1))
+    assert [each.filename for each in caught] == [__file__]
+    unchecked = tilec.compile(source, check=False)
+    with pytest.warns(tilec.CompileWarning):
+        unchecked.k(np.ones(1))
+
+
+def test_ever_new_constants_hold_bounded_memory(kernels):
+    def kernels_alive():
+        gc.collect()
+        return sum(type(each) is tilec.Kernel for each in gc.get_objects())
+
+    before = kernels_alive()
+    for value in range(600):
+        assert kernels.constant(N=1, VALUE=value) == [value]
+    assert kernels_alive() - before <= 256

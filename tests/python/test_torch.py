@@ -1,26 +1,19 @@
-"""The Python package on PyTorch tensors. Those on the CPU need PyTorch to be installed, and no GPU."""
+"""The Python package on PyTorch tensors."""
 
 import pytest
 
 import tilec
 from harness import EXAMPLES
 
+pytestmark = pytest.mark.no_asan
+
 SOURCE = """
 kernel axpy(x: T[N], y: mut T[N], a: f32 = 2) grid cdiv(N, 256) {
     store(y, [bid(0)], (a * load(x, [bid(0)], [256]) + load(y, [bid(0)], [256])) as T);
 }
-kernel split(x: T[N], shift: i32, negate: bool = false) -> (low: T[N / 2], high: f32[N / 2]) grid N / 2 {
-    store(low, [bid(0)], x[bid(0) + shift]);
-    store(high, [bid(0)], where(negate, -1, 1) * x[N / 2 + bid(0)] as f32);
-}
+kernel copy(x: T[N]) -> (y: T[N]) grid 1 { store(y, [0], load(x, [0], [64])); }
 kernel positive(x: f32[N]) grid N { assert(x[bid(0)] > 0, "not positive"); }
 """
-PLACES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
-
-
-@pytest.fixture(scope="module")
-def torch():
-    return pytest.importorskip("torch")
 
 
 @pytest.fixture(scope="module")
@@ -28,14 +21,12 @@ def kernels():
     return tilec.compile(SOURCE)
 
 
-@pytest.mark.parametrize("place", PLACES)
 def test_strided_matmul(torch, place):
     a, b = torch.randint(-2, 3, (2, 136, 136), device=place).bfloat16()
     c = tilec.load(EXAMPLES / "matmul.tile").matmul(a.T, b[:, 8:])
     torch.testing.assert_close(c, (a.T.float() @ b[:, 8:].float()).bfloat16(), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("place", PLACES)
 def test_types(torch, place):
     transpose = tilec.load(EXAMPLES / "transpose.tile").transpose
     for dtype in torch.bool, torch.int64, torch.float8_e4m3fn:
@@ -43,29 +34,6 @@ def test_types(torch, place):
         y = transpose(x, T=dtype)
         assert (y.dtype, y.device) == (dtype, x.device)
         assert torch.equal(y.float(), x.float().T)
-
-
-def test_other_devices_are_refused(torch, kernels):
-    with pytest.raises(tilec.ArgumentError, match="x: the tensor is on meta"):
-        kernels.positive(torch.ones(3, device="meta"))
-
-
-@pytest.mark.parametrize("place", PLACES)
-def test_custom_ops_under_torch_compile(torch, kernels, place):
-    axpy = tilec.custom_op(f"test_{place}::axpy", kernels.axpy)
-    split = tilec.custom_op(f"test_{place}::split", kernels.split)
-
-    def model(x):
-        low, high = split(x + 1, 1, negate=True)
-        axpy(low, high)
-        return high * 2
-
-    compiled = torch.compile(model, fullgraph=True, backend="inductor" if place == "cuda" else "aot_eager")
-    for half in 4, 6, 7:
-        x = torch.arange(2.0 * half, device=place)
-        assert torch.equal(compiled(x), 2 * (2 * (x[1 : half + 1] + 1) - (x[half:] + 1)))
-    torch.library.opcheck(split, (x, 0))
-    torch.library.opcheck(axpy, (x, x.clone(), 3.0))
 
 
 @pytest.mark.gpu
@@ -92,10 +60,10 @@ def test_first_launches_inside_a_graph(torch, kernels):
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         kernels.axpy(x, y)
-        low, _ = kernels.split(y, 0)
+        copy = kernels.copy(y)
     graph.replay()
     graph.replay()
-    assert low.tolist() == [5] * 32
+    assert copy.tolist() == [5] * 64
 
 
 @pytest.mark.gpu
