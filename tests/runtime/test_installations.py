@@ -105,3 +105,7 @@ def test_odd_files_in_the_cache_are_replaced(make, simulated, cache):
         make(entry)
     run_cli(*ADD, env=simulated, timeout=30)
     assert all(entry.is_file() and entry.read_bytes() == data for entry, data in good.items())
+
+
+def test_workspaces_on_the_simulator(simulated):
+    run_program(BUILD / "tests/runtime/test_gpu_workspaces", env=simulated)
