@@ -73,7 +73,7 @@ static void check_elementwise(const Verifier *verifier, const Op *op) {
         require(verifier, dtype_bytes(type.dtype) == dtype_bytes(input), "the widths differ");
     else if (op->code == OP_RANDOM_BITS)
         require(verifier, input == DTYPE_U64 && type.dtype == DTYPE_U32, "must take u64 and give u32");
-    else if (op->code != OP_CAST)
+    else if (!opcode_has(op->code, OP_CONVERTS))
         require(verifier, type.dtype == (opcode_has(op->code, OP_GIVES_BOOL) ? DTYPE_BOOL : input),
                 "the result has the wrong element type");
 }
@@ -188,7 +188,8 @@ static void check_mma(const Verifier *verifier, const Op *op) {
     Type a = operand(op, 0)->type, b = operand(op, 1)->type, acc = operand(op, 2)->type;
     require(verifier, (a.rank == 2 || a.rank == 3) && b.rank == a.rank && acc.rank == a.rank, "wrong rank");
     int row = a.rank - 2, column = a.rank - 1;
-    require(verifier, a.dtype == b.dtype && same_type(acc, result(op, 0)->type), "the types do not agree");
+    require(verifier, are_factor_dtypes(a.dtype, b.dtype) && same_type(acc, result(op, 0)->type),
+            "the types do not agree");
     require(verifier,
             a.shape[row] == acc.shape[row] && a.shape[column] == b.shape[row] &&
                 b.shape[column] == acc.shape[column] &&

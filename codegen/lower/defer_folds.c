@@ -6,6 +6,7 @@
 #include "codegen/build_ir.h"
 #include "codegen/layout/infer.h"
 #include "codegen/passes.h"
+#include "ir/passes/facts/finite.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/patterns.h"
 
@@ -38,6 +39,9 @@ static bool match_accumulator(const int *uses, Value *value, Accumulation *found
         int side = operand(value->op, 1) == carried;
         found->decay = operand(value->op, !side);
         value = operand(value->op, side);
+        // Most threads' parts start at zero, and an infinite factor would make NaN of those.
+        if (dtype_is(value->type.dtype, KIND_FLOAT) && !is_never_infinite(found->decay))
+            return false;
     }
     return value == carried && uses[carried->id] == 1;
 }

@@ -49,7 +49,7 @@ static void choose_in_region(Printer *printer, const Region *region, Use *uses, 
                 is_always_inline(printer, op) ||
                 (opcode_has(op->code, OP_ELEMENTWISE) && !shares_work(printer, op) && spelling->uses == 1 &&
                  !value->name && use->user->parent == region && use->depth < MAX_INLINE_DEPTH &&
-                 (use->waits_before == *waits || op->code == OP_CAST));
+                 (use->waits_before == *waits || opcode_has(op->code, OP_CONVERTS)));
             if (spelling->is_inline && spelling->uses) {
                 own = (Use){use->user, use->waits_before, .depth = use->depth + !is_view(op)};
                 repeats = op->code == OP_BROADCAST ? 2 : spelling->uses;
