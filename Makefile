@@ -8,7 +8,7 @@ OBJCOPY ?= objcopy
 CCACHE := $(shell command -v ccache)
 ABI_VERSION := 1
 LIBRARY_FOLDERS := support lexer parser ir codegen runtime
-SOURCE_FOLDERS := $(LIBRARY_FOLDERS) cli python examples bench tests
+SOURCE_FOLDERS := $(LIBRARY_FOLDERS) cli lsp python examples bench tests
 
 # The toolkit, else NVIDIA's wheels where scripts/setup.sh puts them, which programs then find by an rpath.
 CUDA_HOME ?= $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc))) /usr/local/cuda
@@ -56,10 +56,18 @@ $(BUILD)/codegen/device/primitives.inc: codegen/device/embed.awk $(DEVICE_SOURCE
 	@mkdir -p $(@D)
 	LC_ALL=C awk -f $< $(DEVICE_SOURCES) > $@
 
-# A file as a C string.
+AS_C_STRING := sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/'
+
 $(BUILD)/%.inc: %
 	@mkdir -p $(@D)
-	sed 's/[\\"?]/\\&/g; s/.*/"&\\n"/' $< > $@
+	$(AS_C_STRING) $< > $@
+
+# The parts of the manual that describe built-ins, which the language server shows.
+$(BUILD)/lsp/manual.md.inc: $(wildcard docs/language.md docs/tiles.md docs/numbers.md)
+	@$(SETUP) check-command && mkdir -p $(@D)
+	{ sed -n '/^## Memory/,/^## Errors/p' $<; sed -s '$$G' $(filter-out $<,$^) /dev/null; } | $(AS_C_STRING) > $@
+
+$(call objects,$(call find,lsp,*.c)) lint-installed: | $(BUILD)/lsp/manual.md.inc
 
 $(BUILD)/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
@@ -79,8 +87,10 @@ CLI_OBJECTS := $(call objects,$(call find,cli,*.c))
 
 all: $(BUILD)/libtilec.a $(BUILD)/libtilec.so $(BUILD)/tilec
 
-# Both libraries hold this one object, in which only tilec_* is still global.
-$(BUILD)/libtilec.o: $(LIBRARY_OBJECTS)
+# Both libraries hold the first object, in which only tilec_* is still global. The command's is the same
+# with the language server added, since that calls the compiler's internals.
+$(BUILD)/libtilec_lsp.o: $(call objects,$(call find,lsp,*.c))
+$(BUILD)/libtilec.o $(BUILD)/libtilec_lsp.o: $(LIBRARY_OBJECTS)
 	$(LD) -r -o $@ $^
 	$(OBJCOPY) --wildcard --keep-global-symbol='tilec_*' $@
 
@@ -93,8 +103,11 @@ $(BUILD)/libtilec.so: $(BUILD)/libtilec.o
 	$(LINK) -shared -Wl,-soname,libtilec.so.$(ABI_VERSION)
 	ln -sf libtilec.so $@.$(ABI_VERSION)
 
-$(BUILD)/tilec: $(CLI_OBJECTS) $(BUILD)/libtilec.a
-	$(LINK)
+# Jansson is linked statically where it can be, so that a program runs on a machine without it.
+JANSSON = $(firstword $(wildcard $(shell $(CC) -print-file-name=libjansson.a)) -ljansson)
+
+$(BUILD)/tilec: $(CLI_OBJECTS) $(BUILD)/libtilec_lsp.o
+	$(LINK) $(JANSSON)
 
 # ---- The Python package, importable with PYTHONPATH=build/python
 
@@ -121,9 +134,7 @@ EXAMPLE_PROGRAMS := $(call programs,$(wildcard examples/*.c examples/c/*.c examp
 $(EXAMPLE_PROGRAMS): %: %.o $(BUILD)/libtilec.a
 	$(LINK)
 
-# Jansson is linked statically where it can be, so that the program runs on a machine without it.
 LLAMA := $(BUILD)/examples/llama/llama
-JANSSON = $(firstword $(wildcard $(shell $(CC) -print-file-name=libjansson.a)) -ljansson)
 
 LLAMA_OBJECTS := $(call objects,$(wildcard examples/llama/*.c))
 
@@ -167,11 +178,11 @@ $(TEST_TOOLS): %: %.o $(BUILD)/internals.a
 	$(LINK)
 
 # The command's names may be the same as the library's hidden ones, so the two never meet in one archive.
-$(BUILD)/tests/fuzz/npy: $(filter-out %/main.o,$(CLI_OBJECTS)) $(BUILD)/libtilec.a
+$(BUILD)/tests/fuzz/npy: $(filter-out %/main.o,$(CLI_OBJECTS)) $(BUILD)/libtilec_lsp.o
 $(filter-out %/npy,$(FUZZERS)): $(BUILD)/internals.a
 
 $(FUZZERS): %: %.o
-	$(LINK) -fsanitize=fuzzer
+	$(LINK) $(JANSSON) -fsanitize=fuzzer
 
 # All that the tests and the benchmarks run or load.
 PROGRAMS = $(addprefix $(BUILD)/,tilec libtilec.a libtilec.so) $(PYTHON_PACKAGE)

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Says what the build, the tests or the linters lack, and installs it. The Makefile runs this as
-#   setup.sh check|build|test|lint
-# `check` only reports. Tools and C libraries come from the system's packages, and all else goes to .tools/.
+#   setup.sh check|check-command|build|test|lint
+# The first two only report, on the library and on the command.
+# Tools and C libraries come from the system's packages, and all else goes to .tools/.
 set -eu
 goal=$1
 apt_packages='' dnf_packages=''
@@ -29,10 +30,10 @@ find_missing_packages() {
     need 'a C compiler' gcc gcc $CC --version
     need flex flex flex command -v flex
     need bison bison bison command -v bison
+    [ "$goal" = check ] || need 'Jansson, for the language server' libjansson-dev jansson-devel has_header jansson.h
     case $goal in test | lint)
         need 'a C++ compiler, for the simulator' g++ gcc-c++ command -v g++
         need cmocka libcmocka-dev libcmocka-devel has_header cmocka.h
-        need 'Jansson, for the Llama example' libjansson-dev jansson-devel has_header jansson.h
         need CMake cmake cmake command -v cmake
         need pkg-config pkg-config pkgconf command -v pkg-config
         need "Python's headers" python3-dev python3-devel has_python_header
@@ -98,7 +99,7 @@ install_oldest_nvrtc() {
 }
 
 find_missing_packages
-if [ "$goal" = check ]; then
+if [ "${goal%-command}" = check ]; then
     [ -n "$CUDA_ROOT" ] || echo 'missing: cuda.h and nvrtc.h; set CUDA_HOME if you have the CUDA Toolkit' >&2
     [ -z "$apt_packages" ] && [ -n "$CUDA_ROOT" ] && exit
     echo 'error: run `make demo` or `make test`, which install what is missing' >&2
