@@ -17,6 +17,7 @@ static const Command COMMANDS[] = {
     {RUN, "run", "FILE NAME=VALUE...", "run a kernel, and print or save its outputs", run_command},
     {BENCH, "bench", "FILE NAME=VALUE...", "measure median time, GB/s and TFLOP/s on the GPU", bench_command},
     {TUNE, "tune", "FILE NAME=VALUE...", "search the @tune space, and remember the winner", tune_command},
+    {PREPARE, "prepare", "FILE", "fill the cache for ranges of extents, with no GPU", prepare_command},
     {0},
 };
 
@@ -42,7 +43,8 @@ static void print_overview(void) {
     puts("\nFor example:\n"
          "  tilec explain matmul.tile -D T=f16 --arch sm_80\n"
          "  tilec run matmul.tile a=a.npy b=b.npy -o c=c.npy\n"
-         "  tilec bench matmul.tile -D M=4096 -D N=4096 -D K=4096\n\n"
+         "  tilec bench matmul.tile -D M=4096 -D N=4096 -D K=4096\n"
+         "  tilec prepare matmul.tile -D M=1..8192 -D N=4096 -D K=4096 --arch sm_90a\n\n"
          "`tilec COMMAND --help` lists a command's options, and `tilec --version` gives the version.\n"
          "Exit status: 0 success, 1 an error in the program, its arguments or its run, 2 wrong usage.");
 }
@@ -71,7 +73,8 @@ static bool choose_command(CommandLine *line, const char *word) {
             return true;
         }
     return complain(
-        "tilec", "unknown command '%s'; the commands are check, compile, explain, run, bench and tune", word);
+        "tilec",
+        "unknown command '%s'; the commands are check, compile, explain, run, bench, tune and prepare", word);
 }
 
 // Accepts "--name", "--name=VALUE", "-n" and "-nVALUE".
@@ -154,11 +157,26 @@ static bool is_complete(const CommandLine *line) {
         return complain("tilec", "%s needs a .tile file", line->command->name);
     if (line->options.dump_after && line->format != TILEC_EMIT_IR)
         return complain("tilec", "--dump-after needs --emit ir");
+    if (line->options.sanitize && (line->device == DEVICE_CUDA || line->check))
+        return complain("tilec", "--sanitize runs on the CPU, so it cannot go with %s",
+                        line->check ? "--check" : "--device cuda");
     if (line->depfile && !line->output)
         return complain("tilec", "--depfile needs -o");
     if (line->tolerance >= 0 && !line->check)
         return complain("tilec", "--tolerance needs --check");
     return true;
+}
+
+// Where only one architecture can be served, the last --arch wins.
+static bool settle_shipping(CommandLine *line) {
+    if (line->help || line->version)
+        return true;
+    bool ships = line->command->id == PREPARE || line->format == TILEC_EMIT_C;
+    if (!ships || line->options.arch_count == 1)
+        line->options.arch_count = 0;
+    return ships || !line->options.range_count ||
+           complain("tilec", "-D %s is a range, which only prepare and compile --emit c take",
+                    line->ranges->name);
 }
 
 bool parse_command_line(int argc, char **argv, CommandLine *line) {
@@ -167,9 +185,11 @@ bool parse_command_line(int argc, char **argv, CommandLine *line) {
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         if (!(lists[i]->items = allocate((size_t)argc, sizeof(Assignment))))
             return false;
-    if (!(line->import_folders = allocate((size_t)argc, sizeof *line->import_folders)))
+    if (!(line->import_folders = allocate((size_t)argc, sizeof *line->import_folders)) ||
+        !(line->options.ranges = line->ranges = allocate((size_t)argc, sizeof *line->ranges)) ||
+        !(line->options.archs = line->archs = allocate((size_t)argc, sizeof *line->archs)))
         return false;
-    if (parse_words(line, argv + (argc > 0)) && is_complete(line))
+    if (parse_words(line, argv + (argc > 0)) && is_complete(line) && settle_shipping(line))
         return true;
     const char *name = line->command ? line->command->name : "";
     remark("tilec", "`tilec %s%s--help` shows the usage", name, *name ? " " : "");
@@ -182,4 +202,6 @@ void free_command_line(CommandLine *line) {
     free(line->arguments.items);
     free(line->saves.items);
     free(line->import_folders);
+    free(line->ranges);
+    free(line->archs);
 }

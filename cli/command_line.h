@@ -14,6 +14,7 @@ typedef enum CommandId {
     RUN = 8,
     BENCH = 16,
     TUNE = 32,
+    PREPARE = 64,
 } CommandId;
 
 typedef struct Assignment {
@@ -43,7 +44,9 @@ struct CommandLine {
     Assignments constants, hints, arguments, saves;
     const char **import_folders;
     int import_folder_count;
-    tilec_options options;
+    tilec_range *ranges;
+    int *archs;
+    tilec_options options; // lists the ranges, and the architectures if there are several
     tilec_format format;
     DeviceChoice device;
     bool json, check, silences_warnings, fails_on_warnings;

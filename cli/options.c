@@ -36,8 +36,34 @@ static bool read_kernel(CommandLine *line, char *value) {
     return *value;
 }
 
-static bool read_constant(CommandLine *line, char *value) {
-    return read_assignment(&line->constants, value);
+static bool read_range(const char *text, tilec_range *range) {
+    uint64_t first, last;
+    const char *dots = read_digits(text, INT64_MAX, &first);
+    if (!dots || strncmp(dots, "..", 2) != 0 || !read_whole_number(dots + 2, INT64_MAX, &last))
+        return false;
+    range->first = (int64_t)first;
+    range->last = (int64_t)last;
+    return true;
+}
+
+// A range overrides a value in the library, so a later value must remove it here.
+static bool read_constant(CommandLine *line, char *text) {
+    if (!read_assignment(&line->constants, text))
+        return false;
+    Assignment constant = line->constants.items[line->constants.count - 1];
+    int kept = 0;
+    for (int i = 0; i < line->options.range_count; i++)
+        if (strcmp(line->ranges[i].name, constant.name) != 0)
+            line->ranges[kept++] = line->ranges[i];
+    line->options.range_count = kept;
+    if (!strstr(constant.value, ".."))
+        return true;
+    line->constants.count--;
+    line->ranges[line->options.range_count++].name = constant.name;
+    if (read_range(constant.value, &line->ranges[kept]))
+        return true;
+    text[strlen(text)] = '='; // for the message
+    return false;
 }
 
 static bool read_hint(CommandLine *line, char *value) {
@@ -54,7 +80,7 @@ static bool read_arch(CommandLine *line, char *value) {
     const char *end = strncmp(value, "sm_", 3) == 0 ? read_digits(value + 3, MAX_ARCH, &arch) : NULL;
     if (!end || arch < OLDEST_ARCH)
         return false;
-    line->options.arch = (int)arch;
+    line->archs[line->options.arch_count++] = line->options.arch = (int)arch;
     return !*end || (arch >= 90 && strcmp(end, "a") == 0);
 }
 
@@ -127,6 +153,7 @@ static bool read_seed(CommandLine *line, char *value) {
 
 SWITCH(read_check, check)
 SWITCH(read_json, json)
+SWITCH(read_sanitize, options.sanitize)
 SWITCH(read_silence, silences_warnings)
 SWITCH(read_werror, fails_on_warnings)
 SWITCH(read_line_info, options.line_info)
@@ -134,14 +161,17 @@ SWITCH(read_dependent_launch, options.dependent_launch)
 SWITCH(read_ignore_tuning, options.ignore_tuning)
 
 enum {
+    SHIPPING = COMPILE | PREPARE,
     LAUNCHING = RUN | BENCH | TUNE,
-    GENERATING = COMPILE | EXPLAIN | LAUNCHING,
+    GENERATING = COMPILE | EXPLAIN | PREPARE | LAUNCHING,
     EVERY = CHECK | GENERATING
 };
 
 const Option OPTIONS[] = {
     {"-k", "NAME", EVERY, read_kernel, "the kernel, when the file has several"},
-    {"-D", "NAME=VALUE", EVERY, read_constant, "sets a constant, a type variable or an extent"},
+    {"-D", "NAME=VALUE", EVERY & ~SHIPPING, read_constant, "sets a constant, a type variable or an extent"},
+    {"-D", "NAME=VALUE|FIRST..LAST", SHIPPING, read_constant,
+     "sets a constant, a type variable or an extent; a range is for prepare and --emit c"},
     {"-I", "FOLDER", EVERY, read_import_folder, "also looks there for imports"},
     {"--hint", "NAME=VALUE", EVERY, read_hint, "overrides warps, stages, cluster, occupancy, split or copy"},
     {"--arch", "sm_80|sm_90a|...", EVERY, read_arch, "sm_80 or later; default: the GPU present, else sm_90a"},
@@ -155,9 +185,11 @@ const Option OPTIONS[] = {
     {"-o", "NAME=FILE.npy", RUN, read_save, "saves an output or a mut array instead of printing"},
     {"--device", "auto|cpu|cuda", RUN, read_device, "default: auto, the GPU if there is one"},
     {"--check", NULL, RUN, read_check, "also runs the CPU interpreter, and compares"},
+    {"--sanitize", NULL, RUN, read_sanitize,
+     "on the CPU, reports races, reads of unwritten memory and unwritten outputs"},
     {"--tolerance", "NUMBER", RUN, read_tolerance, "the relative error that --check allows in floats"},
     {"--seed", "INTEGER", LAUNCHING, read_seed, "for the inputs that are left out; default: 0"},
-    {"--ignore-tuning", NULL, RUN | BENCH, read_ignore_tuning,
+    {"--ignore-tuning", NULL, RUN | BENCH | PREPARE, read_ignore_tuning,
      "uses the defaults, whatever `tune` has found"},
     {"--json", NULL, EXPLAIN | BENCH, read_json, "prints JSON"},
     {"--line-info", NULL, GENERATING, read_line_info, "keeps source lines, for profilers"},

@@ -258,12 +258,18 @@ const tilec_parameter *tilec_kernel_parameter(const tilec_kernel *kernel, int in
 tilec_status tilec_infer(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
                          tilec_value *expected);
 // Like tilec_infer, for a tracer whose sizes are symbols: describes the arrays' shapes as formulas of the
-// named extents and scalars, in JSON. Of `args`, it reads only which arrays are given and their element
+// named extents and scalars, in JSON. Of `args`, it reads only which are given, and the arrays' element
 // types. Release the text with free().
 tilec_status tilec_infer_formulas(tilec_kernel *kernel, const tilec_value *args, int count,
                                   tilec_stream stream, char **json);
 
 // ---- Launching ----
+
+// Every value of an extent or an integer scalar from `first` to `last`, both included.
+typedef struct tilec_range {
+    const char *name;
+    int64_t first, last;
+} tilec_range;
 
 // Start one as `tilec_options options = {.size = sizeof options};`. Zero is each field's default, and NULL
 // may stand for the whole.
@@ -294,6 +300,12 @@ typedef struct tilec_options {
     // On TILEC_CPU: report races between blocks, reads of memory that nothing wrote, and outputs that are
     // left unwritten.
     bool sanitize;
+    // For tilec_prepare_cache, and for TILEC_EMIT_C and its header without arguments: the shapes to serve,
+    // and the architectures in place of `arch`.
+    const tilec_range *ranges;
+    int range_count;
+    const int *archs;
+    int arch_count;
 } tilec_options;
 
 // Checks the arguments against the signature, compiles a variant for them if none is cached, and queues it.
@@ -318,12 +330,17 @@ typedef struct tilec_call {
 // may be NULL here and in tilec_emit, which stands for memory of its own from tilec_alloc.
 tilec_status tilec_prepare(const tilec_call *calls, int count, tilec_stream stream);
 
+// Fills the disk cache with every variant that contiguous arrays can need whose extents are set on the kernel
+// or lie in `options->ranges`. It needs NVRTC but no GPU. `listing`, which may be NULL, receives a line for
+// each variant; release it with free().
+tilec_status tilec_prepare_cache(tilec_kernel *kernel, const tilec_options *options, char **listing);
+
 // ---- Looking at the compiler's work ----
 
 typedef enum tilec_format {
     TILEC_EMIT_CUDA,
     TILEC_EMIT_IR,
-    TILEC_EMIT_EXPLAIN, // what was chosen for each load and mma, and why
+    TILEC_EMIT_EXPLAIN, // what was chosen and why; with NVRTC, also registers and spills
     TILEC_EMIT_EXPLAIN_JSON,
     TILEC_EMIT_C_HEADER, // declares the launcher that TILEC_EMIT_C defines
     // These need NVRTC:

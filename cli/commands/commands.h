@@ -10,5 +10,6 @@ bool explain_command(const CommandLine *line, tilec_module *module);
 bool run_command(const CommandLine *line, tilec_module *module);
 bool bench_command(const CommandLine *line, tilec_module *module);
 bool tune_command(const CommandLine *line, tilec_module *module);
+bool prepare_command(const CommandLine *line, tilec_module *module);
 
 #endif

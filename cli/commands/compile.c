@@ -1,4 +1,4 @@
-// tilec compile and tilec explain.
+// tilec compile, tilec explain and tilec prepare.
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -106,9 +106,18 @@ static bool write_launcher(const CommandLine *line, tilec_kernel *kernel) {
     return ok;
 }
 
+// Only ptxas knows of spills, and takes a second, so text is held to its warnings only under -Werror.
+static bool passes_ptxas(const CommandLine *line, tilec_kernel *kernel) {
+    char *log = NULL;
+    tilec_status status = tilec_emit(kernel, NULL, 0, TILEC_EMIT_PTXAS_LOG, &line->options, &log, NULL);
+    free(log);
+    return status == TILEC_ERROR_UNAVAILABLE || succeeded(status, line->file);
+}
+
 static bool write_format(const CommandLine *line, tilec_module *module, tilec_format format) {
     tilec_kernel *kernel = open_kernel(line, module);
-    bool ok = kernel &&
+    bool needs_ptxas = line->fails_on_warnings && (format == TILEC_EMIT_CUDA || format == TILEC_EMIT_PTX);
+    bool ok = kernel && (!needs_ptxas || passes_ptxas(line, kernel)) &&
               (format == TILEC_EMIT_C ? write_launcher(line, kernel) : write_single(line, kernel, format));
     tilec_kernel_destroy(kernel);
     return ok;
@@ -120,4 +129,15 @@ bool compile_command(const CommandLine *line, tilec_module *module) {
 
 bool explain_command(const CommandLine *line, tilec_module *module) {
     return write_format(line, module, line->json ? TILEC_EMIT_EXPLAIN_JSON : TILEC_EMIT_EXPLAIN);
+}
+
+bool prepare_command(const CommandLine *line, tilec_module *module) {
+    tilec_kernel *kernel = open_kernel(line, module);
+    char *listing = NULL;
+    bool ok = kernel && succeeded(tilec_prepare_cache(kernel, &line->options, &listing), line->file);
+    if (ok)
+        fputs(listing, stdout);
+    free(listing);
+    tilec_kernel_destroy(kernel);
+    return ok;
 }

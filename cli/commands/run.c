@@ -14,7 +14,7 @@
 
 static bool choose_stream(const CommandLine *line, tilec_stream *stream) {
     *stream = TILEC_CPU;
-    if (line->device == DEVICE_CPU)
+    if (line->device == DEVICE_CPU || line->options.sanitize)
         return true;
     tilec_gpu_info gpu = {.size = sizeof gpu};
     tilec_status status = tilec_gpu_describe(&gpu);
@@ -112,6 +112,8 @@ static bool run_on_cpu(const Call *call) {
     if (!compile_call(call) ||
         !launch_and_wait(call, call->kernel, call->host, TILEC_CPU, &call->line->options))
         return false;
+    if (call->line->options.sanitize)
+        remark("tilec", "--sanitize found nothing");
     if (call->line->check)
         remark("tilec", "--check had nothing to compare, as the interpreter is the reference");
     return true;

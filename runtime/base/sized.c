@@ -23,6 +23,12 @@ tilec_status give_sized(void *callers, const void *full, size_t full_size, const
     return TILEC_OK;
 }
 
+static tilec_status check_arch(int arch) {
+    if (arch < OLDEST_ARCH || arch > MAX_ARCH)
+        return FAIL(TILEC_ERROR_ARGUMENT, "cannot compile for sm_%d: tilec needs sm_80 or later", arch);
+    return TILEC_OK;
+}
+
 tilec_status take_options(const tilec_options *callers, tilec_options *options) {
     *options = (tilec_options){0};
     if (!callers)
@@ -33,9 +39,14 @@ tilec_status take_options(const tilec_options *callers, tilec_options *options) 
     for (size_t i = sizeof *options; i < size; i++)
         if (((const char *)callers)[i])
             return FAIL(TILEC_ERROR_ARGUMENT, "an option is set that is newer than tilec " TILEC_VERSION);
-    if (options->arch && (options->arch < OLDEST_ARCH || options->arch > MAX_ARCH))
-        return FAIL(TILEC_ERROR_ARGUMENT, "cannot compile for sm_%d: tilec needs sm_80 or later",
-                    options->arch);
+    if (options->arch)
+        TRY(check_arch(options->arch));
+    if (options->range_count < 0 || options->arch_count < 0 || (options->range_count && !options->ranges) ||
+        (options->arch_count && !options->archs))
+        return FAIL(TILEC_ERROR_ARGUMENT,
+                    "the options' ranges or archs are NULL, or their count is negative");
+    for (int i = 0; i < options->arch_count; i++)
+        TRY(check_arch(options->archs[i]));
     if (options->carveout_percent < 0 || options->carveout_percent > 100)
         return FAIL(TILEC_ERROR_ARGUMENT, "the carve-out is %d%%, which is outside 0 to 100",
                     options->carveout_percent);

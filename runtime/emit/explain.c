@@ -1,29 +1,95 @@
-// Says what the compiler chose and why, for people and as JSON.
+// Says what the compiler chose and why, for people.
 #include "runtime/emit/emit.h"
 
-static const char *or_empty(const char *string) {
-    return string ? string : "";
+#include <math.h>
+
+static bool is_shown(const Instance *instance, const Symbol *symbol, bool only_choices) {
+    return is_compile_time(symbol) && instance->binding->symbols[symbol->index].known &&
+           (!only_choices || symbol->follows_choice);
 }
 
-void write_assumptions(Text *text, const Array *array) {
-    const ArrayFacts *facts = &array->facts;
-    if (facts->unit_axis < 0)
-        text_append(text, "any strides");
-    else
-        text_printf(text, "stride 1 on axis %d, %d-byte aligned", facts->unit_axis, facts->alignment);
-    if (facts->extent_alignment > dtype_bytes(array->dtype))
-        text_printf(text, ", that axis a multiple of %d bytes long", facts->extent_alignment);
-    text_append(text, facts->small ? ", 32-bit offsets" : ", 64-bit offsets");
-    if (facts->overlaps)
-        text_append(text, ", may overlap others");
+static void write_constants(Text *text, const Instance *instance, bool only_choices) {
+    const SymbolList *symbols = &instance->binding->signature->symbols;
+    const char *separator = "";
+    for (int i = 0; i < symbols->count; i++)
+        if (is_shown(instance, symbols->items[i], only_choices)) {
+            text_printf(text, "%s%s = %s", separator, symbols->items[i]->name,
+                        constant_text(text->arena, instance->binding->symbols[i].value));
+            separator = ", ";
+        }
 }
 
-void write_explanation(Text *text, const Generated *generated) {
+// In tenths, since printf would follow the process's locale.
+void write_microseconds(Text *text, double microseconds) {
+    double tenths = round(10 * microseconds);
+    text_printf(text, "%.0f.%.0f", floor(tenths / 10), fmod(tenths, 10));
+}
+
+static void write_estimate(Text *text, const Estimate *estimate) {
+    write_microseconds(text, estimate->microseconds);
+    text_printf(text, " us, bound by %s", estimate->bound);
+}
+
+static void write_choice(Text *text, const char *label, const Instance *instance, const Estimate *estimate) {
+    text_printf(text, "  %s: ", label);
+    write_constants(text, instance, true);
+    if (estimate->bound) {
+        text_append(text, "; ");
+        write_estimate(text, estimate);
+    }
+    text_append(text, "\n");
+}
+
+static void write_predictions(Text *text, const Explanation *explanation) {
+    const Call *call = explanation->call;
+    if (explanation->has_choices) {
+        text_append(text, call->is_vague
+                              ? "\nchoices, with the extents that are not given taken to be large\n"
+                              : "\nchoices\n");
+        write_choice(text, "chosen", call->instance, &explanation->estimate);
+        if (explanation->runner_up.outline)
+            write_choice(text, "runner-up", explanation->runner_up.outline, &explanation->runner_up.estimate);
+    } else if (!call->is_vague) {
+        text_append(text, "estimate: ");
+        write_estimate(text, &explanation->estimate);
+        text_append(text, "\n");
+    }
+    if (explanation->generated->program->partial_bytes)
+        text_printf(text, "%sthe loop of products of each of the last %d blocks is split into %d parts\n",
+                    explanation->has_choices ? "  " : "", call->split.blocks, call->split.parts);
+}
+
+static void write_summary(Text *text, const Explanation *explanation) {
+    const Generated *generated = explanation->generated;
+    const Program *program = generated->program;
+    const PtxasReport *ptxas = &explanation->ptxas;
+    text_printf(text, "%s for %s: %d warp%s, %d bytes of shared memory, %d bytes in flight on each SM\n",
+                generated->kernel->name, arch_name(generated->options.arch).text,
+                program->threads / WARP_THREADS, program->threads == WARP_THREADS ? "" : "s",
+                program->shared_bytes, program->bytes_in_flight);
+    Text constants = {.arena = text->arena};
+    write_constants(&constants, explanation->call->instance, false);
+    if (constants.length)
+        text_printf(text, "constants: %s\n", constants.bytes);
+    text_printf(text, "barriers: %d in a pass of the loop that has most\n", program->barriers);
+    if (ptxas->registers)
+        text_printf(text, "ptxas: %d registers a thread, %d bytes spilled%s\n", ptxas->registers,
+                    ptxas->spill_bytes, ptxas->serialized ? ", wgmmas serialized" : "");
+}
+
+// "line 3", or "lib.tile:3" in an imported file.
+static const char *place_of(Arena *arena, const Generated *generated, SourcePos pos) {
+    const Source *source = source_of(&generated->compilation, pos);
+    return source == generated->compilation.source ? arena_printf(arena, "line %d", pos.line)
+                                                   : arena_printf(arena, "%s:%d", source->name, pos.line);
+}
+
+void write_explanation(Text *text, const Explanation *explanation) {
+    const Generated *generated = explanation->generated;
     const Program *program = generated->program;
     const Kernel *kernel = generated->kernel;
-    text_printf(text, "%s for %s: %d warp%s, %d bytes of shared memory, %d bytes in flight on each SM\n",
-                kernel->name, arch_name(generated->options.arch).text, program->threads / WARP_THREADS,
-                program->threads == WARP_THREADS ? "" : "s", program->shared_bytes, program->bytes_in_flight);
+    write_summary(text, explanation);
+    write_predictions(text, explanation);
     text_append(text, kernel->arrays.count ? "\nassumptions\n" : "");
     for (int i = 0; i < kernel->arrays.count; i++) {
         text_printf(text, "  %s: ", kernel->arrays.items[i]->name);
@@ -33,78 +99,24 @@ void write_explanation(Text *text, const Generated *generated) {
     text_append(text, program->loads.count ? "\nloads\n" : "");
     for (int i = 0; i < program->loads.count; i++) {
         const LoadReport *load = &program->loads.items[i];
-        text_printf(text, "  line %d: %s by %s (%d bytes, aligned to %d, %d stage%s)\n      %s\n",
-                    load->pos.line, load->array, load->copy, load->bytes, load->alignment, load->stages,
-                    load->stages == 1 ? "" : "s", or_empty(load->reason));
+        text_printf(text, "  %s: %s by %s (%d bytes, aligned to %d, %d stage%s)\n      %s\n",
+                    place_of(text->arena, generated, load->pos), load->array, load->copy, load->bytes,
+                    load->alignment, load->stages, load->stages == 1 ? "" : "s", or_empty(load->reason));
     }
     text_append(text, program->mmas.count ? "\nmatrix products\n" : "");
     for (int i = 0; i < program->mmas.count; i++) {
         const MmaReport *mma = &program->mmas.items[i];
-        text_printf(text, "  line %d: %s\n      %s\n", mma->pos.line, mma->instruction,
-                    or_empty(mma->reason));
+        text_printf(text, "  %s: %s\n      %s\n", place_of(text->arena, generated, mma->pos),
+                    mma->instruction, or_empty(mma->reason));
     }
+    text_append(text, program->conversions.count ? "\nconversions between layouts\n" : "");
+    for (int i = 0; i < program->conversions.count; i++)
+        text_printf(text, "  %s: %s\n", place_of(text->arena, generated, program->conversions.items[i].pos),
+                    program->conversions.items[i].method);
     text_append(text, program->schedule.count ? "\nschedule\n" : "");
     for (int i = 0; i < program->schedule.count; i++) {
         const ScheduleReport *choice = &program->schedule.items[i];
         text_printf(text, "  %s: %s\n      %s\n", choice->name, choice->applied ? "yes" : "no",
                     or_empty(choice->reason));
     }
-}
-
-void write_quoted(Text *text, const char *string, bool for_json) {
-    text_append(text, "\"");
-    for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
-        if (*c == '"' || *c == '\\' || (*c == '?' && !for_json))
-            text_printf(text, "\\%c", *c);
-        else if (*c < ' ')
-            text_printf(text, for_json ? "\\u%04x" : "\\%03o", *c);
-        else
-            text_append_bytes(text, (const char *)c, 1);
-    }
-    text_append(text, "\"");
-}
-
-static void start_item(Text *text, int index) {
-    text_append(text, index ? ",\n    {" : "\n    {");
-}
-
-static void end_item(Text *text, const char *reason) {
-    text_append(text, ", \"reason\": ");
-    write_quoted(text, or_empty(reason), true);
-    text_append(text, "}");
-}
-
-void write_explanation_json(Text *text, const Generated *generated) {
-    const Program *program = generated->program;
-    text_printf(
-        text,
-        "{\"kernel\": \"%s\", \"arch\": \"%s\", \"warps\": %d, \"cluster\": %d, \"shared_bytes\": %d, "
-        "\"bytes_in_flight\": %d,\n \"loads\": [",
-        generated->kernel->name, arch_name(generated->options.arch).text, program->threads / WARP_THREADS,
-        program->cluster, program->shared_bytes, program->bytes_in_flight);
-    for (int i = 0; i < program->loads.count; i++) {
-        const LoadReport *load = &program->loads.items[i];
-        start_item(text, i);
-        text_printf(
-            text,
-            "\"line\": %d, \"array\": \"%s\", \"bytes\": %d, \"align\": %d, \"copy\": \"%s\", \"stages\": %d",
-            load->pos.line, load->array, load->bytes, load->alignment, load->copy, load->stages);
-        end_item(text, load->reason);
-    }
-    text_append(text, "],\n \"mmas\": [");
-    for (int i = 0; i < program->mmas.count; i++) {
-        const MmaReport *mma = &program->mmas.items[i];
-        start_item(text, i);
-        text_printf(text, "\"line\": %d, \"instruction\": \"%s\"", mma->pos.line, mma->instruction);
-        end_item(text, mma->reason);
-    }
-    text_append(text, "],\n \"schedule\": [");
-    for (int i = 0; i < program->schedule.count; i++) {
-        const ScheduleReport *choice = &program->schedule.items[i];
-        start_item(text, i);
-        text_printf(text, "\"name\": \"%s\", \"applied\": %s", choice->name,
-                    choice->applied ? "true" : "false");
-        end_item(text, choice->reason);
-    }
-    text_append(text, "]}\n");
 }

@@ -1,6 +1,7 @@
 // Finds a call's instance at the speed of a launch. Whatever does not plainly match one goes to the binder,
 // which either words the error or gives the constants of another instance.
 #include "ir/scalar.h"
+#include "runtime/base/interrupt.h"
 #include "runtime/kernel/candidates.h"
 #include "runtime/kernel/facts.h"
 
@@ -140,9 +141,23 @@ static void imagine_array(Call *call, const Array *array, const bool *unknown) {
         call->facts[array->index] = assume_facts(array, shape, promised);
 }
 
+static bool agrees_on_presence(const Imagined *imagined, const Instance *instance) {
+    for (const Setting *value = imagined->values;
+         imagined->count && value < imagined->values + imagined->count; value++) {
+        const Symbol *array = value->value.kind == CONSTANT_BOOL
+                                  ? find_symbol(instance->binding->signature, value->name)
+                                  : NULL;
+        if (array && instance->binding->symbols[array->index].absent == value->value.truth)
+            return false;
+    }
+    return true;
+}
+
 static bool matches_imagined(Call *call, const Instance *instance, const Binding *binding) {
     const Kernel *kernel = instance->kernel;
     bool unknown[MAX_PARAMETERS];
+    if (!agrees_on_presence(call->imagined, instance))
+        return false;
     for (int i = instance->named_count - 1; i >= 0; i--) {
         Knowledge knowledge = imagine_parameter(call, instance, binding, i, &call->parameters[i]);
         if (knowledge == FOR_THE_BINDER)
@@ -150,7 +165,8 @@ static bool matches_imagined(Call *call, const Instance *instance, const Binding
         if (!(unknown[i] = knowledge == UNKNOWN))
             continue;
         call->parameters[i] = stand_in(kernel->parameters.items[i].value->type.dtype);
-        call->first_unknown = i;
+        if (instance->sources[i].steers || !call->is_vague)
+            call->first_unknown = i;
         call->is_vague |= instance->sources[i].steers || call->imagined->needs_all_values;
     }
     // Only the binder can tell whether a refusal is the fault of a stand-in.
@@ -174,6 +190,7 @@ static bool matches(Call *call, Instance *instance, const Binding *binding) {
     call->instance = instance;
     call->is_vague = false;
     call->first_unknown = -1;
+    call->split = NO_SPLIT;
     return (call->imagined ? matches_imagined : matches_arguments)(call, instance, binding);
 }
 
@@ -201,8 +218,10 @@ static tilec_status bind_slowly(Call *call, const Configuration *configuration) 
         pool_add(pool, instance = fresh);
     // The binder has passed all else that `matches` asks.
     if (!status && !matches(call, instance, fresh->binding))
-        status = fail_at(TILEC_ERROR_MEMORY, instance->compilation.source, instance->kernel->pos,
-                         "these arguments need more memory than there is");
+        status = interrupted()
+                     ? FAIL_INTERRUPTED()
+                     : fail_at(TILEC_ERROR_MEMORY, instance->compilation.source, instance->kernel->pos,
+                               "these arguments need more memory than there is");
     if (instance != fresh)
         instance_release(fresh);
     return status;

@@ -88,11 +88,9 @@ tilec_status call_start(Call *call, const tilec_kernel *kernel, const Target *ta
                         int count, ArrayData data) {
     static const tilec_value no_arguments;
     TRY(check_argument_count(kernel, args, count));
-    call->target = target;
+    call_imagine(call, target, NULL);
     call->args = args ? args : &no_arguments;
     call->count = count;
-    call->imagined = NULL;
-    call->absent = 0;
     for (int i = 0; i < parameter_count(kernel); i++)
         if (kernel->parameters[i].role != TILEC_ROLE_SCALAR)
             TRY(take_array(call, kernel, i, data));
@@ -104,4 +102,7 @@ void call_imagine(Call *call, const Target *target, const Imagined *imagined) {
     call->args = NULL;
     call->count = 0;
     call->imagined = imagined;
+    call->absent = 0;
+    call->model = target_model(target);
+    call->is_portable = call->insists = false;
 }

@@ -2,6 +2,7 @@
 #ifndef TILEC_RUNTIME_KERNEL_CALL_H
 #define TILEC_RUNTIME_KERNEL_CALL_H
 
+#include "codegen/model/estimate.h"
 #include "runtime/base/value.h"
 #include "runtime/kernel/instance.h"
 
@@ -15,6 +16,8 @@ typedef struct Imagined {
     bool needs_all_values; // the grid counts as unknown if any scalar is, as launchers of version 0.1 had it
 } Imagined;
 
+#define NO_SPLIT ((Split){.parts = 1})
+
 // Large, and only ever filled as far as the kernel needs. Never clear one in a launch.
 struct Call {
     const Target *target;
@@ -22,11 +25,18 @@ struct Call {
     int count;
     const Imagined *imagined; // NULL if there are arguments
     uint64_t absent;          // a bit for each optional array that is left out; it is then empty
+    GpuModel model;           // that the choices and the code are for
+    // The choices are those that `prepare` makes for any GPU of the architecture, whatever the scalars and
+    // the tuning records. `model` is the usual one.
+    bool is_portable;
+    bool insists; // looks again for a variant that could not be had before
 
     Instance *instance;
     bool is_vague;     // the grid depends on what is unknown, and is all 0
-    int first_unknown; // among the named parameters, or -1; each that is unknown has its `stand_in`
+    int first_unknown; // among the named parameters, preferably one that steers, or -1; each that is unknown
+                       // has its `stand_in`
     int64_t grid[3];   // all 0 when no block runs
+    Split split;       // of a loop of products among blocks; binding leaves none
     // By `Array.index`. A scratch array has its data only during a launch.
     tilec_value arrays[MAX_ARRAYS];
     ArrayFacts facts[MAX_ARRAYS];

@@ -2,10 +2,20 @@
 
 #include <stdlib.h>
 
+#include "runtime/base/interrupt.h"
+#include "runtime/kernel/costs.h"
+
 typedef struct Outlining {
     const Call *call;
     Candidates *candidates;
 } Outlining;
+
+static bool never_meets_requirements(const Kernel *kernel) {
+    FOR_EACH_OP (op, kernel->launch)
+        if (op->code == OP_ASSERT && is_defined_by(operand(op, 0), OP_CONSTANT) && !operand(op, 0)->op->bits)
+            return true;
+    return false;
+}
 
 static void outline_all(Compilation *compilation, void *data) {
     const Outlining *job = data;
@@ -20,13 +30,15 @@ static void outline_all(Compilation *compilation, void *data) {
     for (int i = 0; i < base->combination_count; i++) {
         BindRequest chosen = with_combination(arena, signature, &request, i);
         const Binding *binding = bind_quietly(compilation, signature, &chosen);
-        if (!binding)
+        const Kernel *kernel = binding ? build_launch_only(compilation, binding) : NULL;
+        // With guards, the constants that break `requires` may be this call's alone.
+        if (!kernel || (!kernel->guard_count && never_meets_requirements(kernel)))
             continue;
         Instance *outline = candidates->outlines[i] = ARENA_NEW(arena, Instance);
         outline->configuration = base->configuration;
         outline->arch = base->arch;
         outline->binding = binding;
-        outline->kernel = build_launch_only(compilation, binding);
+        outline->kernel = kernel;
         describe_instance(arena, outline);
         candidates->key = hash_bytes(hash_integer(candidates->key, i), &outline->key, sizeof outline->key);
     }
@@ -89,14 +101,21 @@ tilec_status find_candidates(const Call *call, Candidates **found) {
 int first_combination(const Call *call) {
     Candidates *candidates;
     int first = -1;
-    if (find_candidates(call, &candidates) == TILEC_OK)
+    tilec_status status = find_candidates(call, &candidates);
+    if (!status)
         visit_candidates(call, candidates, note_first, &first);
+    else if (status == TILEC_ERROR_CANCELLED)
+        set_interrupt_pending(true); // for the binder, which comes next
     return first;
 }
 
 void candidates_free(Candidates *candidates) {
     for (Candidates *next; candidates; candidates = next) {
         next = candidates->next;
+        for (Costs *costs = candidates->costs, *later; costs; costs = later) {
+            later = costs->next;
+            free(costs);
+        }
         compilation_free(&candidates->compilation);
         free(candidates);
     }

@@ -9,7 +9,7 @@
 typedef struct Candidates {
     struct Candidates *next;
     Compilation compilation;
-    Instance **outlines; // by combination, and with no body; NULL for one that cannot be bound
+    Instance **outlines; // by combination, and with no body; NULL for one that suits no arguments
     Hash key;            // of them all
     _Atomic(struct Costs *) costs;
 } Candidates;

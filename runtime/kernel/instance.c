@@ -3,9 +3,11 @@
 
 #include <stdlib.h>
 
+#include "ir/check/hints.h"
 #include "ir/scalar.h"
 #include "runtime/base/value.h"
 #include "runtime/kernel/candidates.h"
+#include "runtime/kernel/choose.h"
 #include "runtime/kernel/variant.h"
 #include "runtime/tune/records.h"
 
@@ -216,10 +218,23 @@ static int find_combination(const Instance *instance) {
     return combination;
 }
 
+Hints instance_hints(const Instance *instance) {
+    Hints hints = instance->kernel->hints, overrides = instance->configuration->hints;
+    for (const HintInfo *hint = HINT_INFOS; hint < HINT_INFOS + HINT_INFO_COUNT; hint++)
+        if (*hint_field(&overrides, hint))
+            *hint_field(&hints, hint) = *hint_field(&overrides, hint);
+    if (overrides.copy != HINT_AUTO)
+        hints.copy = overrides.copy;
+    return hints;
+}
+
 static void build(Compilation *compilation, void *data) {
     Instance *instance = data;
     instance->kernel = build_kernel(compilation, instance->binding);
     describe_instance(&compilation->arena, instance);
+    Kernel hinted = *instance->kernel;
+    hinted.hints = instance_hints(instance);
+    instance->may_split = may_split(&hinted);
     instance->combination_count = open_combinations(instance->configuration);
     instance->combination = find_combination(instance);
     instance->bytes = compilation->arena.reserved_bytes;
@@ -243,6 +258,7 @@ void instance_release(Instance *instance) {
     }
     tunings_free(instance->tunings);
     candidates_free(instance->candidates);
+    picks_free(instance->picks, instance->combination_count);
     configuration_free(instance->configuration);
     compilation_free(&instance->compilation);
     free(instance);

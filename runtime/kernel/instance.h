@@ -45,6 +45,7 @@ struct Instance {
     uint64_t filled;      // a bit for each array that has a fill
     const Op *last_guard; // of the launch region's assertions that the constants are still the same
     bool reads_sm_count;  // in the launch region
+    bool may_split;
     // Of the choices that the configuration leaves open, this has the first combination that meets
     // `requires`.
     int combination, combination_count;
@@ -68,6 +69,9 @@ void instance_release(Instance *instance); // NULL is ignored
 // Fills in what follows from `configuration`, `binding` and `kernel`, of which only the launch region is
 // read.
 void describe_instance(Arena *arena, Instance *instance);
+
+// The kernel's own, with the configuration's in their place.
+Hints instance_hints(const Instance *instance);
 
 // Whether a failed assertion of the launch region means that the arguments call for other constants.
 bool is_guard(const Instance *instance, const Op *assertion);

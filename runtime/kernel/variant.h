@@ -17,6 +17,21 @@ static inline bool launches_dependently(const tilec_options *options) {
     return options->dependent_launch && options->arch >= 90;
 }
 
+// All that a plan depends on beyond the instance and the grid: the GPU, the options and the arrays' facts.
+// Returns the number of words.
+enum {
+    MODEL_WORDS = sizeof(GpuModel) / sizeof(uint64_t),
+    MAX_CLASS_WORDS = 1 + MODEL_WORDS + 2 * MAX_ARRAYS
+};
+_Static_assert(sizeof(GpuModel) % sizeof(uint64_t) == 0, "a model is whole words");
+size_t class_words(const Call *call, uint64_t *words);
+
+// Covers all that the call's program depends on, and is the same in every process.
+Hash variant_key(const Call *call);
+
+// A kernel of its own for the generator to consume, with its hints and these facts.
+Kernel *build_with_facts(Compilation *compilation, const Instance *instance, const ArrayFacts *facts);
+
 // The generator's input and output for a call. Start one zeroed, and free its compilation.
 typedef struct Generated {
     Compilation compilation;
@@ -29,12 +44,15 @@ typedef struct Generated {
 tilec_status generate_ir(const Call *call, Generated *generated);
 tilec_status generate_program(const Call *call, Generated *generated);
 
+// Saves a later launch the generator.
+void remember_variant(const Call *call, const Program *program);
+
 FunctionSource function_source(const Gpu *gpu, const Generated *generated);
 
 typedef struct Variant {
     struct Variant *next;
-    const Function *function;
-    Program program; // only its numbers, arguments and tensor maps, which the variant owns
+    const Function *function; // NULL if it could be neither compiled nor found in the cache
+    Program program;          // only its numbers, arguments and tensor maps, which the variant owns
     uint64_t key[];
 } Variant;
 
@@ -43,7 +61,8 @@ tilec_status variant_create(const Call *call, const Program *program, const Func
                             Variant **variant);
 void variant_free(Variant *variant);
 
-// Finds the variant for a call on a GPU, or compiles it.
+// Finds the variant for a call on a GPU, or compiles it. Unless the call insists, TILEC_ERROR_UNAVAILABLE may
+// come without a message.
 tilec_status find_variant(const Call *call, const Variant **variant);
 
 #endif

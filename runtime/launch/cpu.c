@@ -1,6 +1,8 @@
 // Hands a call to the interpreter.
 #include <stdio.h>
 
+#include "ir/interp/sanitizer/sanitizer.h"
+#include "runtime/base/interrupt.h"
 #include "runtime/launch/launch.h"
 #include "runtime/queue/cpu_queue.h"
 
@@ -10,6 +12,7 @@ typedef struct CpuLaunch {
     HostLaunch host;
     void (*print)(const char *line, void *user);
     void *print_user;
+    bool sanitize;
     HostArray arrays[MAX_ARRAYS];
     uint64_t parameters[MAX_PARAMETERS];
 } CpuLaunch;
@@ -22,6 +25,10 @@ static void print_line(void *context, const char *line) {
         puts(line);
 }
 
+static void report(Compilation *compilation, void *findings) {
+    report_findings(compilation, findings);
+}
+
 static tilec_status run(void *data) {
     CpuLaunch *launch = data;
     const Kernel *kernel = launch->instance->kernel;
@@ -30,9 +37,17 @@ static tilec_status run(void *data) {
     host.parameters = launch->parameters;
     host.print = print_line;
     host.print_context = launch;
-    RunResult result = interpret_kernel(kernel, &host);
+    Findings findings;
+    findings.count = 0;
+    RunResult result = launch->sanitize ? sanitize_kernel(kernel, &host, launch->instance->filled, &findings)
+                                        : interpret_kernel(kernel, &host);
     if (result.status == RUN_OUT_OF_MEMORY)
         return FAIL_OUT_OF_MEMORY();
+    if (result.status == RUN_INTERRUPTED)
+        return FAIL_INTERRUPTED();
+    // Before a failed assertion, whose cause a finding may well be.
+    if (findings.count)
+        return run_briefly(kernel->compilation->source, report, &findings, TILEC_ERROR_SANITIZER);
     if (result.status == RUN_OK)
         return TILEC_OK;
     describe_assertion(kernel->compilation->source,
@@ -55,7 +70,8 @@ tilec_status launch_on_cpu(const Call *call) {
         .instance = call->instance,
         .host = {.grid = {call->grid[0], call->grid[1], call->grid[2]}, .sm_count = target->sm_count},
         .print = target->options.print,
-        .print_user = target->options.print_user};
+        .print_user = target->options.print_user,
+        .sanitize = target->options.sanitize};
     for (int i = 0; i < kernel->arrays.count; i++) {
         launch.arrays[i].data = call->arrays[i].as.data;
         memcpy(launch.arrays[i].strides, call->arrays[i].strides, sizeof launch.arrays[i].strides);

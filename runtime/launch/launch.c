@@ -6,35 +6,13 @@
 #include "runtime/kernel/last_call.h"
 #include "runtime/tune/records.h"
 
-static tilec_status bind_and_compile(Call *call, const Configuration *configuration,
-                                     const Variant **variant) {
-    TRY(call_bind(call, configuration));
-    return call->grid[0] ? find_variant(call, variant) : TILEC_OK;
-}
-
-tilec_status resolve_call(Call *call, const Configuration *configuration, const Variant **variant) {
-    *variant = NULL;
-    TRY(call_bind(call, configuration));
-    if (!call->target->gpu || !call->grid[0])
-        return TILEC_OK;
-    Tuning *tuning;
-    TRY(find_tuning(call, &tuning));
-    if (!tuning)
-        return find_variant(call, variant);
-    tilec_status status = bind_and_compile(call, tuning->configuration, variant);
-    if (status != TILEC_ERROR_ARGUMENT && status != TILEC_ERROR_PROGRAM)
-        return status;
-    // What won for one shape need not fit another of its class.
-    tuning->unfit = true;
-    return bind_and_compile(call, configuration, variant);
-}
-
 static tilec_status fill_and_run(const Call *call, const Variant *variant, tilec_stream stream) {
     for (uint64_t rest = call->instance->filled; rest; rest &= rest - 1) {
         int index = __builtin_ctzll(rest);
         TRY(fill_array(stream, &call->arrays[index], call->fills[index]));
     }
-    if (!call->grid[0])
+    // An empty grid leaves outputs unwritten, which the sanitizer reports.
+    if (!call->grid[0] && !call->target->options.sanitize)
         return TILEC_OK;
     return stream == TILEC_CPU ? launch_on_cpu(call) : launch_on_gpu(call, variant, stream);
 }

@@ -9,7 +9,7 @@ import pytest
 
 from harness import BUILD, ROOT, real_environment, run_cli
 
-COMMANDS = ["check", "compile", "explain", "run", "bench", "tune"]
+COMMANDS = ["check", "compile", "explain", "run", "bench", "tune", "prepare"]
 
 
 @pytest.mark.parametrize("words", ["--help", "-h", "help"])
