@@ -18,6 +18,7 @@ static const Command COMMANDS[] = {
     {BENCH, "bench", "FILE NAME=VALUE...", "measure median time, GB/s and TFLOP/s on the GPU", bench_command},
     {TUNE, "tune", "FILE NAME=VALUE...", "search the @tune space, and remember the winner", tune_command},
     {PREPARE, "prepare", "FILE", "fill the cache for ranges of extents, with no GPU", prepare_command},
+    {LSP, "lsp", "", "serve an editor on standard input and output", lsp_command},
     {0},
 };
 
@@ -54,8 +55,8 @@ void print_help(const Command *command) {
         print_overview();
         return;
     }
-    printf("usage: tilec %s %s [OPTION]...\n\nUse it to %s.\n", command->name, command->operands,
-           command->summary);
+    printf("usage: tilec %s %s%s[OPTION]...\n\nUse it to %s.\n", command->name, command->operands,
+           *command->operands ? " " : "", command->summary);
     if (takes_arguments(command))
         puts("A value is a number, true, false or a .npy file. An input array that is left out is filled "
              "with\n"
@@ -74,7 +75,8 @@ static bool choose_command(CommandLine *line, const char *word) {
         }
     return complain(
         "tilec",
-        "unknown command '%s'; the commands are check, compile, explain, run, bench, tune and prepare", word);
+        "unknown command '%s'; the commands are check, compile, explain, run, bench, tune, prepare and lsp",
+        word);
 }
 
 // Accepts "--name", "--name=VALUE", "-n" and "-nVALUE".
@@ -119,6 +121,8 @@ static bool parse_operand(CommandLine *line, char *word) {
         if (strcmp(word, "help") != 0)
             return choose_command(line, word);
         line->help = true;
+    } else if (!*line->command->operands) {
+        return complain("tilec", "%s takes no file, so '%s' is too much", line->command->name, word);
     } else if (!line->file) {
         line->file = word;
     } else if (!takes_arguments(line->command)) {
@@ -153,7 +157,7 @@ static bool is_complete(const CommandLine *line) {
         return true;
     if (!line->command)
         return complain("tilec", "no command was given");
-    if (!line->file)
+    if (!line->file && *line->command->operands)
         return complain("tilec", "%s needs a .tile file", line->command->name);
     if (line->options.dump_after && line->format != TILEC_EMIT_IR)
         return complain("tilec", "--dump-after needs --emit ir");

@@ -15,6 +15,7 @@ typedef enum CommandId {
     BENCH = 16,
     TUNE = 32,
     PREPARE = 64,
+    LSP = 128,
 } CommandId;
 
 typedef struct Assignment {
@@ -33,7 +34,7 @@ typedef struct CommandLine CommandLine;
 typedef struct Command {
     CommandId id;
     const char *name, *operands, *summary;
-    bool (*run)(const CommandLine *line, tilec_module *module);
+    bool (*run)(const CommandLine *line, tilec_module *module); // with no module if it has no operands
 } Command;
 
 struct CommandLine {

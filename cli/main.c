@@ -17,6 +17,8 @@ static bool obey(const CommandLine *line) {
         printf("tilec %s\n", tilec_version());
         return true;
     }
+    if (!line->file)
+        return line->command->run(line, NULL);
     tilec_module *module = NULL;
     bool ok = succeeded(tilec_module_load_importing(line->file, line->import_folders,
                                                     line->import_folder_count, &module),

@@ -144,6 +144,11 @@ static bool read_seed(CommandLine *line, char *value) {
     return read_whole_number(value, UINT64_MAX, &line->seed);
 }
 
+static bool read_nothing(CommandLine *line, char *value) {
+    (void)line, (void)value;
+    return true;
+}
+
 #define SWITCH(function, field)                                                                              \
     static bool function(CommandLine *line, char *value) {                                                   \
         (void)value;                                                                                         \
@@ -169,12 +174,14 @@ enum {
 
 const Option OPTIONS[] = {
     {"-k", "NAME", EVERY, read_kernel, "the kernel, when the file has several"},
-    {"-D", "NAME=VALUE", EVERY & ~SHIPPING, read_constant, "sets a constant, a type variable or an extent"},
+    {"-D", "NAME=VALUE", (EVERY & ~SHIPPING) | LSP, read_constant,
+     "sets a constant, a type variable or an extent"},
     {"-D", "NAME=VALUE|FIRST..LAST", SHIPPING, read_constant,
      "sets a constant, a type variable or an extent; a range is for prepare and --emit c"},
-    {"-I", "FOLDER", EVERY, read_import_folder, "also looks there for imports"},
+    {"-I", "FOLDER", EVERY | LSP, read_import_folder, "also looks there for imports"},
     {"--hint", "NAME=VALUE", EVERY, read_hint, "overrides warps, stages, cluster, occupancy, split or copy"},
-    {"--arch", "sm_80|sm_90a|...", EVERY, read_arch, "sm_80 or later; default: the GPU present, else sm_90a"},
+    {"--arch", "sm_80|sm_90a|...", EVERY | LSP, read_arch,
+     "sm_80 or later; default: the GPU present, else sm_90a"},
     {"--align", "1|2|4|8|16|...", COMPILE | EXPLAIN, read_alignment,
      "the bytes that divide each base and row pitch; default: contiguous arrays"},
     {"--emit", "cuda|ir|ptx|cubin|c|ptxas-log", COMPILE, read_format, "what to write; default: cuda"},
@@ -197,5 +204,6 @@ const Option OPTIONS[] = {
      "lets the kernel start while the previous one finishes"},
     {"-w", NULL, EVERY, read_silence, "prints no warnings"},
     {"-Werror", NULL, EVERY, read_werror, "makes warnings errors"},
+    {"--stdio", NULL, LSP, read_nothing, "changes nothing; some editors add it"},
     {0},
 };

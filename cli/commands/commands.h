@@ -11,5 +11,6 @@ bool run_command(const CommandLine *line, tilec_module *module);
 bool bench_command(const CommandLine *line, tilec_module *module);
 bool tune_command(const CommandLine *line, tilec_module *module);
 bool prepare_command(const CommandLine *line, tilec_module *module);
+bool lsp_command(const CommandLine *line, tilec_module *no_module);
 
 #endif
