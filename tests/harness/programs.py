@@ -57,17 +57,18 @@ def run_cli(*arguments, **options):
     return run_program(BUILD / "tilec", *arguments, **options)
 
 
-def _run_cli_on(source, command, *flags):
+def _run_cli_on(source, command, *flags, env=None):
     if isinstance(source, Path):
-        return run_cli(command, source, *flags).stdout
+        return run_cli(command, source, *flags, env=env).stdout
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test.tile").write_text(source)
-        return run_cli(command, "test.tile", *flags, cwd=folder).stdout
+        return run_cli(command, "test.tile", *flags, cwd=folder, env=env).stdout
 
 
-def explain(source, *flags):
-    """The report of `tilec explain --json` for source text or a Path."""
-    return json.loads(_run_cli_on(source, "explain", "--json", *flags))
+def explain(source, *flags, ptxas=False):
+    """The report of `tilec explain --json` for source text or a Path. ptxas's part takes a compilation."""
+    env = real_environment() if ptxas else real_environment(TILEC_COMPILE="never")
+    return json.loads(_run_cli_on(source, "explain", "--json", *flags, env=env))
 
 
 def emit(source, form, *flags):
