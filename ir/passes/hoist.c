@@ -15,6 +15,7 @@ typedef struct Hoister {
     Kernel *kernel;
     Placement *placements; // by id
     OpList loops;          // around the operation at hand, outermost first
+    OpList waiting;        // to move once their operands have
 } Hoister;
 
 static Placement *placement(const Hoister *hoister, const Value *value) {
@@ -57,15 +58,29 @@ static bool is_tile_worth_hoisting(const Hoister *hoister, const Op *op) {
     return opcode_has(op->code, OP_ELEMENTWISE) && !widens && reads_data(hoister, op);
 }
 
-// Takes along the operands that were not worth moving for their own sake.
-static void move_out(Hoister *hoister, Op *op, int depth) {
+static Op *operand_left_behind(const Hoister *hoister, const Op *op, int depth) {
     for (int i = 0; i < op->operands.count; i++)
         if (operand(op, i) && placement(hoister, operand(op, i))->depth > depth)
-            move_out(hoister, operand(op, i)->op, depth);
+            return operand(op, i)->op;
+    return NULL;
+}
+
+// Takes along the operands that were not worth moving for their own sake, of which there may be a long chain.
+static void move_out(Hoister *hoister, Op *op, int depth) {
+    OpList *waiting = &hoister->waiting;
     Cursor outside = cursor_before(hoister->kernel, hoister->loops.items[depth]);
-    place_op(&outside, op);
-    for (int i = 0; i < op->results.count; i++)
-        placement(hoister, result(op, i))->depth = depth;
+    while (op) {
+        Op *input = operand_left_behind(hoister, op, depth);
+        if (input) {
+            VEC_PUSH(kernel_arena(hoister->kernel), waiting, op);
+            op = input;
+            continue;
+        }
+        place_op(&outside, op);
+        for (int i = 0; i < op->results.count; i++)
+            placement(hoister, result(op, i))->depth = depth;
+        op = waiting->count ? waiting->items[--waiting->count] : NULL;
+    }
 }
 
 static void pin(const Hoister *hoister, ValueList values) {
@@ -107,6 +122,7 @@ static void hoist_in_region(Hoister *hoister, Region *region, int floor) {
 }
 
 void hoist_invariants(Kernel *kernel) {
-    Hoister hoister = {kernel, ARENA_ARRAY(kernel_arena(kernel), Placement, kernel->value_count), {0}};
+    Hoister hoister = {.kernel = kernel,
+                       .placements = ARENA_ARRAY(kernel_arena(kernel), Placement, kernel->value_count)};
     hoist_in_region(&hoister, kernel->body, 0);
 }

@@ -148,3 +148,25 @@ def test_scan_order(device, hints):
         "states(b, true)": np.float32([49, 24, 11, 4]),
     }
     check_tiles(device, expected, prelude, hints, b=np.float32([1, 2, 3, 4]))
+
+
+@pytest.mark.parametrize("divisor", [1e-310, 3.0, 1e308])
+def test_fast_math_leaves_f64_division_alone(check, divisor):
+    source = """@fast_math
+    kernel k(x: f64[N], d: f64) -> (y: f64[2, N]) grid 1 {
+        let t = load(x, [0], [256]);
+        store(y[0], [0], t / d);
+        store(y[1], [0], t / 49);
+    }"""
+    check(source, np.arange(200) / 200 * divisor, divisor)
+
+
+@pytest.mark.parametrize("decay", ["d", "exp(d)", "exp(d - maximum(-d, 0))"])
+def test_fast_math_keeps_an_infinite_decay(check, decay):
+    source = f"""@fast_math
+    kernel k(x: f32[M, N], d: f32) -> (y: f32[1]) grid 1 {{
+        var c = 1.0;
+        for i in 0..M {{ c = c * {decay} + sum(load(x[i], [0], [1024])); }}
+        store(y, [0], c);
+    }}"""
+    check(source, np.float32([[1, -1] * 512] * 2), np.inf)

@@ -86,3 +86,20 @@ def test_an_error_tells_where_a_type_came_from(tmp_path):
     np.save(tmp_path / "a.npy", np.zeros(4))
     errors = run_cli("run", "k.tile", "a=a.npy", "--device", "cpu", cwd=tmp_path, status=1).stderr
     assert "T = f64, from a.npy; -D T=f32 converts it" in errors
+
+
+def test_unset_choices_take_the_first_combination_that_meets_the_requirements(cpu):
+    source = """
+    kernel k(x: f32[N]) -> (y: i64[2]) const A in [1, 2, 4], B in [8, 16] requires A * B >= N grid 1 {
+        store(y, [0], A);
+        store(y, [1], B);
+    }"""
+    for count, settings, expected in (
+        (8, {}, [1, 8]),
+        (9, {}, [1, 16]),
+        (30, {}, [2, 16]),
+        (30, {"B": 9}, [4, 9]),
+    ):
+        assert cpu.run(source, floats(count), **settings).tolist() == expected
+    with pytest.raises(TilecError, match=r"requires A \* B >= N"):
+        cpu.run(source, floats(65))

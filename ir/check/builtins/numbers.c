@@ -1,4 +1,6 @@
 // The built-ins for number formats and rounding.
+#include "ir/check/builtins/numbers.h"
+
 #include "ir/arithmetic/arithmetic.h"
 #include "ir/check/builtins/builtin.h"
 #include "ir/check/terms/convert.h"
@@ -116,13 +118,14 @@ static Term build_copysign(Builder *builder, const Call *call) {
 
 typedef enum Format { FORMAT_I4, FORMAT_U4, FORMAT_E2M1 } Format;
 
+const char *const FORMAT_NAMES[] = {"i4", "u4", "f4e2m1", NULL};
+
 enum { NIBBLE_BITS = 4, NIBBLE_MASK = 15, I4_BIAS = 8 };
 
 static Format format_option(Builder *builder, const Call *call) {
-    static const char *const NAMES[] = {"i4", "u4", "f4e2m1", NULL};
     if (!call->options[OPTION_FORMAT])
         reject(builder, "'%s' needs 'format = i4', 'format = u4' or 'format = f4e2m1'", call->builtin.name);
-    return (Format)word_option(builder, call, OPTION_FORMAT, NAMES, 0);
+    return (Format)word_option(builder, call, OPTION_FORMAT, FORMAT_NAMES, 0);
 }
 
 // With their sign bits flipped, signed codes are unsigned ones with a bias. A float takes that off two at a

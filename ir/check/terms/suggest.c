@@ -2,11 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "ir/type.h"
 #include "support/bits.h"
 
-enum { LONGEST_COMPARED = 32 };
+enum { LONGEST_COMPARED = 32, LONG_NAME = 6 };
 
 static int fold_case(char c) {
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
@@ -31,7 +32,41 @@ static int edit_distance(const char *a, int a_length, const char *b, int b_lengt
     return table[a_length][b_length];
 }
 
+static bool are_neighbouring_keys(char a, char b) {
+    static const char KEYS[] = "qwertyuiop asdfghjkl zxcvbnm";
+    const char *key = a ? strchr(KEYS, a) : NULL;
+    return key && b && (key[1] == b || (key > KEYS && key[-1] == b));
+}
+
+// Whether `longer` is `shorter` with a letter too many at `at`: a doubled one, or one inside a long name.
+static bool has_extra_letter(const char *longer, const char *shorter, size_t at) {
+    if (!longer[at] || strcasecmp(longer + at + 1, shorter + at) != 0 ||
+        (longer[at] >= '0' && longer[at] <= '9'))
+        return false;
+    return at && (longer[at] == longer[at - 1] || (longer[at + 1] && strlen(longer) >= LONG_NAME));
+}
+
+// Functions and types one edit apart often differ in meaning, as `acosh` and `cosh` do, or `i4` and `i8`. So
+// only slips of the hand count, and C's suffix for `float`.
+static bool is_slip(const char *typed, const char *name) {
+    size_t at = 0;
+    while (typed[at] && fold_case(typed[at]) == fold_case(name[at]))
+        at++;
+    if (!name[at] && (!typed[at] || !strcmp(typed + at, "f")))
+        return true;
+    if (has_extra_letter(typed, name, at) || has_extra_letter(name, typed, at))
+        return true;
+    if (!typed[at] || !name[at])
+        return false;
+    if (typed[at] == name[at + 1] && typed[at + 1] == name[at])
+        return !strcasecmp(typed + at + 2, name + at + 2);
+    return at && strlen(name) >= LONG_NAME && are_neighbouring_keys(typed[at], name[at]) &&
+           !strcasecmp(typed + at + 1, name + at + 1);
+}
+
 void consider_name(Suggestion *suggestion, const char *candidate) {
+    if (suggestion->only_slips && !is_slip(suggestion->wanted, candidate))
+        return;
     int wanted_length = (int)strlen(suggestion->wanted), length = (int)strlen(candidate);
     int allowed =
         suggestion->best ? suggestion->distance - 1 : min_int(max_int(wanted_length, length) / 3, 3);
@@ -52,7 +87,8 @@ void consider_table(Suggestion *suggestion, const NameTable *table) {
 
 void consider_dtypes(Suggestion *suggestion) {
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
-        consider_name(suggestion, dtype_name((DType)dtype));
+        if (is_slip(suggestion->wanted, dtype_name((DType)dtype)))
+            consider_name(suggestion, dtype_name((DType)dtype));
 }
 
 const char *suggestion_text(Arena *arena, const Suggestion *suggestion) {
@@ -77,6 +113,7 @@ static const Habit VALUE_HABITS[] = {
     {" tfloat32 ", "tf32"},
     {" float8_e4m3fn float8e4nv fp8 ", "f8e4m3"},
     {" float8_e5m2 float8e5 ", "f8e5m2"},
+    {" float8_e8m0fnu e8m0 ", "f8e8m0"},
     {" int1 bool_ ", "bool"},
     {" int8 int8_t char ", "i8"},
     {" int16 int16_t short ", "i16"},
@@ -98,15 +135,26 @@ static const Habit FUNCTION_HABITS[] = {
     {" trans ", "transpose"},
     {" next_power_of_2 ", "next_pow2"},
     {" ceil_div ceildiv ", "cdiv"},
-    {" concatenate concat join ", "cat"},
+    {" concatenate concat ", "cat"},
     {" broadcast_to ", "broadcast"},
     {" expand_dims unsqueeze ", "t[:, none]"},
     {" view flatten ravel squeeze ", "reshape"},
-    {" astype to cast ", "x as T"},
+    {" astype to ", "x as T"},
+    {" arcsin asinf ", "asin"},
+    {" arccos acosf ", "acos"},
+    {" arctan atanf ", "atan"},
+    {" fix truncf ", "trunc"},
+    {" take_along_axis take_along_dim ", "take"},
+    {" bincount ", "histogram"},
+    {" div_rn ", "divide(a, b)"},
+    {" sqrt_rn ", "sqrt(x, rounding = nearest)"},
+    {" mean ", "sum(t) / n"},
+    {" square ", "x * x"},
+    {" relu ", "maximum(x, 0)"},
+    {" reciprocal rcp ", "1.0 / x"},
+    {" remainder mod ", "a % b"},
     {" clip ", "clamp"},
     {" select ", "where"},
-    {" fmax fmaxf ", "maximum"},
-    {" fmin fminf ", "minimum"},
     {" amax ", "max"},
     {" amin ", "min"},
     {" fabs fabsf ", "abs"},
@@ -116,7 +164,7 @@ static const Habit FUNCTION_HABITS[] = {
     {" umulhi ", "mul_hi"},
     {" len size ", "shape(x, axis)"},
     {" range iota ", "arange"},
-    {" zeros_like empty ", "zeros([..], T)"},
+    {" zeros_like zero ", "zeros([..], T)"},
     {" associative_scan ", "scan"},
     {" rand ", "random"},
     {" printf device_print ", "print"},
@@ -146,6 +194,8 @@ const char *value_habit(Arena *arena, const char *name) {
 }
 
 const char *function_habit(Arena *arena, const char *name) {
+    if (strstr(" fmax fmaxf fmin fminf ", arena_printf(arena, " %s ", name)))
+        return "; there are 'maximum' and 'minimum', but in those NaN wins";
     return find_habit(arena, FUNCTION_HABITS, COUNT_OF(FUNCTION_HABITS), name);
 }
 

@@ -8,6 +8,7 @@
 typedef struct Suggestion {
     const char *wanted, *best;
     int distance;
+    bool only_slips; // for functions, whose near namesakes mean something else
 } Suggestion;
 
 void consider_name(Suggestion *suggestion, const char *candidate);

@@ -186,7 +186,7 @@ static const char *advice_on_function(Builder *builder, const char *name) {
     const char *habit = function_habit(builder->arena, name);
     if (habit)
         return habit;
-    Suggestion suggestion = {.wanted = name};
+    Suggestion suggestion = {.wanted = name, .only_slips = true};
     consider_table(&suggestion, &builder->module->helpers_by_name);
     consider_builtins(&suggestion);
     return suggestion_text(builder->arena, &suggestion);

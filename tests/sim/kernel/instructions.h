@@ -58,8 +58,9 @@ template <class T> __UNCHECKED void load_relaxed(T &value, const void *at) {
     value = *(const T *)at;
 }
 
-template <class T> void store_relaxed(void *at, T value) {
-    atomicExch((T *)at, value);
+template <class T> __UNCHECKED void store_relaxed(void *at, T value) {
+    begin_atomic_store(__SITE, at, sizeof value);
+    *(T *)at = value;
 }
 
 // Each is a template, so that a kernel pays to compile only those that it uses.
@@ -114,10 +115,10 @@ template <class T> void mov_b32(T &d, u16 low, u16 high) {
     d = __builtin_bit_cast(T, u32(high) << 16 | low);
 }
 
-// Memory is sequentially consistent here.
+// Barriers order a block's own accesses, so a fence of that scope has nothing to add.
 inline void fence_acq_rel_cta() {}
-inline void fence_acq_rel_gpu() {}
-inline void fence_acq_rel_sys() {}
+__MEANS(fence_acq_rel_gpu, fence_global)
+__MEANS(fence_acq_rel_sys, fence_global)
 
 #if __CUDA_ARCH__ >= 890
 __COMPUTES(cvt_rn_satfinite_e4m3x2_f32, pack_pair(Element::f8e4m3, 8, a, b), float a, float b)
