@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ir/check/builtins/builtin.h"
+#include "ir/check/builtins/numbers.h"
 #include "ir/check/hints.h"
 #include "lsp/answers.h"
 #include "lsp/manual.h"
@@ -105,8 +106,11 @@ static void add_options(Completion *completion, int call) {
 
 // The words that an option such as `copy` takes, or NULL if it takes an expression.
 static const char *const *words_of_option(const char *name) {
-    static const char *const *const WORDS[OPTION_COUNT] = {
-        [OPTION_COPY] = COPY_HINT_NAMES, [OPTION_ORDER] = ORDER_NAMES, [OPTION_SCOPE] = SCOPE_NAMES};
+    static const char *const *const WORDS[OPTION_COUNT] = {[OPTION_COPY] = COPY_HINT_NAMES,
+                                                           [OPTION_ORDER] = ORDER_NAMES,
+                                                           [OPTION_SCOPE] = SCOPE_NAMES,
+                                                           [OPTION_ROUNDING] = ROUNDING_NAMES,
+                                                           [OPTION_FORMAT] = FORMAT_NAMES};
     for (int option = FIRST_WORD_OPTION; option < OPTION_COUNT; option++)
         if (!strcmp(option_name((Option)option), name))
             return WORDS[option];

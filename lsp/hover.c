@@ -8,6 +8,7 @@
 #include "lsp/lowering.h"
 #include "lsp/manual.h"
 #include "lsp/types.h"
+#include "support/utf8.h"
 
 typedef struct Hover {
     Text code, prose;
@@ -41,6 +42,7 @@ static void add_comment(Hover *hover, const Definition *definition) {
     const char *cursor =
         file->source->text + (first ? tokens[first - 1].offset + tokens[first - 1].bytes : 0);
     const char *end = file->source->text + tokens[first].offset;
+    cursor = skip_byte_order_mark(cursor, end);
     Text comment = {.arena = hover->code.arena};
     for (bool is_own_line = !first; cursor < end; is_own_line = true) {
         const char *start = cursor + strspn(cursor, " \t");

@@ -72,12 +72,12 @@ static const char *entry_text(Arena *arena, const json_t *entry) {
                         reason);
 }
 
-// Unrolling repeats an entry.
-static void list_entries(Text *text, const json_t *entries, const Query *query, SourcePos pos) {
+// Only a place in an imported file names its file. Unrolling repeats an entry.
+static void list_entries(Text *text, const json_t *entries, SourcePos pos) {
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i);
         if (integer_at(entry, "line") != pos.line || integer_at(entry, "column") != pos.column ||
-            strcmp(string_at(entry, "file"), query->document->source.name) != 0)
+            json_object_get(entry, "file"))
             continue;
         const char *line = entry_text(text->arena, entry);
         if (!strstr(text_string(text), line))
@@ -89,8 +89,8 @@ static void describe_in_kernel(Text *text, const Query *query, int token, tilec_
     Text assumed = {.arena = query->arena}, entries = {.arena = query->arena};
     json_t *report = explain(kernel, query->workspace->settings, &assumed);
     SourcePos pos = query->outline->tokens.items[token].pos;
-    list_entries(&entries, json_object_get(report, "loads"), query, pos);
-    list_entries(&entries, json_object_get(report, "mmas"), query, pos);
+    list_entries(&entries, json_object_get(report, "loads"), pos);
+    list_entries(&entries, json_object_get(report, "mmas"), pos);
     if (entries.length)
         text_printf(text, "In `%s` for `%s`%s%s:\n\n%s\n", tilec_kernel_name(kernel),
                     string_at(report, "arch"), assumed.length ? ", assuming " : "", text_string(&assumed),

@@ -37,7 +37,11 @@ static long read_headers(void) {
     char *line = NULL;
     size_t capacity = 0;
     long length = -1;
-    while (getline(&line, &capacity, stdin) > 0 && line[strspn(line, "\r")] != '\n') {
+    for (bool started = false; getline(&line, &capacity, stdin) > 0;) {
+        bool is_blank = line[strspn(line, "\r")] == '\n';
+        if (is_blank && started)
+            break;
+        started = !is_blank;
         const char *header = strcasestr(line, HEADER);
         if (header)
             length = strtol(header + strlen(HEADER), NULL, 10);
