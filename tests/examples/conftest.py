@@ -1,6 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from ml_dtypes import bfloat16
+
+
+@pytest.fixture
+def device(device):
+    """On the CPU, an example must also pass the sanitizer."""
+    return replace(device, sanitize=device.kind == "cpu")
 
 
 @pytest.fixture

@@ -35,7 +35,9 @@ def test_window_attention(device, normal, window):
 def test_varlen_attention(device, normal):
     q, k, v = normal(300, 2, 64), normal(300, 1, 64), normal(300, 1, 64)
     k[:3] = v[:3] = k[290:] = v[290:] = np.nan
-    o = device.run(example_file("varlen_attention"), q, k, v, np.int32([3, 4, 4, 263, 290]), 259)
+    # Rows outside every sequence stay unwritten.
+    bounds, options = np.int32([3, 4, 4, 263, 290]), {"sanitize": False}
+    o = device.run(example_file("varlen_attention"), q, k, v, bounds, 259, options=options)
     for lo, hi in (3, 4), (4, 263), (263, 290):
         sequence = (x[lo:hi].transpose(1, 0, 2) for x in (q, k, v))
         assert_close(o[lo:hi].transpose(1, 0, 2), attention(*sequence))

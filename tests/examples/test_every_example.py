@@ -16,11 +16,7 @@ each_file = pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 @each_file
 def test_it_has_a_test_on_every_device(path):
     """The `device` fixture keeps at least one case on each simulated target."""
-    names = [
-        "semantics.test_core_examples",
-        *(f"examples.{x.stem}" for x in Path(__file__).parent.glob("test_*.py")),
-    ]
-    modules = map(importlib.import_module, names)
+    modules = [importlib.import_module(f"examples.{x.stem}") for x in Path(__file__).parent.glob("test_*.py")]
     (test,) = [found for module in modules if (found := getattr(module, f"test_{path.stem}", None))]
     assert "device" in inspect.signature(test).parameters
     assert not {"devices", "gpu", "skip"} & {mark.name for mark in getattr(test, "pytestmark", [])}

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from ml_dtypes import bfloat16, float8_e4m3fn
+from ml_dtypes import bfloat16, float8_e4m3fn, float8_e8m0fnu
 
 from examples.references import assert_close, exact
 from harness import example_file
@@ -17,6 +17,12 @@ def test_linear(device, normal):
     y = np.inner(*exact(x, weight)) + bias.astype(np.float64)
     gelu = y / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (y + 0.044715 * y**3)))
     assert_close(device.run(example_file("linear"), x, weight, bias), gelu)
+
+
+def test_linear_without_a_bias(cpu, normal):
+    x, weight = normal(5, 40), normal(24, 40)
+    unbiased = cpu.run(example_file("linear"), x, weight, np.zeros(24, bfloat16))
+    np.testing.assert_array_equal(cpu.run(example_file("linear"), x, weight), unbiased)
 
 
 def test_batched_matmul(device, normal):
@@ -102,7 +108,9 @@ def test_mxfp4_gemm(device, normal, rng):
     scales = rng.integers(120, 130, (70, 13), dtype=np.uint8)
     sizes = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])
     weight = np.concatenate([sizes, -sizes])[codes] * np.exp2(scales - 127.0).repeat(32, 1)
-    y = device.run(example_file("mxfp4_gemm"), x, codes[:, 0::2] | codes[:, 1::2] << 4, scales)
+    y = device.run(
+        example_file("mxfp4_gemm"), x, codes[:, 0::2] | codes[:, 1::2] << 4, scales.view(float8_e8m0fnu)
+    )
     assert_close(y, x.astype(np.float64) @ weight.T)
 
 

@@ -25,6 +25,7 @@ def _module(source):
 class Device:
     kind: str  # "cpu", "sim" or "cuda"
     arch: str | None = None
+    sanitize: bool = False
 
     def __str__(self):
         return f"{self.kind}-{self.arch}" if self.arch else self.kind
@@ -34,7 +35,8 @@ class Device:
         module = _module(source)
         if name is None:
             (name,) = module
-        return module[name].with_hints(**hints or {}).with_options(arch=self.arch, **options or {})
+        options = {"sanitize": self.sanitize} | (options or {})
+        return module[name].with_hints(**hints or {}).with_options(arch=self.arch, **options)
 
     def run(self, source, /, *args, kernel=None, hints=None, options=None, **named):
         """Launches a kernel as a call from Python would, waits, and copies every array back.

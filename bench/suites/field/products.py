@@ -49,7 +49,12 @@ def mxfp4(shape: Shape) -> Race:
         values = torch.cat([sizes, -sizes])[torch.stack([packed & 15, packed >> 4], -1).int()]
         return x.float() @ values.view(n, -1, 32).mul_((scales.float() - 127).exp2()[..., None]).view(n, k).T
 
-    ours = Call("gemm/mxfp4_gemm", (x, packed, scales), {"y": y}, alternatives=("TN=64", "TK=256"))
+    ours = Call(
+        "gemm/mxfp4_gemm",
+        (x, packed, scales.view(torch.float8_e8m0fnu)),
+        {"y": y},
+        alternatives=("TN=64", "TK=256"),
+    )
     peers = [triton_peer(triton_scaled.mxfp4(x, packed, scales, y))]
     return race(ours, peers, expected, size_in_bytes(x, packed, scales, y))
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from examples.references import softmax
 from harness import aligned, example
 from oracle import DTYPES, assert_equal, last_place, small_integers
 
@@ -29,11 +30,6 @@ def assert_close(actual, truth, name, absolute):
     assert (excess <= 0).all(), (
         f"{(~(excess <= 0)).sum()} wrong; at {worst}: {actual[worst]}, not {truth[worst]}"
     )
-
-
-def softmax(x):
-    e = np.exp(x - x.max(-1, keepdims=True))
-    return e / e.sum(-1, keepdims=True)
 
 
 @pytest.mark.sim_every(4)
