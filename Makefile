@@ -258,7 +258,8 @@ format: ## reformat the C and Python sources
 
 PORTABLE := $(BUILD)/portable
 SOURCE_SUM = find Makefile $(SOURCE_FOLDERS) -type f \( -name Makefile -o -name '*.[chly]' -o -name '*.cuh' \
-	-o -name llama.tile -o -name top_p.tile -o -path 'python/tilec/*.py' \) | LC_ALL=C sort | xargs cat | cksum
+	-o -name '*.def' -o -name '*.in' -o -name llama.tile -o -name top_p.tile \
+	-o -path 'python/tilec/*.py' \) | LC_ALL=C sort | xargs cat | cksum
 GPU_PYTHON ?= $(if $(shell $(PYTHON) -c 'import xdist' 2>&1),$(TOOLS)/python,$(PYTHON))
 WITH_PORTABLE = TILEC_BUILD=$(PORTABLE) PYTHONPATH=$(CURDIR)/$(PORTABLE)/python$${PYTHONPATH:+:$$PYTHONPATH} \
 	LD_LIBRARY_PATH=$(CURDIR)/$(PORTABLE)/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}

@@ -52,12 +52,16 @@ static const Spelling SPELLINGS[OP_COUNT] = {
     [OP_FLOOR] = {.any = "$0", .when_float = "floor($0)"},
     [OP_CEIL] = {.any = "$0", .when_float = "ceil($0)"},
     [OP_ROUND] = {.any = "$0", .when_float = "nearbyint($0)"},
+    [OP_TRUNC] = {.any = "$0", .when_float = "trunc($0)"},
     [OP_SQRT] = {.any = "sqrt($0)"},
     [OP_RSQRT] = {.any = "1 / sqrt($0)"},
     [OP_EXP] = {.any = "exp($0)"},
     [OP_EXP2] = {.any = "exp2($0)"},
     [OP_LOG] = {.any = "log($0)"},
     [OP_LOG2] = {.any = "log2($0)"},
+    [OP_LOG10] = {.any = "log10($0)"},
+    [OP_CBRT] = {.any = "cbrt($0)"},
+    [OP_HYPOT] = {.any = "hypot($0, $1)"},
     [OP_POW] = {.any = "pow($0, $1)"},
 };
 
@@ -259,26 +263,37 @@ static void write_assertion(Printer *printer, const Op *op) {
     Text message = {.arena = printer->text->arena};
     write_quoted(&message,
                  arena_printf(message.arena, "%s:%d: the arguments break this: %s",
-                              printer->kernel->compilation->source->name, op->pos.line,
+                              source_of(printer->kernel->compilation, op->pos)->name, op->pos.line,
                               op->message ? op->message : "a condition of the signature"),
                  false);
     line(printer, "if (!%s)", name_of(printer, operand(op, 0)));
     line(printer, "    return %s;", text_string(&message));
 }
 
-static void write_region(Printer *printer, const Region *region) {
-    FOR_EACH_OP (op, region) {
-        if (op->code == OP_IF || op->code == OP_FOR || op->code == OP_LOOP)
-            write_control(printer, op);
-        else if (op->code == OP_ASSERT)
-            write_assertion(printer, op);
-        else if (op->code != OP_YIELD && op->results.count != 1)
-            refuse(printer, op);
-        else if (op->code != OP_YIELD)
-            define(printer, result(op, 0), expression(printer, op));
-    }
+static void write_op(Printer *printer, const Op *op) {
+    if (op->code == OP_IF || op->code == OP_FOR || op->code == OP_LOOP)
+        write_control(printer, op);
+    else if (op->code == OP_ASSERT)
+        write_assertion(printer, op);
+    else if (op->code != OP_YIELD && op->results.count != 1)
+        refuse(printer, op);
+    else if (op->code != OP_YIELD)
+        define(printer, result(op, 0), expression(printer, op));
 }
 
-void write_host_code(Text *text, const Kernel *kernel) {
-    write_region(&(Printer){text, kernel, 1}, kernel->launch);
+static void write_region(Printer *printer, const Region *region) {
+    FOR_EACH_OP (op, region)
+        write_op(printer, op);
+}
+
+void write_host_code(Text *text, const Kernel *kernel, const char *after_guards) {
+    Printer printer = {text, kernel, 1};
+    const Op *op = kernel->launch->first;
+    for (int guards = kernel->guard_count; guards > 0; op = op->next) {
+        write_op(&printer, op);
+        guards -= op->code == OP_ASSERT;
+    }
+    line(&printer, "%s", after_guards);
+    for (; op; op = op->next)
+        write_op(&printer, op);
 }

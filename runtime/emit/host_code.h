@@ -11,8 +11,9 @@ const char *host_type(DType dtype);
 // suffix, so that none can be a keyword or a macro.
 const char *host_value(Arena *arena, const Kernel *kernel, const Value *value);
 
-// Statements for all but the region's yield. A failed assertion returns its message.
-void write_host_code(Text *text, const Kernel *kernel);
+// Statements for all but the region's yield. A failed assertion returns its message. The statement
+// `after_guards` follows the assertions that the arguments call for this kernel's constants.
+void write_host_code(Text *text, const Kernel *kernel, const char *after_guards);
 
 // Defines the functions that `code` calls.
 void write_host_helpers(Text *text, const char *code);

@@ -1,9 +1,10 @@
-// Writes a kernel as a C file and a header that need only the CUDA driver.
-#include <ctype.h>
+// Writes the variants of a kernel as a C file and a header that need only the CUDA driver.
+#include "runtime/emit/launcher.h"
 
-#include "runtime/emit/emit.h"
+#include <ctype.h>
+#include <inttypes.h>
+
 #include "runtime/emit/host_code.h"
-#include "runtime/launch/launch.h"
 #include "runtime/launch/tensor_map.h"
 
 static const char SUPPORT[] =
@@ -12,396 +13,280 @@ static const char SUPPORT[] =
 
 enum { CUBIN_BYTES_A_LINE = 24 };
 
-typedef struct Launcher {
-    Text *text;
-    Arena *arena;
-    const Call *call;
-    const Kernel *kernel;
-    const Program *program;
-    const CodegenOptions *options;
-    const char *header, *prefix;
-} Launcher;
+// Variants with the same CUDA C have one binary, which takes its number from the first.
+static int cubin_number(const Shipment *shipment, int variant) {
+    int first = 0;
+    while (shipment->variants[first] != shipment->variants[variant]->twin)
+        first++;
+    return first;
+}
 
-#define PUT(launcher, ...) text_printf((launcher)->text, __VA_ARGS__)
+static const char *assertion_messages(Arena *arena, const Generated *generated) {
+    Text text = {.arena = arena};
+    for (int i = 0; i < generated->program->assertions.count; i++) {
+        const Assertion *assertion = &generated->program->assertions.items[i];
+        text_append(&text, i ? ",\n        " : ",\n     .assertions = (const char *const[]){\n        ");
+        write_quoted(&text,
+                     arena_printf(arena, "%s:%d: assertion failed: %s",
+                                  source_of(generated->kernel->compilation, assertion->pos)->name,
+                                  assertion->pos.line, assertion->message),
+                     false);
+    }
+    text_append(&text, text.length ? "}" : "");
+    return text_string(&text);
+}
 
-// Public names come from the header's, so that one program can hold several variants of a kernel.
-static Launcher start_launcher(Text *text, const Call *call, const Generated *generated) {
-    const char *header = call->target->options.header_name;
+static const char *code_row(Arena *arena, const Shipment *shipment, int variant) {
+    static const char *const MODES[] = {
+        [GRID_NATIVE] = "GRID_NATIVE", [GRID_FLAT] = "GRID_FLAT", [GRID_PERSISTENT] = "GRID_PERSISTENT"};
+    const Generated *generated = &shipment->variants[variant]->generated;
+    const Program *program = generated->program;
+    return arena_printf(
+        arena,
+        "    {CUBIN_%d.bytes, \"%s\", .arch = %d, .threads = %d, .shared_bytes = %d, .cluster = %d,\n"
+        "     .pack = %d, .group = {%d, %d, %d}, .partial_bytes = %d, .grid_mode = %s, "
+        ".is_dependent = %d%s},\n",
+        cubin_number(shipment, variant), program->entry, generated->options.arch, program->threads,
+        program->shared_bytes, program->cluster, program->pack, program->group[0], program->group[1],
+        program->group[2], program->partial_bytes, MODES[program->grid_mode],
+        generated->options.dependent_launch, assertion_messages(arena, generated));
+}
+
+static void number_codes(Launcher *launcher) {
+    const Shipment *shipment = launcher->shipment;
+    Text table = {.arena = launcher->arena};
+    NameTable rows = {0};
+    launcher->codes = ARENA_ARRAY(launcher->arena, int, shipment->variant_count);
+    for (int i = 0; i < shipment->variant_count; i++) {
+        const char *row = code_row(launcher->arena, shipment, i);
+        const int *earlier = name_table_get(&rows, row);
+        launcher->codes[i] = earlier ? *earlier : launcher->code_count++;
+        if (!earlier) {
+            name_table_set(launcher->arena, &rows, row, &launcher->codes[i]);
+            text_append(&table, row);
+        }
+        launcher->asserts |= shipment->variants[i]->generated.program->assertions.count > 0;
+        launcher->splits |= shipment->variants[i]->generated.program->partial_bytes > 0;
+    }
+    launcher->code_table = text_string(&table);
+}
+
+// Public names come from the header's, so that one program can hold several launchers of a kernel.
+static Launcher start_launcher(Text *text, const Shipment *shipment) {
+    const Kernel *kernel = shipment->variants[0]->generated.kernel;
+    const char *header = shipment->variants[0]->call.target->options.header_name;
     if (!header)
-        header = arena_printf(text->arena, "%s.h", generated->kernel->name);
+        header = arena_printf(text->arena, "%s.h", kernel->name);
     if (strpbrk(header, "\"\\\n\r"))
-        report_fatal(generated->kernel->compilation, (SourcePos){0}, "C cannot include a header called '%s'",
-                     header);
+        report_fatal(kernel->compilation, (SourcePos){0}, "C cannot include a header called '%s'", header);
     const char *name = strrchr(header, '/') ? strrchr(header, '/') + 1 : header;
     char *prefix = arena_printf(text->arena, "%s%.*s", isalpha((unsigned char)*name) ? "" : "kernel_",
                                 (int)strcspn(name, "."), name);
     for (char *c = prefix; *c; c++)
         if (!is_word_character(*c))
             *c = '_';
-    return (Launcher){text,   text->arena, call, generated->kernel, generated->program, &generated->options,
-                      header, prefix};
+    Launcher launcher = {text, text->arena, shipment, header, prefix, .codes = NULL};
+    number_codes(&launcher);
+    return launcher;
 }
 
-static const char *value_of(const Launcher *launcher, const Value *value) {
-    return host_value(launcher->arena, launcher->kernel, value);
+const Array *passed_array(const Launcher *launcher, int index) {
+    const Shipment *shipment = launcher->shipment;
+    for (int i = 0; i < shipment->variant_count; i++)
+        if (!(shipment->variants[i]->call.instance->absent >> index & 1))
+            return shipment->variants[i]->generated.kernel->arrays.items[index];
+    return NULL;
 }
 
-static void write_array_parameters(Launcher *launcher, const Array *array) {
+static void write_array_parameters(Launcher *launcher, const Array *array, bool declares) {
     bool c_has_type = dtype_is(array->dtype, KIND_BOOL | KIND_INTEGER) || dtype_bytes(array->dtype) >= 4;
     const char *type =
         !c_has_type ? "void" : host_type(array->dtype == DTYPE_TF32 ? DTYPE_F32 : array->dtype);
-    PUT(launcher, ",\n    %s%s *%s_data", array->role == ARRAY_INPUT ? "const " : "", type, array->name);
+    if (declares)
+        PUT(launcher, ",\n    %s%s *%s_data", array->role == ARRAY_INPUT ? "const " : "", type, array->name);
+    else
+        PUT(launcher, ", %s_data", array->name);
     for (int axis = 0; axis < array->rank; axis++)
         if (axis != array->facts.unit_axis)
-            PUT(launcher, ", int64_t %s_stride%d", array->name, axis);
+            PUT(launcher, ", %s%s_stride%d", declares ? "int64_t " : "", array->name, axis);
 }
 
-static void write_launch_prototype(Launcher *launcher) {
-    const Instance *instance = launcher->call->instance;
+void write_launch_parameters(Launcher *launcher, bool declares) {
+    const Instance *instance = launcher->shipment->variants[0]->call.instance;
     const SymbolList *symbols = &instance->binding->signature->parameters;
-    PUT(launcher, "const char *%s_launch(\n    const %s_kernel *kernel, CUstream stream", launcher->prefix,
-        launcher->prefix);
     for (int i = 0; i < symbols->count; i++) {
         const Symbol *symbol = symbols->items[i];
-        if (symbol->kind == SYMBOL_ARRAY)
-            write_array_parameters(launcher, launcher->kernel->arrays.items[symbol->array_index]);
-        else
+        if (symbol->kind == SYMBOL_ARRAY && passed_array(launcher, symbol->array_index))
+            write_array_parameters(launcher, passed_array(launcher, symbol->array_index), declares);
+        else if (symbol->kind != SYMBOL_ARRAY && declares)
             PUT(launcher, ",\n    %s %s_value", host_type(instance->binding->symbols[symbol->index].dtype),
                 symbol->name);
+        else if (symbol->kind != SYMBOL_ARRAY)
+            PUT(launcher, ", %s_value", symbol->name);
     }
-    for (int i = 0; i < instance->named_count && launcher->kernel->parameters.items[i].is_extent; i++)
-        PUT(launcher, ",%sint64_t %s_extent", i ? " " : "\n    ", launcher->kernel->parameters.items[i].name);
+    const Parameter *parameters = instance->kernel->parameters.items;
+    for (int i = 0; i < instance->named_count && parameters[i].is_extent; i++)
+        PUT(launcher, ",%s%s_extent",
+            !declares ? " "
+            : i       ? " int64_t "
+                      : "\n    int64_t ",
+            parameters[i].name);
+}
+
+void write_launch_prototype(Launcher *launcher) {
+    PUT(launcher, "const char *%s_launch(\n    const %s_kernel *kernel, CUstream stream", launcher->prefix,
+        launcher->prefix);
+    write_launch_parameters(launcher, true);
     PUT(launcher, ")");
 }
 
-static bool is_filled(const Launcher *launcher, const Array *array) {
-    return launcher->call->instance->filled >> array->index & 1;
-}
-
-// Only an array that a tensor map describes must be fit for one.
-static bool is_mapped(const Launcher *launcher, const Array *array) {
-    for (int i = 0; i < launcher->program->tensor_maps.count; i++)
-        if (launcher->program->tensor_maps.items[i].array == array->index)
-            return true;
-    return false;
-}
-
-static const char *assumptions(const Launcher *launcher, const Array *array) {
-    const Symbol *symbol = launcher->call->instance->binding->signature->arrays.items[array->index];
+static const char *arch_list(const Launcher *launcher) {
     Text text = {.arena = launcher->arena};
-    text_printf(&text, "%s: %s[", array->name, dtype_name(array->dtype));
-    for (int axis = 0; axis < array->rank; axis++)
-        text_printf(&text, "%s%s", axis ? ", " : "", symbol->extent_texts[axis]);
-    for (char *c = text.bytes; *c; c++)
-        *c = *c == '\n' || *c == '\r' ? ' ' : *c;
-    text_append(&text, "] needs ");
-    write_assumptions(&text, array);
-    text_append(&text, is_mapped(launcher, array) ? ", positive strides, at least one element" : "");
-    text_append(&text, is_filled(launcher, array) ? ", no gaps" : "");
-    text_append(&text, array->role != ARRAY_INPUT ? ", no overlap with itself" : "");
+    for (int i = 0; i < launcher->shipment->arch_count; i++)
+        text_printf(&text, "%s%s", i ? ", " : "", arch_name(launcher->shipment->archs[i].arch).text);
     return text_string(&text);
 }
 
-void write_launcher_header(Text *text, const Call *call, const Generated *generated) {
-    Launcher launcher = start_launcher(text, call, generated);
+static void write_assumption_comments(Launcher *launcher) {
+    const Shipment *shipment = launcher->shipment;
+    const ShippedVariant *first = shipment->variants[0];
+    if (!has_choice(shipment)) {
+        PUT(launcher, "// Strides count elements. The launcher checks what the code assumes:\n");
+        for (int i = 0; i < first->generated.kernel->arrays.count; i++)
+            if (passed_array(launcher, i) && passed_array(launcher, i)->role != ARRAY_SCRATCH)
+                PUT(launcher, "//   %s\n", describe_demands(launcher, first, i));
+        return;
+    }
+    PUT(launcher,
+        "// Strides count elements. The launcher picks among %d variants, which were made for row-major "
+        "arrays\n"
+        "// that lie apart. It returns a message if none suits the arguments.\n",
+        shipment->variant_count);
+    for (const ShippedRange *range = shipment->ranges; range < shipment->ranges + shipment->range_count;
+         range++)
+        if (range->symbol->kind == SYMBOL_ARRAY)
+            PUT(launcher, "//   %s may be NULL\n", range->symbol->name);
+        else
+            PUT(launcher, "//   %s is from %" PRId64 " to %" PRId64 "\n", range->symbol->name,
+                range->points[0], range->points[range->point_count - 1]);
+}
+
+void write_shipment_header(Text *text, const Shipment *shipment) {
+    Launcher launcher = start_launcher(text, shipment);
     const char *prefix = launcher.prefix;
+    const char *each = launcher.code_count > 1 ? arena_printf(text->arena, "[%d]", launcher.code_count) : "";
     text_printf(text,
                 "// The kernel '%s' for %s, written by tilec " TILEC_VERSION ". Link with -lcuda -lm.\n"
                 "// Each function returns NULL, or a message that says what went wrong.\n"
                 "#ifndef TILEC_LAUNCHER_%s_H\n#define TILEC_LAUNCHER_%s_H\n\n"
                 "#include <cuda.h>\n#include <stdbool.h>\n#include <stdint.h>\n\n"
-                "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
-                "typedef struct %s_kernel {\n    CUmodule module;\n    CUfunction function;\n"
-                "    int sm_count, resident_clusters;\n    void *failure;\n} %s_kernel;\n\n"
-                "// Loads the code into the current CUDA context.\n"
-                "const char *%s_load(%s_kernel *kernel);\n"
-                "const char *%s_unload(%s_kernel *kernel);\n\n"
-                "// Strides count elements. The launcher checks what the code assumes:\n",
-                launcher.kernel->name, arch_name(launcher.options->arch).text, prefix, prefix, prefix, prefix,
+                "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n",
+                shipment->variants[0]->generated.kernel->name, arch_list(&launcher), prefix, prefix);
+    text_printf(
+        text,
+        "typedef struct %s_kernel {\n    CUmodule module%s;\n    CUfunction function%s;\n"
+        "    int sm_count, resident_clusters%s;\n    void *failure;\n    int arch;\n%s} %s_kernel;\n\n",
+        prefix, each, each, each, launcher.splits ? "    CUmemoryPool pool;\n" : "", prefix);
+    text_printf(text,
+                "// Loads the code into the current CUDA context. Unload it even if that fails.\n"
+                "const char *%s_load(%s_kernel *kernel);\nconst char *%s_unload(%s_kernel *kernel);\n\n",
                 prefix, prefix, prefix, prefix);
-    for (int i = 0; i < launcher.kernel->arrays.count; i++)
-        if (launcher.kernel->arrays.items[i]->role != ARRAY_SCRATCH)
-            text_printf(text, "//   %s\n", assumptions(&launcher, launcher.kernel->arrays.items[i]));
+    write_assumption_comments(&launcher);
     write_launch_prototype(&launcher);
     text_append(text, ";\n\n");
-    if (launcher.program->assertions.count)
+    if (launcher.asserts)
         text_printf(text,
-                    "// After a synchronization: the first `assert` that has failed since the last call.\n"
+                    "// After a synchronization: an `assert` that has failed since the last call.\n"
                     "const char *%s_failed_assertion(const %s_kernel *kernel);\n\n",
                     prefix, prefix);
     text_append(text, "#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
 }
 
-static void write_cubin(Launcher *launcher, Bytes cubin) {
+static void write_cubin(Launcher *launcher, int number, Bytes cubin) {
     PUT(launcher,
-        "static const union {\n    unsigned char bytes[%zu];\n    uint64_t alignment;\n} CUBIN = {{",
-        cubin.size + 1);
+        "static const union {\n    unsigned char bytes[%zu];\n    uint64_t alignment;\n} CUBIN_%d = {{",
+        cubin.size + 1, number);
     for (size_t i = 0; i < cubin.size; i++)
         PUT(launcher, "%s%d,", i % CUBIN_BYTES_A_LINE ? "" : "\n    ", (unsigned char)cubin.data[i]);
     PUT(launcher, "\n}};\n\n");
 }
 
-static void write_config(Launcher *launcher, const char *grid) {
-    PUT(launcher,
-        "    CUlaunchConfig config = {.gridDimX = %s,\n"
-        "        .blockDimX = %d, .blockDimY = 1, .blockDimZ = 1, .sharedMemBytes = %d};\n",
-        grid, launcher->program->threads, launcher->program->shared_bytes);
-}
-
-static void write_attribute(Launcher *launcher, const char *id, const char *value) {
-    PUT(launcher,
-        "    CUlaunchAttribute attribute = {.id = CU_LAUNCH_ATTRIBUTE_%s,\n        .value.%s};\n"
-        "    config.attrs = &attribute;\n    config.numAttrs = 1;\n",
-        id, value);
-}
-
-static void write_residency(Launcher *launcher) {
-    const Program *program = launcher->program;
-    if (program->cluster > 1) {
-        write_config(launcher,
-                     arena_printf(launcher->arena, "%d, .gridDimY = 1, .gridDimZ = 1", program->cluster));
-        write_attribute(launcher, "CLUSTER_DIMENSION",
-                        arena_printf(launcher->arena, "clusterDim = {%d, 1, 1}", program->cluster));
-        PUT(launcher, "    TRY(cuOccupancyMaxActiveClusters(&kernel->resident_clusters, kernel->function, "
-                      "&config));\n");
-        return;
-    }
-    PUT(launcher,
-        "    TRY(cuOccupancyMaxActiveBlocksPerMultiprocessor(&kernel->resident_clusters, kernel->function, "
-        "%d, %d));\n"
-        "    kernel->resident_clusters *= kernel->sm_count;\n",
-        program->threads, program->shared_bytes);
-}
-
 static void write_load(Launcher *launcher) {
-    const Program *program = launcher->program;
     const char *prefix = launcher->prefix;
     PUT(launcher,
-        "const char *%s_load(%s_kernel *kernel) {\n    CUdevice device;\n    memset(kernel, 0, sizeof "
-        "*kernel);\n"
-        "    TRY(cuCtxGetDevice(&device));\n"
-        "    TRY(cuDeviceGetAttribute(&kernel->sm_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, "
-        "device));\n"
-        "    TRY(cuModuleLoadData(&kernel->module, CUBIN.bytes));\n"
-        "    TRY(cuModuleGetFunction(&kernel->function, kernel->module, \"%s\"));\n"
-        "    TRY(cuFuncSetAttribute(kernel->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, "
-        "%d));\n",
-        prefix, prefix, program->entry, program->shared_bytes);
-    if (program->cluster > MAX_PORTABLE_CLUSTER)
-        PUT(launcher, "    TRY(cuFuncSetAttribute(kernel->function, "
-                      "CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));\n");
-    if (program->grid_mode == GRID_PERSISTENT)
-        write_residency(launcher);
-    if (program->assertions.count)
-        PUT(launcher,
-            "    TRY(cuMemHostAlloc(&kernel->failure, %zu, CU_MEMHOSTALLOC_DEVICEMAP));\n"
-            "    memset(kernel->failure, 0, %zu);\n",
-            sizeof(FailureRecord), sizeof(FailureRecord));
+        "const char *%s_load(%s_kernel *kernel) {\n"
+        "    const char *no_code = \"this GPU cannot run code for %s; compile for its architecture too\";\n"
+        "    memset(kernel, 0, sizeof *kernel);\n"
+        "    TRY(inspect_gpu(CODES, CODE_COUNT, &kernel->arch, &kernel->sm_count));\n"
+        "    for (int i = 0; i < CODE_COUNT; i++) {\n"
+        "        if (CODES[i].arch != kernel->arch)\n            continue;\n"
+        "        CUresult loaded = load_code(&CODES[i], kernel->sm_count, %s + i, %s + i,\n"
+        "                                    %s + i);\n"
+        "        if (loaded == CUDA_ERROR_NO_BINARY_FOR_GPU)\n            return no_code;\n"
+        "        TRY(loaded);\n    }\n",
+        prefix, prefix, arch_list(launcher), member(launcher, "module"), member(launcher, "function"),
+        member(launcher, "resident_clusters"));
+    if (launcher->splits)
+        PUT(launcher, "    TRY(create_pool(&kernel->pool));\n");
+    if (launcher->asserts)
+        PUT(launcher, "    size_t bytes = CODE_COUNT * FAILURE_WORDS * sizeof(uint32_t);\n"
+                      "    TRY(cuMemHostAlloc(&kernel->failure, bytes, CU_MEMHOSTALLOC_DEVICEMAP));\n"
+                      "    memset(kernel->failure, 0, bytes);\n");
+    PUT(launcher, "    return kernel->arch ? NULL : no_code;\n}\n\n");
+}
+
+static void write_unload(Launcher *launcher) {
+    const char *prefix = launcher->prefix, *modules = member(launcher, "module");
     PUT(launcher,
-        "    return NULL;\n}\n\nconst char *%s_unload(%s_kernel *kernel) {\n"
-        "    if (kernel->module)\n        TRY(cuModuleUnload(kernel->module));\n"
-        "    if (kernel->failure)\n        TRY(cuMemFreeHost(kernel->failure));\n"
+        "const char *%s_unload(%s_kernel *kernel) {\n    for (int i = 0; i < CODE_COUNT; i++)\n"
+        "        if ((%s)[i])\n            TRY(cuModuleUnload((%s)[i]));\n"
+        "    if (kernel->failure)\n        TRY(cuMemFreeHost(kernel->failure));\n%s"
         "    memset(kernel, 0, sizeof *kernel);\n    return NULL;\n}\n\n",
-        prefix, prefix);
-}
-
-static void write_failed_assertion(Launcher *launcher) {
-    const Program *program = launcher->program;
-    PUT(launcher,
-        "\nconst char *%s_failed_assertion(const %s_kernel *kernel) {\n    static const char *const "
-        "messages[] = {\n",
-        launcher->prefix, launcher->prefix);
-    for (int i = 0; i < program->assertions.count; i++) {
-        const Assertion *assertion = &program->assertions.items[i];
-        PUT(launcher, "        ");
-        write_quoted(launcher->text,
-                     arena_printf(launcher->arena, "%s:%d: assertion failed: %s",
-                                  launcher->kernel->compilation->source->name, assertion->pos.line,
-                                  assertion->message),
-                     false);
-        PUT(launcher, ",\n");
-    }
-    PUT(launcher,
-        "    };\n    volatile uint32_t *record = kernel->failure;\n    if (record[0] != 1)\n        return "
-        "NULL;\n"
-        "    const char *message = messages[record[1]];\n    record[0] = 0;\n    return message;\n}\n");
-}
-
-// A scratch array is dense and row-major. Until it is allocated, any aligned address stands for it.
-static void write_strides(Launcher *launcher, const Array *array) {
-    for (int axis = 0; axis < array->rank; axis++) {
-        PUT(launcher, axis ? ", " : ".strides = {");
-        if (array->role != ARRAY_SCRATCH && axis != array->facts.unit_axis) {
-            PUT(launcher, "%s_stride%d", array->name, axis);
-            continue;
-        }
-        PUT(launcher, "(int64_t)(1");
-        for (int inner = axis + 1; array->role == ARRAY_SCRATCH && inner < array->rank; inner++)
-            PUT(launcher, " * (uint64_t)%s", value_of(launcher, array->extents[inner]));
-        PUT(launcher, ")");
-    }
-    PUT(launcher, "}");
-}
-
-static void write_array(Launcher *launcher, const Array *array) {
-    const ArrayFacts *facts = &array->facts;
-    if (array->role == ARRAY_SCRATCH)
-        PUT(launcher, "        {.data = (void *)%d, ", SCRATCH_ALIGNMENT);
-    else
-        PUT(launcher, "        {.data = %s_data, ", array->name);
-    for (int axis = 0; axis < array->rank; axis++)
-        PUT(launcher, "%s%s", axis ? ", " : ".shape = {", value_of(launcher, array->extents[axis]));
-    PUT(launcher, "}, ");
-    write_strides(launcher, array);
-    PUT(launcher,
-        ",\n         .rank = %d, .element_bytes = %d, .unit_axis = %d, .alignment = %d, .extent_alignment = "
-        "%d,\n"
-        "         .short_axes = %d, .small = %d, .mappable = %d, .writable = %d, .filled = %d, .may_overlap "
-        "= %#llx,\n         "
-        ".complaint = ",
-        array->rank, dtype_bytes(array->dtype), facts->unit_axis, facts->alignment, facts->extent_alignment,
-        facts->small || facts->mappable, facts->small, is_mapped(launcher, array), array->role != ARRAY_INPUT,
-        is_filled(launcher, array),
-        array->role == ARRAY_SCRATCH ? ~0ULL : (unsigned long long)facts->overlaps);
-    write_quoted(launcher->text, assumptions(launcher, array), false);
-    PUT(launcher, "},\n");
-}
-
-static void write_checks(Launcher *launcher) {
-    const Kernel *kernel = launcher->kernel;
-    const Op *yield = kernel->launch->last;
-    int named = launcher->call->instance->named_count;
-    write_host_code(launcher->text, kernel);
-    for (int i = named; i < kernel->parameters.count; i++)
-        PUT(launcher, "    int64_t %s = %s;\n", value_of(launcher, kernel->parameters.items[i].value),
-            value_of(launcher, operand(yield, 3 + i - named)));
-    PUT(launcher,
-        "    int64_t grid[] = {%s, %s, %s};\n    bool runs = grid[0] > 0 && grid[1] > 0 && grid[2] > 0;\n"
-        "    if (runs && (double)grid[0] * (double)grid[1] * (double)grid[2] * %d > INT32_MAX)\n"
-        "        return \"the grid has more than 2^31 - 1 blocks\";\n",
-        value_of(launcher, operand(yield, 0)), value_of(launcher, operand(yield, 1)),
-        value_of(launcher, operand(yield, 2)), launcher->program->cluster);
-    if (launcher->program->grid_mode == GRID_NATIVE)
+        prefix, prefix, modules, modules,
+        launcher->splits ? "    if (kernel->pool)\n        TRY(cuMemPoolDestroy(kernel->pool));\n" : "");
+    if (launcher->asserts)
         PUT(launcher,
-            "    if (runs && (grid[1] > %d || grid[2] > %d))\n"
-            "        return \"the code assumes at most %d blocks along the second and third axes\";\n",
-            MAX_GRID_YZ, MAX_GRID_YZ, MAX_GRID_YZ);
-    for (int axis = 0; axis < 3; axis++)
-        if (launcher->options->even_blocks[axis] && launcher->program->cluster > 1)
-            PUT(launcher,
-                "    if (runs && grid[%d] %% 2)\n"
-                "        return \"the code pairs blocks, so it needs an even number along axis %d\";\n",
-                axis, axis);
-    if (kernel->arrays.count == 0)
-        return;
-    PUT(launcher, "    Array arrays[] = {\n");
-    for (int i = 0; i < kernel->arrays.count; i++)
-        write_array(launcher, kernel->arrays.items[i]);
-    PUT(launcher,
-        "    };\n    for (int count = 1; count <= %d; count++) {\n"
-        "        const char *complaint = check_array(arrays, count, runs);\n"
-        "        if (complaint)\n            return complaint;\n    }\n",
-        kernel->arrays.count);
+            "const char *%s_failed_assertion(const %s_kernel *kernel) {\n"
+            "    return take_failure(CODES, CODE_COUNT, kernel->failure);\n}\n\n",
+            prefix, prefix);
 }
 
-static void write_tensor_map(Launcher *launcher, int index) {
-    const TensorMapPlan *plan = &launcher->program->tensor_maps.items[index];
-    const Array *array = launcher->kernel->arrays.items[plan->array];
-    PUT(launcher, "    STEP(encode_map(&maps[%d], &arrays[%d], (int[])", index, plan->array);
-    for (int i = 0; i < array->rank; i++)
-        PUT(launcher, "%s%d", i ? ", " : "{", plan->axes[i]);
-    PUT(launcher, "}, (cuuint32_t[])");
-    for (int i = 0; i < array->rank; i++)
-        PUT(launcher, "%s%d", i ? ", " : "{", plan->box[i]);
-    PUT(launcher, "}, %d, %d, %d));\n", map_data_type(dtype_bytes(array->dtype)),
-        map_swizzle(plan->swizzle_bytes), MAP_L2_PROMOTION);
+void write_shipment(Text *text, const Shipment *shipment) {
+    Text body = {.arena = text->arena};
+    Launcher launcher = start_launcher(&body, shipment);
+    for (int i = 0; i < shipment->variant_count; i++)
+        write_variant(&launcher, i);
+    write_dispatch(&launcher);
+
+    launcher.text = text;
+    text_printf(text,
+                "// Written by tilec " TILEC_VERSION "; see the header.\n#include \"%s\"\n\n"
+                "enum { CODE_COUNT = %d, MAX_ARRAYS = %d, FAILURE_WORDS = %zu, SMALL_MAP_BYTES = %d, "
+                "SMALL_MAP_BIT = %d };\n\n%s\n",
+                launcher.header, launcher.code_count, MAX_ARRAYS, sizeof(FailureRecord) / sizeof(uint32_t),
+                SMALL_MAP_BYTES, SMALL_MAP_BIT, SUPPORT);
+    write_host_helpers(text, text_string(&body));
+    for (int i = 0; i < shipment->variant_count; i++)
+        if (cubin_number(shipment, i) == i)
+            write_cubin(&launcher, i, shipment->variants[i]->cubin);
+    text_printf(text, "static const Code CODES[] = {\n%s};\n\n", launcher.code_table);
+    write_load(&launcher);
+    write_unload(&launcher);
+    text_append(text, text_string(&body));
 }
 
-static const char *argument_place(const Launcher *launcher, const Argument *argument) {
-    Arena *arena = launcher->arena;
-    switch (argument->kind) {
-    case ARGUMENT_POINTER: return arena_printf(arena, "arrays[%d].data", argument->index);
-    case ARGUMENT_STRIDE:
-        return arena_printf(arena, "arrays[%d].strides[%d]", argument->index, argument->axis);
-    case ARGUMENT_PARAMETER:
-        return value_of(launcher, launcher->kernel->parameters.items[argument->index].value);
-    case ARGUMENT_BLOCK_COUNT: return arena_printf(arena, "grid[%d]", argument->axis);
-    case ARGUMENT_SM_COUNT: return "(int64_t){kernel->sm_count}";
-    case ARGUMENT_TENSOR_MAP: return arena_printf(arena, "maps[%d]", argument->index);
-    case ARGUMENT_FAILURE_RECORD: return "(void *){kernel->failure}";
-    default: return NULL;
-    }
+static void write_first_variant(Text *text, const Call *call, void (*write)(Text *, const Shipment *)) {
+    ShippedVariant *variant = (ShippedVariant *)((char *)call - offsetof(ShippedVariant, call));
+    ShippedArch arch = {variant->target.options.arch, 0, &(Pick){1, 0, call->split}, 1};
+    write(text, &(Shipment){.archs = &arch, .arch_count = 1, .variants = &variant, .variant_count = 1});
 }
 
-static void write_grid(Launcher *launcher) {
-    const Program *program = launcher->program;
-    if (program->grid_mode == GRID_NATIVE) {
-        write_config(
-            launcher,
-            arena_printf(
-                launcher->arena,
-                "(unsigned)grid[0] * %d, .gridDimY = (unsigned)grid[1], .gridDimZ = (unsigned)grid[2]",
-                program->cluster));
-        return;
-    }
-    PUT(launcher, "    int64_t clusters = 1;\n");
-    for (int axis = 0; axis < 3; axis++)
-        PUT(launcher, "    clusters *= (grid[%d] - 1) / %d + 1;\n", axis, program->group[axis]);
-    if (program->pack > 1)
-        PUT(launcher, "    clusters = (clusters - 1) / %d + 1;\n", program->pack);
-    if (program->grid_mode == GRID_PERSISTENT)
-        PUT(launcher,
-            "    if (clusters > kernel->resident_clusters)\n        clusters = kernel->resident_clusters;\n");
-    write_config(launcher,
-                 arena_printf(launcher->arena, "(unsigned)clusters * %d, .gridDimY = 1, .gridDimZ = 1",
-                              program->cluster));
-}
-
-static void write_enqueue(Launcher *launcher) {
-    const Kernel *kernel = launcher->kernel;
-    const Program *program = launcher->program;
-    PUT(launcher, "    CUdeviceptr scratch[MAX_ARRAYS] = {0};\n");
-    int next_yield = 3 + kernel->parameters.count - launcher->call->instance->named_count;
-    for (int i = 0; i < kernel->arrays.count; i++)
-        if (kernel->arrays.items[i]->role == ARRAY_SCRATCH)
-            PUT(launcher, "    STEP(allocate(&arrays[%d], &scratch[%d], stream));\n", i, i);
-    for (int i = 0; i < kernel->arrays.count; i++)
-        if (is_filled(launcher, kernel->arrays.items[i]))
-            PUT(launcher, "    STEP(fill(&arrays[%d], &(%s){%s}, stream));\n", i,
-                host_type(kernel->arrays.items[i]->dtype),
-                value_of(launcher, operand(kernel->launch->last, next_yield++)));
-    PUT(launcher, "    if (!runs)\n        return finish(CUDA_SUCCESS, scratch, stream);\n");
-    if (program->tensor_maps.count)
-        PUT(launcher, "    _Alignas(128) CUtensorMap maps[%d];\n", program->tensor_maps.count);
-    for (int i = 0; i < program->tensor_maps.count; i++)
-        write_tensor_map(launcher, i);
-    PUT(launcher, "    void *arguments[] = {\n");
-    for (int i = 0; i < program->arguments.count; i++)
-        PUT(launcher, "        &%s,\n", argument_place(launcher, &program->arguments.items[i]));
-    PUT(launcher, "        NULL,\n    };\n");
-    write_grid(launcher);
-    if (launcher->options->dependent_launch)
-        write_attribute(launcher, "PROGRAMMATIC_STREAM_SERIALIZATION",
-                        "programmaticStreamSerializationAllowed = 1");
-    PUT(launcher, "    config.hStream = stream;\n    return finish(cuLaunchKernelEx(&config, "
-                  "kernel->function, arguments, NULL), scratch, stream);\n}\n");
+void write_launcher_header(Text *text, const Call *call, const Generated *generated) {
+    (void)generated;
+    write_first_variant(text, call, write_shipment_header);
 }
 
 void write_launcher(Text *text, const Call *call, const Generated *generated, Bytes cubin) {
-    Text body = {.arena = text->arena};
-    Launcher launcher = start_launcher(&body, call, generated);
-    write_launch_prototype(&launcher);
-    text_append(&body, " {\n");
-    write_checks(&launcher);
-    write_enqueue(&launcher);
-    if (launcher.program->assertions.count)
-        write_failed_assertion(&launcher);
-
-    launcher.text = text;
-    text_printf(text, "// Written by tilec " TILEC_VERSION "; see the header.\n#include \"%s\"\n\n%s\n",
-                launcher.header, SUPPORT);
-    write_host_helpers(text, text_string(&body));
-    write_cubin(&launcher, cubin);
-    write_load(&launcher);
-    text_append(text, text_string(&body));
+    (void)generated, (void)cubin;
+    write_first_variant(text, call, write_shipment);
 }

@@ -1,6 +1,7 @@
 // Lays out a call's arguments as its program wants them, and calls cuLaunchKernelEx.
 #include "runtime/launch/launch.h"
 #include "runtime/launch/tensor_map.h"
+#include "runtime/launch/workspace.h"
 
 enum { DRIVER_WITH_CARVEOUT_ATTRIBUTE = 12050 };
 
@@ -25,22 +26,53 @@ static tilec_status encode_map(const Call *call, const TensorMapPlan *plan, CUte
     return TILEC_OK;
 }
 
+// The arguments that the call does not hold.
+typedef struct Extras {
+    CUtensorMap maps[MAX_TENSOR_MAPS];
+    int64_t sm_count;
+    SplitArgument split;
+    void *temporary; // a workspace for this launch alone
+} Extras;
+
 // The host is little-endian, so an integer's low bytes are at its own address.
-static const void *argument_address(const Call *call, const Variant *variant, const CUtensorMap *maps,
-                                    const int64_t *sm_count, const Argument *argument) {
+static const void *argument_address(const Call *call, const Variant *variant, const Extras *extras,
+                                    const Argument *argument) {
     switch (argument->kind) {
     case ARGUMENT_POINTER: return &call->arrays[argument->index].as.data;
     case ARGUMENT_STRIDE: return &call->arrays[argument->index].strides[argument->axis];
     case ARGUMENT_PARAMETER: return &call->parameters[argument->index];
     case ARGUMENT_BLOCK_COUNT: return &call->grid[argument->axis];
-    case ARGUMENT_SM_COUNT: return sm_count;
-    case ARGUMENT_TENSOR_MAP: return &maps[argument->index];
+    case ARGUMENT_SM_COUNT: return &extras->sm_count;
+    case ARGUMENT_TENSOR_MAP: return &extras->maps[argument->index];
     case ARGUMENT_FAILURE_RECORD: return &variant->function->failure;
-    default: return NULL;
+    case ARGUMENT_SPLIT: return &extras->split;
     }
+    return NULL;
 }
 
-static tilec_status shape_grid(const Call *call, const Variant *variant, CUlaunchConfig *config) {
+// Adds the further pieces to `*clusters`.
+static tilec_status split_work(const Call *call, const Program *program, tilec_stream stream,
+                               int64_t *clusters, Extras *extras) {
+    int parts = call->split.parts;
+    int64_t shared = parts > 1 ? (call->split.blocks + program->cluster - 1) / program->cluster : 0;
+    shared = shared < *clusters ? shared : *clusters;
+    extras->split = (SplitArgument){.whole = (uint32_t)(*clusters - shared), .parts = 1};
+    if (shared == 0)
+        return TILEC_OK;
+    void *memory;
+    bool is_temporary;
+    size_t bytes = (size_t)shared * (size_t)program->cluster * (size_t)parts * (size_t)program->partial_bytes;
+    TRY(find_workspace(call->target->gpu, stream, bytes, &memory, &is_temporary));
+    extras->temporary = is_temporary ? memory : NULL;
+    extras->split.counters = device_address(memory);
+    extras->split.partials = device_address(memory) + COUNTER_BYTES;
+    extras->split.parts = (uint32_t)parts;
+    *clusters += shared * (parts - 1);
+    return TILEC_OK;
+}
+
+static tilec_status shape_grid(const Call *call, const Variant *variant, CUlaunchConfig *config,
+                               Extras *extras) {
     const Program *program = &variant->program;
     int64_t clusters = call->grid[0];
     config->gridDimY = (unsigned)call->grid[1];
@@ -51,6 +83,8 @@ static tilec_status shape_grid(const Call *call, const Variant *variant, CUlaunc
             clusters *= ((uint32_t)call->grid[axis] - 1) / (uint32_t)program->group[axis] + 1;
         clusters = ((uint32_t)clusters - 1) / (uint32_t)program->pack + 1;
     }
+    if (program->partial_bytes)
+        TRY(split_work(call, program, config->hStream, &clusters, extras));
     if (program->grid_mode == GRID_PERSISTENT && clusters > variant->function->resident_clusters)
         clusters = variant->function->resident_clusters;
     if (clusters * program->cluster > INT32_MAX)
@@ -70,16 +104,15 @@ static tilec_status set_carveout(const Driver *driver, const Function *function,
                        percent ? percent : CU_SHAREDMEM_CARVEOUT_DEFAULT);
 }
 
-tilec_status launch_on_gpu(const Call *call, const Variant *variant, tilec_stream stream) {
+static tilec_status launch(const Call *call, const Variant *variant, tilec_stream stream, Extras *extras) {
     const Program *program = &variant->program;
     const Target *target = call->target;
-    CUtensorMap maps[MAX_TENSOR_MAPS];
     for (int i = 0; i < program->tensor_maps.count; i++)
-        TRY(encode_map(call, &program->tensor_maps.items[i], &maps[i]));
-    int64_t sm_count = target->sm_count;
+        TRY(encode_map(call, &program->tensor_maps.items[i], &extras->maps[i]));
+    extras->sm_count = target->sm_count;
     void *addresses[MAX_ARGUMENTS];
     for (int i = 0; i < program->arguments.count; i++)
-        addresses[i] = (void *)argument_address(call, variant, maps, &sm_count, &program->arguments.items[i]);
+        addresses[i] = (void *)argument_address(call, variant, extras, &program->arguments.items[i]);
 
     CUlaunchAttribute attributes[2];
     CUlaunchConfig config = {.blockDimX = (unsigned)program->threads,
@@ -88,7 +121,7 @@ tilec_status launch_on_gpu(const Call *call, const Variant *variant, tilec_strea
                              .sharedMemBytes = (unsigned)program->shared_bytes,
                              .hStream = stream,
                              .attrs = attributes};
-    TRY(shape_grid(call, variant, &config));
+    TRY(shape_grid(call, variant, &config, extras));
     if (launches_dependently(&target->options))
         attributes[config.numAttrs++] =
             (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
@@ -106,4 +139,12 @@ tilec_status launch_on_gpu(const Call *call, const Variant *variant, tilec_strea
         return finish_wait(target->gpu, result, "cuLaunchKernelEx");
     note_launch(target->gpu, variant->function);
     return TILEC_OK;
+}
+
+tilec_status launch_on_gpu(const Call *call, const Variant *variant, tilec_stream stream) {
+    Extras extras;
+    extras.temporary = NULL;
+    tilec_status status = launch(call, variant, stream, &extras),
+                 freed = tilec_free(stream, extras.temporary);
+    return status ? status : freed;
 }

@@ -59,6 +59,8 @@ static const char *apply_settings(Arena *arena, const char *settings, Reading *r
             return word;
         }
     }
+    if (reading->call->instance->kernel->hints.split == 1) // a promise about its results
+        hints.split = base->hints.split;
     reading->status =
         configuration_derive(base, changes.items, changes.count, hints, &reading->configuration);
     return NULL;

@@ -1,18 +1,21 @@
-// The tuner's strategy: all of @tune, then one hint at a time around the leaders, then the hints that helped
-// together, and last a longer race among the best.
+// The tuner's strategy: the choices and @tune, then one hint at a time around the leaders, then the hints
+// that helped together, and last a longer race among the best.
 #include <stdlib.h>
 
 #include "ir/check/hints.h"
+#include "runtime/kernel/choose.h"
 #include "runtime/kernel/pool.h"
 #include "runtime/tune/records.h"
 #include "runtime/tune/trials.h"
+#include "support/bits.h"
 
 enum {
-    MAX_COMBINATIONS = 256, // a larger @tune space is sampled
+    MAX_COMBINATIONS = 256, // of a larger space, the best predicted choices with a sample of @tune
+    FEWEST_CHOICES = 4,
     LEADERS = 3,
     FINALISTS = 6,
     FINAL_MIN_RUNS = 5,
-    MAX_HINT_VALUES = 7,
+    MAX_HINT_VALUES = 8,
 };
 
 static const double FINAL_SECONDS_EACH = 0.04;
@@ -25,7 +28,8 @@ static const struct {
 } HINT_SPACE[] = {{"stages", {2, 3, 4, 5, 6, 8}},
                   {"warps", {1, 2, 4, 8, 16, 32}},
                   {"cluster", {1, 2, 4, 8}},
-                  {"occupancy", {1, 2, 3, 4}}};
+                  {"occupancy", {1, 2, 3, 4}},
+                  {"split", {1, 2, 3, 4, 6, 8, 16}}};
 
 static const Configuration *base_of(const Trials *trials) {
     return trials->original->instance->configuration;
@@ -37,7 +41,8 @@ static bool is_free(const Configuration *base, const TuneAxis *axis) {
 }
 
 // Reads `number` as one digit for each free axis.
-static tilec_status add_combination(Trials *trials, uint64_t number, Change *changes) {
+static tilec_status add_combination(Trials *trials, const Configuration *chosen, uint64_t number,
+                                    Change *changes) {
     const Configuration *base = base_of(trials);
     const Signature *signature = base->kernel->signature;
     Hints hints = base->hints;
@@ -53,7 +58,7 @@ static tilec_status add_combination(Trials *trials, uint64_t number, Change *cha
         else
             *hint_field(&hints, find_hint(axis->name)) = (int)value.integer;
     }
-    return add_trial(trials, base, changes, count, hints);
+    return add_trial(trials, chosen, changes, count, hints);
 }
 
 // Multiples of the golden ratio, whose upper bits are spread evenly.
@@ -61,19 +66,49 @@ static uint64_t scatter(int index) {
     return (uint64_t)index * 0x9e3779b97f4a7c15 >> 16;
 }
 
-static tilec_status add_tune_space(Trials *trials) {
-    const Configuration *base = base_of(trials);
+static uint64_t tune_space_size(const Configuration *base) {
     const Signature *signature = base->kernel->signature;
     uint64_t size = 1;
     for (int i = 0; i < signature->tune.count; i++)
         if (is_free(base, &signature->tune.items[i]) &&
             __builtin_mul_overflow(size, signature->tune.items[i].values.count, &size))
             size = UINT64_MAX;
-    Change *changes = calloc((size_t)signature->tune.count + 1, sizeof *changes);
-    tilec_status status = changes ? add_trial(trials, base, NULL, 0, base->hints) : FAIL_OUT_OF_MEMORY();
-    for (int i = 0; i < MAX_COMBINATIONS && (uint64_t)i < size && !status; i++)
-        status = add_combination(trials, size > MAX_COMBINATIONS ? scatter(i) : (uint64_t)i, changes);
+    return size;
+}
+
+static tilec_status add_tune_space(Trials *trials, const Configuration *chosen, int most) {
+    uint64_t size = tune_space_size(base_of(trials));
+    Change *changes = calloc((size_t)chosen->kernel->signature->tune.count + 1, sizeof *changes);
+    tilec_status status = changes ? TILEC_OK : FAIL_OUT_OF_MEMORY();
+    for (int i = 0; i < most && (uint64_t)i < size && !status; i++)
+        status = add_combination(trials, chosen, size > (uint64_t)most ? scatter(i) : (uint64_t)i, changes);
     free(changes);
+    return status;
+}
+
+static tilec_status add_ranked(Trials *trials, const Ranked *ranking, int count) {
+    const Configuration *base = base_of(trials);
+    if (count == 0) // none fits with the defaults, but one may with some of @tune
+        return add_tune_space(trials, base, MAX_COMBINATIONS);
+    count = min_int(count, max_int(FEWEST_CHOICES, (int)(MAX_COMBINATIONS / tune_space_size(base))));
+    for (int i = 0; i < count; i++) {
+        Configuration *chosen;
+        TRY(configuration_choose(base, ranking[i].combination, &chosen));
+        tilec_status status = add_tune_space(trials, chosen, MAX_COMBINATIONS / count);
+        configuration_free(chosen);
+        TRY(status);
+    }
+    return TILEC_OK;
+}
+
+static tilec_status add_constants(Trials *trials) {
+    Ranked *ranking = NULL;
+    int count = 0;
+    TRY(add_trial(trials, base_of(trials), NULL, 0, base_of(trials)->hints));
+    if (trials->original->instance->combination_count > 1)
+        TRY(rank_combinations(trials->original, &ranking, &count));
+    tilec_status status = add_ranked(trials, ranking, count);
+    free(ranking);
     return status;
 }
 
@@ -100,6 +135,18 @@ static bool is_near_in_warps(const Trial *leader, int warps) {
     return 3 * warps >= own && warps <= 4 * own;
 }
 
+// With the choices that the model made for it, so that its neighbours differ in nothing else.
+static const Configuration *as_run(const Trial *leader) {
+    return leader->call.instance->configuration;
+}
+
+static bool is_worth_trying(const Trial *leader, const char *hint, int value) {
+    const Instance *instance = leader->call.instance;
+    if (strcmp(hint, "split") == 0) // the kernel's own `split = 1` is a promise about its results
+        return instance->may_split && instance->kernel->hints.split != 1;
+    return strcmp(hint, "warps") != 0 || is_near_in_warps(leader, value);
+}
+
 // A hint that the caller set, or that @tune lists, is left as the leader has it.
 static tilec_status add_neighbours(Trials *trials, const Trial *leader) {
     for (int i = 0; i < COUNT_OF(HINT_SPACE); i++) {
@@ -107,8 +154,8 @@ static tilec_status add_neighbours(Trials *trials, const Trial *leader) {
         int *field = hint_field(&hints, find_hint(HINT_SPACE[i].name));
         for (const int *value = *field ? NULL : HINT_SPACE[i].values; value && *value; value++) {
             *field = *value;
-            if (field != &hints.warps || is_near_in_warps(leader, *value))
-                TRY(add_trial(trials, leader->configuration, NULL, 0, hints));
+            if (is_worth_trying(leader, HINT_SPACE[i].name, *value))
+                TRY(add_trial(trials, as_run(leader), NULL, 0, hints));
         }
     }
     return TILEC_OK;
@@ -129,7 +176,7 @@ static tilec_status add_union(Trials *trials, const Trial *leader, int first, in
             }
         }
     }
-    return add_trial(trials, leader->configuration, NULL, 0, joined);
+    return add_trial(trials, as_run(leader), NULL, 0, joined);
 }
 
 static tilec_status explore_hints(Trials *trials) {
@@ -175,7 +222,7 @@ static tilec_status search(Trials *trials, tilec_stream stream) {
     TRY(stand_ins_create(&trials->stand_ins, trials->original, stream));
     trials->stopwatch.resets = trials->stand_ins.resets;
     trials->stopwatch.reset_count = trials->stand_ins.reset_count;
-    TRY(add_tune_space(trials));
+    TRY(add_constants(trials));
     TRY(run_trials(trials));
     TRY(explore_hints(trials));
     TRY(run_final(trials, &winner));

@@ -6,6 +6,7 @@
 #include "runtime/base/sized.h"
 #include "runtime/base/value.h"
 #include "runtime/kernel/pool.h"
+#include "runtime/kernel/ptxas.h"
 #include "runtime/launch/launch.h"
 #include "runtime/tune/flops.h"
 #include "support/bits.h"
@@ -126,6 +127,8 @@ static tilec_status bench(Configuration *configuration, const tilec_value *args,
     TRY(target_of_stream(stream, options, &target));
     TRY(call_start(&call, configuration->kernel, &target, args, count, DATA_REQUIRED));
     TRY(resolve_call(&call, configuration, &runner.variant));
+    if (runner.variant)
+        TRY(warn_of_variant(&call));
     TRY(count_flops(&call, &found.flops));
     Stopwatch stopwatch;
     tilec_status status = stopwatch_open(&stopwatch, target.gpu, stream);

@@ -5,6 +5,7 @@
 
 #include "runtime/base/interrupt.h"
 #include "runtime/base/parallel.h"
+#include "runtime/kernel/choose.h"
 #include "runtime/tune/records.h"
 
 static const double FIRST_LOOK_SECONDS = 0.004;
@@ -32,11 +33,12 @@ static tilec_status generate(const Trials *trials, Trial *trial) {
     Call *call = &trial->call;
     TRY(call_start(call, trial->configuration->kernel, original->target, trials->stand_ins.args,
                    original->count, DATA_REQUIRED));
-    TRY(call_bind(call, trial->configuration));
+    TRY(choose_for_call(call, trial->configuration));
     TRY(generate_program(call, &trial->generated));
     const Program *program = trial->generated.program;
     trial->key = hash_bytes(hash_string(HASH_START, program->cuda), call->grid, sizeof call->grid);
-    trial->key = hash_integer(trial->key, program->shared_bytes);
+    trial->key =
+        hash_bytes(hash_integer(trial->key, program->shared_bytes), &call->split, sizeof call->split);
     return TILEC_OK;
 }
 

@@ -11,7 +11,7 @@ typedef struct Trial {
     Configuration *configuration;
     Call call;
     Generated generated;
-    Hash key;            // of the code and the grid
+    Hash key;            // of the code, the grid and the split
     bool is_repeat;      // an earlier trial has the same key
     tilec_status status; // unless it is TILEC_OK, the trial is skipped
     char *message;

@@ -42,7 +42,7 @@ static void values(void) {
     CHECK(tilec_uint(7).as.u == 7 && tilec_bool(true).dtype == TILEC_BOOL && tilec_float(0.5).as.f == 0.5);
 
     float from[] = {1.5F, 2, 3, 4};
-    int to[4];
+    int to[4] = {0};
     int64_t shape[] = {2, 2}, strides[] = {1, 2};
     tilec_value columns = tilec_array(from, TILEC_F32, 2, shape, strides);
     tilec_value rows = tilec_matrix(to, TILEC_I32, 2, 2);

@@ -109,3 +109,9 @@ def test_odd_files_in_the_cache_are_replaced(make, simulated, cache):
 
 def test_workspaces_on_the_simulator(simulated):
     run_program(BUILD / "tests/runtime/test_gpu_workspaces", env=simulated)
+
+
+def test_a_cluster_that_the_gpu_cannot_hold(simulated):
+    command = ["run", KERNELS / "softmax.tile", "-DT=f32", "-DM=1", "-DN=131072", "--device", "cuda"]
+    result = run_cli(*command, "--check", env=simulated | {"TILEC_SIM_CLUSTER": "4"})
+    assert "y: f32[1, 131072]" in result.stdout

@@ -67,8 +67,11 @@ int main(void) {
     CUcontext context;
     void *memory;
     if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) ||
-        main_load(&kernel) || cuMemHostAlloc(&memory, 4096, CU_MEMHOSTALLOC_DEVICEMAP))
+        cuMemHostAlloc(&memory, 1 << 22, CU_MEMHOSTALLOC_DEVICEMAP))
         return 1;
+    const char *failure = main_load(&kernel);
+    if (failure)
+        return puts(failure), main_unload(&kernel) != NULL;
     int64_t *m = memory;
     BODY
     return main_unload(&kernel) != NULL;
@@ -76,10 +79,10 @@ int main(void) {
 """
 
 
-def run_launcher(source, body, env, folder):
+def run_launcher(source, body, env, folder, flags=""):
     (folder / "main.tile").write_text(source)
     (folder / "driver.c").write_text(MAIN.replace("BODY", body))
-    return build_and_run(folder / "main.tile", folder / "driver.c", env, folder).splitlines()
+    return build_and_run(folder / "main.tile", folder / "driver.c", env, folder, *flags.split()).splitlines()
 
 
 def test_checks_fills_scratch_and_assertions(gpu, tmp_path):

@@ -174,3 +174,7 @@ CUresult cuMemcpyBatchAsync(CUdeviceptr *to, CUdeviceptr *from, size_t *bytes, s
 FILLS(8, unsigned char)
 FILLS(16, unsigned short)
 FILLS(32, unsigned)
+
+CUresult cuMemPoolDestroy(CUmemoryPool) {
+    return CUDA_SUCCESS;
+}
