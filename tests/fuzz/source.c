@@ -36,8 +36,15 @@ static void compile(Compilation *compilation, void *data) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-    Source source = {"fuzz.tile", (const char *)bytes, size};
-    Compilation compilation = {.source = &source};
+    // What follows a form feed is the file that imports lead to, so that none of them reaches the disk.
+    const char *text = (const char *)bytes, *feed = size ? memchr(text, '\f', size) : NULL;
+    size_t length = feed ? (size_t)(feed - text) : size;
+    Source source = {"fuzz.tile", text, length},
+           library = {"fuzz.tile.library", text + length, size - length};
+    SourceFile importer = {&source, .imports = {(int[]){1, 1}, 2, 2}},
+               imported = {&library, .imports = {(int[]){0}, 1, 1}};
+    ImportSearch search = {.saved = {(SourceFile *[]){&importer, &imported}, 2, 2}};
+    Compilation compilation = {.source = &source, .imports = &search};
     bool verifying = false;
     compilation_run(&compilation, compile, &verifying);
     const char *diagnostics = text_string(&compilation.diagnostics);
