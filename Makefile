@@ -210,7 +210,8 @@ fuzz-%: ## run tests/fuzz/%.c under libFuzzer for FUZZ_SECONDS
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' $(BUILD)/fuzz/tests/fuzz/$*
 	mkdir -p $(BUILD)/fuzz/corpus/$*
 	$(BUILD)/fuzz/tests/fuzz/$* -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(BUILD)/fuzz/ \
-	    $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $(BUILD)/fuzz/corpus/$* $(FUZZ_ARGS)
+	    $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $(BUILD)/fuzz/corpus/$* \
+	    $(wildcard tests/fuzz/corpus/$*) $(if $(filter source,$*),examples tests/diagnostics) $(FUZZ_ARGS)
 
 # ---- Showing and testing. These targets first install what is missing.
 
