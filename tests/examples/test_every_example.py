@@ -8,8 +8,9 @@ import pytest
 
 from harness import EXAMPLES
 
-# The Llama program has tests of its own, on every device.
-FILES = sorted(path for path in EXAMPLES.rglob("*.tile") if path.parent.name not in ("lib", "llama"))
+# Whole programs have tests of their own.
+_OTHER_FOLDERS = ("lib", "llama", "nccl", "training")
+FILES = sorted(path for path in EXAMPLES.rglob("*.tile") if path.parent.name not in _OTHER_FOLDERS)
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 
 
