@@ -31,7 +31,7 @@ void write_launch_parameters(Launcher *launcher, bool declares);
 void write_launch_prototype(Launcher *launcher);
 
 // What a variant demands of an array, as a sentence.
-const char *describe_demands(const Launcher *launcher, const ShippedVariant *variant, int array);
+const char *describe_demands(const Launcher *launcher, const ShippedVariant *variant, int index);
 
 // Defines `variant_INDEX`, which checks the arguments and queues the work.
 void write_variant(Launcher *launcher, int index);

@@ -7,7 +7,6 @@
 // 3. None, with a warning.
 #include "runtime/tune/old_records.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -69,24 +68,22 @@ static bool ir_has_changed(void) {
 }
 
 typedef struct Listing {
-    DIR *folder;
-    const char *prefix;
     VEC(const char *) names; // of the old records
     NameTable linked;        // those of them whose owner is known
 } Listing;
 
-static void list_records(Compilation *compilation, void *data) {
-    Listing *listing = data;
-    Arena *arena = &compilation->arena;
-    for (const struct dirent *file; (file = readdir(listing->folder));) {
+static Listing list_records(Arena *arena, DIR *folder, const char *prefix) {
+    Listing listing = {0};
+    for (const struct dirent *file; (file = readdir(folder));) {
         const char *name = file->d_name;
         char target[NAME_DIGITS];
         if (strlen(name) == NAME_DIGITS && strspn(name, "0123456789abcdef") == NAME_DIGITS)
-            VEC_PUSH(arena, &listing->names, arena_copy_string(arena, name, NAME_DIGITS));
-        else if (strncmp(name, listing->prefix, strlen(listing->prefix)) == 0 &&
-                 readlinkat(dirfd(listing->folder), name, target, sizeof target) == NAME_DIGITS)
-            name_table_set(arena, &listing->linked, arena_copy_string(arena, target, NAME_DIGITS), listing);
+            VEC_PUSH(arena, &listing.names, arena_copy_string(arena, name, NAME_DIGITS));
+        else if (strncmp(name, prefix, strlen(prefix)) == 0 &&
+                 readlinkat(dirfd(folder), name, target, sizeof target) == NAME_DIGITS)
+            name_table_set(arena, &listing.linked, arena_copy_string(arena, target, NAME_DIGITS), folder);
     }
+    return listing;
 }
 
 static bool same_text(const char *a, const char *b) {
@@ -118,14 +115,11 @@ static const char *find_by_lines(Arena *arena, const Call *call, const char *fol
     return NULL;
 }
 
-const char *find_old_record(Compilation *compilation, const Call *call, const char *folder,
+const char *find_old_record(Arena *arena, const Call *call, const char *folder, DIR *entries,
                             const char *name) {
-    Arena *arena = &compilation->arena;
-    Listing listing = {.prefix = record_prefix(arena, call)};
-    if (call->instance->configuration->hints.split || !(listing.folder = opendir(folder)))
+    if (call->instance->configuration->hints.split) // 0.1.0 had no such hint
         return NULL;
-    compilation_run(compilation, list_records, &listing);
-    closedir(listing.folder);
+    Listing listing = list_records(arena, entries, record_prefix(arena, call));
     const char *own = listing.names.count ? old_name(arena, call) : NULL;
     for (int i = 0; i < listing.names.count; i++)
         if (same_text(own, listing.names.items[i])) {

@@ -2,8 +2,8 @@
 #include "runtime/tune/records.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "ir/check/hints.h"
 #include "runtime/base/cache.h"
@@ -33,6 +33,8 @@ static bool is_hint_set(Hints hints, const char *name) {
 typedef struct Reading {
     const Call *call;
     const char *folder;
+    DIR *entries;
+    char path[PATH_MAX];
     Configuration *configuration;
     tilec_status status;
 } Reading;
@@ -75,10 +77,11 @@ static void follow_record(Compilation *compilation, void *data) {
     Record record;
     bool is_read = read_record(arena, path, &record);
     if (!is_read && errno == ENOENT) {
-        if (!(path = find_old_record(compilation, call, reading->folder, name)))
+        if (!(path = find_old_record(arena, call, reading->folder, reading->entries, name)))
             return;
         is_read = read_record(arena, path, &record);
     }
+    snprintf(reading->path, sizeof reading->path, "%s", path);
     const char *refused = is_read ? apply_settings(arena, record.settings, reading) : NULL;
     if (!is_read)
         warn_of_record(arena, call, path, "it is unreadable, damaged or of another version");
@@ -89,15 +92,19 @@ static void follow_record(Compilation *compilation, void *data) {
 static tilec_status add_tuning(const Call *call, Hash key, Tuning **added) {
     char folder[PATH_MAX];
     Reading reading = {.call = call, .folder = folder};
-    if (cache_folder(folder, "tuning") && access(folder, X_OK) == 0)
-        TRY(run_briefly(NULL, follow_record, &reading, TILEC_ERROR_PROGRAM));
+    if (cache_folder(folder, "tuning") && (reading.entries = opendir(folder))) {
+        tilec_status status = run_briefly(NULL, follow_record, &reading, TILEC_ERROR_PROGRAM);
+        closedir(reading.entries);
+        TRY(status);
+    }
     TRY(reading.status);
-    Tuning *tuning = *added = calloc(1, sizeof *tuning);
+    Tuning *tuning = *added = calloc(1, sizeof *tuning + strlen(reading.path) + 1);
     if (!tuning) {
         configuration_free(reading.configuration);
         return FAIL_OUT_OF_MEMORY();
     }
     tuning->key = key;
+    memcpy(tuning->path, reading.path, strlen(reading.path));
     tuning->configuration = reading.configuration;
     PUBLISH(&call->instance->tunings, tuning);
     return TILEC_OK;
@@ -117,6 +124,23 @@ tilec_status find_tuning(const Call *call, Tuning **found) {
     if (tuning->configuration && !tuning->unfit)
         *found = tuning;
     return TILEC_OK;
+}
+
+typedef struct Refusal {
+    const Call *call;
+    const Tuning *tuning;
+} Refusal;
+
+static void warn_of_refusal(Compilation *compilation, void *data) {
+    const Refusal *refusal = data;
+    warn_of_record(&compilation->arena, refusal->call, refusal->tuning->path,
+                   "the kernel does not compile with its settings for these arguments");
+}
+
+void abandon_tuning(const Call *call, Tuning *tuning, tilec_status cause) {
+    tuning->unfit = true;
+    if (cause == TILEC_ERROR_PROGRAM)
+        run_briefly(NULL, warn_of_refusal, &(Refusal){call, tuning}, TILEC_ERROR_PROGRAM);
 }
 
 void tunings_free(Tuning *tunings) {

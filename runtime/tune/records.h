@@ -10,6 +10,7 @@ typedef struct Tuning {
     Hash key;
     Configuration *configuration; // NULL if there is no record
     atomic_bool unfit;
+    char path[];
 } Tuning;
 
 // Counts the records that this process has written, so that every handle looks again after each.
@@ -17,6 +18,10 @@ uint64_t tuning_generation(void);
 
 // For a call that is bound to what the caller set. Gives NULL unless there is a record to follow.
 tilec_status find_tuning(const Call *call, Tuning **found);
+
+// Stops following a record that has failed a call with `cause`. Only a broken `requires` gives no warning.
+void abandon_tuning(const Call *call, Tuning *tuning, tilec_status cause);
+
 void tunings_free(Tuning *tunings);
 
 // Records `winner`, a configuration derived from the one that the call is bound to.
