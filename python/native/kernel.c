@@ -126,6 +126,35 @@ static PyObject *bench_method(KernelObject *self, PyObject *args, PyObject *name
     return with_call(self, args, named, bench);
 }
 
+// _prepare_cache(ranges, archs), with a tuple of (name, first, last) and one of numbers.
+static PyObject *prepare_cache_method(KernelObject *self, PyObject *args) {
+    PyObject *range_items, *arch_items;
+    if (!PyArg_ParseTuple(args, "O!O!", &PyTuple_Type, &range_items, &PyTuple_Type, &arch_items))
+        return NULL;
+    tilec_options options = self->options;
+    options.range_count = (int)PyTuple_Size(range_items);
+    options.arch_count = (int)PyTuple_Size(arch_items);
+    tilec_range *ranges = PyMem_Calloc((size_t)options.range_count, sizeof *ranges);
+    int *archs = PyMem_Calloc((size_t)options.arch_count, sizeof *archs);
+    options.ranges = ranges;
+    options.archs = archs;
+    bool ok = (ranges && archs) || PyErr_NoMemory();
+    for (int i = 0; ok && i < options.range_count; i++)
+        ok = PyArg_ParseTuple(PyTuple_GetItem(range_items, i), "sLL", &ranges[i].name, &ranges[i].first,
+                              &ranges[i].last);
+    for (int i = 0; ok && i < options.arch_count; i++)
+        ok = PyArg_Parse(PyTuple_GetItem(arch_items, i), "i", &archs[i]);
+    char *listing = NULL;
+    tilec_status status = TILEC_ERROR_ARGUMENT;
+    if (ok)
+        WITHOUT_GIL(status, tilec_prepare_cache(self->handle, &options, &listing));
+    PyObject *text = succeeded_in(self->module, status) ? PyUnicode_FromString(listing) : NULL;
+    free(listing);
+    PyMem_Free(ranges);
+    PyMem_Free(archs);
+    return text;
+}
+
 static bool report_trial(const tilec_trial *trial, void *report) {
     PyGILState_STATE state = PyGILState_Ensure();
     PyObject *answer =
@@ -234,6 +263,7 @@ PyObject *create_kernel_type(void) {
         METHOD("_emit", emit_method, METH_VARARGS),
         METHOD("_infer", infer_method, METH_VARARGS),
         METHOD("_prepare", prepare_method, METH_VARARGS | METH_KEYWORDS),
+        METHOD("_prepare_cache", prepare_cache_method, METH_VARARGS),
         METHOD("_bench", bench_method, METH_VARARGS | METH_KEYWORDS),
         METHOD("_tune", tune_method, METH_VARARGS),
         {0},

@@ -160,9 +160,23 @@ class Kernel(_native.Kernel):
         given["arch"] = arch and _arch_number(arch)
         return self._with(options=_Options(**_merge(self._settings.options._asdict(), _merge({}, given))))
 
-    def prepare(self, /, *args: Any, **named: Any) -> None:
-        """Compiles and loads what this call would need, and runs nothing."""
-        self._prepare(*args, **named)
+    def prepare(self, /, *args: Any, **named: Any) -> list[str] | None:
+        """Given a call's arrays, compiles and loads what it would need, and runs nothing.
+
+        Given extents instead, each a number or a range, it fills the disk cache with every variant that
+        contiguous arrays of those shapes can need, and lists them. That needs no GPU, and `arch` may name
+        one architecture or several.
+        """
+        arrays = [each for each in self.parameters if each.role != "scalar"]
+        has_arrays = bool(args) or any(not isinstance(named.get(each.name), bool | None) for each in arrays)
+        has_ranges = any(isinstance(value, range) for value in named.values())
+        needs_arrays = any(each.role != "output" and not each.has_default for each in arrays)
+        if has_arrays and has_ranges:
+            raise ArgumentError("prepare takes either arrays or ranges of extents")
+        if has_arrays or not (has_ranges or needs_arrays):
+            self._prepare(*args, **named)
+            return None
+        return self._prepare_shapes(named)
 
     def bench(self, /, *args: Any, **named: Any) -> Timing:
         """Times this call on the GPU. The kernel runs many times on the arguments."""
@@ -200,6 +214,18 @@ class Kernel(_native.Kernel):
 
     def _with(self, **changes: Any) -> "Kernel":
         return Kernel(self._source, self._name, replace(self._settings, **changes))
+
+    def _prepare_shapes(self, named: dict[str, Any]) -> list[str]:
+        own_names = [*self._describe_formulas()["names"], *(each.name for each in self.parameters)]
+        archs = () if "arch" in own_names else named.pop("arch", ())
+        archs = tuple(map(_arch_number, [archs] if isinstance(archs, int | str) else archs))
+        ranges = {name: value for name, value in named.items() if isinstance(value, range)}
+        for name, values in ranges.items():
+            if not values:
+                raise ArgumentError(f"{name}: {values} is empty")
+        bounds = tuple((name, *sorted((values[0], values[-1]))) for name, values in ranges.items())
+        kernel = self.with_constants(**named | dict.fromkeys(ranges))
+        return kernel._prepare_cache(bounds, archs).splitlines()
 
     def _derive_in_graph(self, method: str, changes: dict[str, Any]) -> "Kernel":
         from tilec.torch_calls import DerivedKernel

@@ -4,8 +4,10 @@ import copy
 import gc
 import pickle
 import shutil
+import signal
 import sys
 import threading
+import time
 
 import ml_dtypes
 import numpy as np
@@ -291,6 +293,13 @@ def test_pickles_need_no_files(library):
     assert (kernel.explain()["arch"], kernel.explain()["warps"]) == ("sm_80", 2)
 
 
+def test_the_sanitizer():
+    racy = tilec.compile("kernel racy() -> (y: i64[1]) grid 2 { store(y, [0], bid(0)); }").racy
+    assert racy() == [1]
+    with pytest.raises(tilec.SanitizerError, match="race"):
+        racy.with_options(sanitize=True)()
+
+
 def test_warnings_are_raised_once_and_blame_the_caller():
     source = "kernel k(x: f64[N]) -> (y: f64[1]) grid 1 { store(y, [0], x[0] * sqrt(2.0)); }"
     with pytest.warns(tilec.CompileWarning, match=r"^<string>:1:\d+: warning: ") as caught:
@@ -299,6 +308,27 @@ def test_warnings_are_raised_once_and_blame_the_caller():
     unchecked = tilec.compile(source, check=False)
     with pytest.warns(tilec.CompileWarning):
         unchecked.k(np.ones(1))
+
+
+SPIN = """
+fn spin(n) { var s = 0; for i in 0..n { s = s * 3 + i; } return s; }
+kernel loop(n: i64) -> (y: i64[1]) grid 1 { store(y, [0], spin(n)); }
+kernel blocks(n: i64) -> (y: i64[1]) grid minimum(n, 1 << 30) { store(y, [0], bid(0)); }
+kernel talk(n: i64) grid 1 { for i in 0..n { print(i); } }
+"""
+
+
+@pytest.mark.parametrize("name", ["loop", "blocks", "talk"])
+def test_ctrl_c(name, capsys):
+    kernel = tilec.compile(SPIN)[name]
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+    start = time.process_time()
+    with pytest.raises(KeyboardInterrupt):
+        kernel(10**12)
+    signal.signal(signal.SIGINT, previous)
+    assert time.process_time() - start < 1
+    kernel(1)
 
 
 def test_ever_new_constants_hold_bounded_memory(kernels):
