@@ -91,6 +91,7 @@ void add_string(Lexer *lexer, const char *text) {
         else if (strchr("nt\"\\", *++text))
             *out++ = (char)(*text == 'n' ? '\n' : *text == 't' ? '\t' : *text);
         else
-            token->problem = "unknown escape in this string; strings know \\n, \\t, \\\" and \\\\";
+            token->problem =
+                "unknown escape in this string; strings know \\n, \\t, \\\" and \\\\, and paths take '/'";
     }
 }

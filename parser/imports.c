@@ -125,6 +125,8 @@ static _Noreturn void report_missing(Compilation *compilation, const Expr *impor
         paths.count ? "" : ": source given as text has no folder of its own, and none was named to search");
     for (int i = 0; i < paths.count; i++)
         report_note(compilation, (SourcePos){0}, "there is no %s", paths.items[i]);
+    if (!strchr(import->text, '.'))
+        report_note(compilation, (SourcePos){0}, "an import names the file in full, with its '.tile'");
     compilation_abandon(compilation);
 }
 

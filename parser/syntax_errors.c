@@ -82,7 +82,8 @@ static const char *advice_on_colon(const Site *site) {
         return "the parameters of a helper have no types";
     if (expected[TOKEN_ASSIGN] && !expected[TOKEN_SLASH])
         return "a name takes the type of its value; convert the value with 'as'";
-    return expected[TOKEN_DOTS] ? "a range is written 'lo..hi'" : NULL;
+    return expected[TOKEN_DOTS] || expected[TOKEN_BY] ? "a range is written 'lo..hi' or 'lo..hi by step'"
+                                                      : NULL;
 }
 
 static const char *advice_on_punctuation(const Site *site) {
@@ -99,6 +100,10 @@ static const char *advice_on_punctuation(const Site *site) {
         return "compare with '=='";
     if (kind == TOKEN_ARROW && start == TOKEN_FN)
         return "a helper declares no result type";
+    if (previous == TOKEN_IN && !expected[TOKEN_NAME])
+        return "a choice lists its values, as in 'TM in [64, 128]'";
+    if (previous == TOKEN_OPEN_BRACKET && kind == TOKEN_CLOSE_BRACKET && expected[TOKEN_COLON])
+        return "an array of rank 0 is read as 'load(x, [], [])'";
     if (previous == TOKEN_ARROW)
         return "outputs are named and parenthesized, as in '-> (y: f32[N])'";
     if (kind == TOKEN_COMMA && expected[TOKEN_SEMICOLON])

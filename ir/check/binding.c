@@ -229,18 +229,34 @@ BindRequest with_combination(Arena *arena, const Signature *signature, const Bin
     return chosen;
 }
 
-const Binding *bind_quietly(Compilation *compilation, const Signature *signature,
-                            const BindRequest *request) {
+// The first combination that binds; failing that, the first that meets `requires`, or else the very first.
+// `*binding` is NULL unless it binds.
+static int find_combination(Compilation *compilation, const Signature *signature, const BindRequest *request,
+                            const Binding **binding) {
+    int nearest = -1;
+    *binding = NULL;
     for (int i = 0, steps = 0, count = count_combinations(signature, request); i < count; i++) {
         BindRequest chosen = with_combination(&compilation->arena, signature, request, i);
         const Builder *builder = try_binding(compilation, signature, &chosen, true);
-        if (!builder->failures)
-            return builder->binding;
-        if ((steps += builder->steps) > MAX_STEPS)
+        if (!builder->failures) {
+            *binding = builder->binding;
+            return i;
+        }
+        if (nearest < 0 && !builder->breaks_requirement)
+            nearest = i;
+        steps += builder->steps;
+        if (steps > MAX_STEPS && i + 1 < count)
             report_fatal(compilation, signature->pos, "trying the choices passes the limit of %d steps",
                          MAX_STEPS);
     }
-    return NULL;
+    return nearest < 0 ? 0 : nearest;
+}
+
+const Binding *bind_quietly(Compilation *compilation, const Signature *signature,
+                            const BindRequest *request) {
+    const Binding *binding;
+    find_combination(compilation, signature, request, &binding);
+    return binding;
 }
 
 const Binding *bind_signature(Compilation *compilation, const Signature *signature,
@@ -253,8 +269,10 @@ const Binding *bind_signature(Compilation *compilation, const Signature *signatu
 }
 
 Builder *report_binding(Compilation *compilation, const Signature *signature, const BindRequest *request) {
-    BindRequest first = with_combination(&compilation->arena, signature, request, 0);
-    Builder *builder = try_binding(compilation, signature, &first, false);
+    const Binding *none;
+    BindRequest nearest = with_combination(&compilation->arena, signature, request,
+                                           find_combination(compilation, signature, request, &none));
+    Builder *builder = try_binding(compilation, signature, &nearest, false);
     if (builder->breaks_requirement && count_combinations(signature, request) > 1)
         report_note(compilation, (SourcePos){0}, "no other combination of the choices will do either");
     return builder;

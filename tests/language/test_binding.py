@@ -103,3 +103,5 @@ def test_unset_choices_take_the_first_combination_that_meets_the_requirements(cp
         assert cpu.run(source, floats(count), **settings).tolist() == expected
     with pytest.raises(TilecError, match=r"requires A \* B >= N"):
         cpu.run(source, floats(65))
+    with pytest.raises(TilecError, match="element type is f64"):
+        cpu.run(source, np.zeros(30))

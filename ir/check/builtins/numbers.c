@@ -223,6 +223,13 @@ static Term build_rounded_arithmetic(Builder *builder, const Call *call) {
     if (!dtypes_may_match(dtype, DTYPE_F32) && dtype != DTYPE_F64)
         reject(builder, "'%s' rounds f32 and f64, not %s; convert an operand with 'as f32'",
                call->builtin.name, dtype_name(dtype));
+    bool are_literals = true;
+    for (int i = 0; i < call->count; i++)
+        are_literals &= operands[i].kind == TERM_LITERAL;
+    // Like the other functions, it folds in 64 bits for a `const`. A directed result stays an f32, which
+    // bounds both types.
+    if (are_literals && builder->in_const && rounding == ROUND_NEAREST)
+        return apply_elementwise(builder, plain, call->builtin.name, operands);
     Term converted[MAX_ARITY];
     for (int i = 0; i < call->count; i++)
         converted[i] = adopt_type(builder, operands[i], dtype);

@@ -49,7 +49,7 @@ static const char *fault_in_parameter(const Declaration *syntax, ArrayRole role)
     if (syntax->is_mutable && role != ARRAY_INPUT)
         return "is always writable; leave out 'mut'";
     return syntax->value && role == ARRAY_INPUT && !defaults_to_none(syntax)
-               ? "is an input; only outputs and scratch arrays have a fill"
+               ? "is an input; only outputs and scratch arrays have a fill, and '= none' makes it optional"
                : NULL;
 }
 
@@ -76,9 +76,10 @@ static void add_parameters(Compilation *compilation, Signature *signature, Decla
     }
 }
 
+// Release 0.1 had no type f8e8m0, so that name stays free for an extent.
 static bool is_new_name(const Signature *signature, const char *name) {
     return !find_symbol(signature, name) && !name_table_get(&signature->module->constants_by_name, name) &&
-           find_dtype(name) == DTYPE_UNKNOWN;
+           (find_dtype(name) == DTYPE_UNKNOWN || find_dtype(name) == DTYPE_F8E8M0);
 }
 
 static void link_type_variable(Compilation *compilation, Signature *signature, Symbol *parameter) {

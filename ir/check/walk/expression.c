@@ -134,8 +134,12 @@ static Term build_by_kind(Builder *builder, const void *data) {
     case EXPR_TUPLE: return build_tuple(builder, expr);
     case EXPR_STRING:
         reject(builder, "a string can be only an argument of 'print', 'assert' or 'static_assert'");
-    case EXPR_LIST: reject(builder, "a list can be only the shape or the index that a built-in takes");
-    case EXPR_NONE: reject(builder, "'none' can only add an axis to a tile, as in 't[:, none]'");
+    case EXPR_LIST:
+        reject(builder, "a list can be only the shape or the index that a built-in takes%s",
+               builder->frame->defining ? "; a choice is written 'NAME in [..]'" : "");
+    case EXPR_NONE:
+        reject(builder, "'none' can only add an axis to a tile, as in 't[:, none]', or be an array's "
+                        "default; 'present(x)' tells whether such an array was passed");
     default: reject(builder, "expected an expression");
     }
 }
