@@ -76,6 +76,10 @@ int team_threads(Team team) {
     return WARP_THREADS << team.warp_bits;
 }
 
+int computing_threads(const Backend *backend) {
+    return team_threads(backend->team) * backend->program->pack * backend->plan.teams;
+}
+
 int resident_blocks(const Backend *backend) {
     return backend->occupancy * backend->program->pack;
 }
@@ -86,9 +90,17 @@ Op *insert_sync(Backend *backend, const Cursor *cursor) {
     machine->sync.scope = backend->program->pack > 1 ? SYNC_WARP
                           : backend->has_roles       ? SYNC_NAMED
                                                      : SYNC_BLOCK;
-    machine->sync.barrier = in_producer(backend, cursor->region) ? PRODUCER_BARRIER : CONSUMER_BARRIER;
+    bool of_producer = in_producer(backend, cursor->region);
+    machine->sync.is_by_team = backend->plan.teams > 1 && !of_producer;
+    machine->sync.barrier = of_producer                ? PRODUCER_BARRIER
+                            : machine->sync.is_by_team ? FIRST_TEAM_BARRIER
+                                                       : CONSUMER_BARRIER;
     machine->sync.threads = team_threads(team_of(backend, cursor->region));
     return op;
+}
+
+bool is_collective(const Op *op) {
+    return op->code == OP_REDUCE || op->code == OP_SCAN || op->code == OP_SORT || op->code == OP_HISTOGRAM;
 }
 
 bool is_block_loop(const Backend *backend, const Op *loop) {
@@ -122,7 +134,8 @@ Buffer *new_buffer(Backend *backend, const char *name, SourcePos pos, int bytes,
                        .pos = pos,
                        .index = backend->buffers.count,
                        .slot_bytes = round_up(bytes, alignment),
-                       .alignment = alignment};
+                       .alignment = alignment,
+                       .copies = 1};
     VEC_PUSH(backend->arena, &backend->buffers, buffer);
     return buffer;
 }

@@ -11,20 +11,26 @@
 enum { AXES = 3 }; // of the grid
 
 // The named barriers. Number 0 is the whole block's.
-enum { CONSUMER_BARRIER = 1, PRODUCER_BARRIER, FIRST_TURN_BARRIER };
+enum {
+    CONSUMER_BARRIER = 1,
+    PRODUCER_BARRIER,
+    FIRST_TURN_BARRIER,
+    FIRST_TEAM_BARRIER = FIRST_TURN_BARRIER + 2
+};
 
 // What a plan may use. Each costs shared memory or limits what else is possible, so a kernel that does not
 // fit does without some. They are in the order in which they are missed least.
 typedef enum Allowance {
     ALLOW_TMA_STORES = 1,
-    ALLOW_STAGING = 2,   // of loads that could do without shared memory
-    ALLOW_PACKING = 4,   // of several blocks into one
-    ALLOW_SPREADING = 8, // of a tile over a cluster
-    ALLOW_ROLES = 16,
-    ALLOW_TMA = 32, // whose buffers cannot take over the bytes of earlier ones
-    ALLOW_PREFETCH = 64,
-    ALLOW_WGMMA = 128, // whose operands must be in shared memory, in forms of its own
-    ALLOW_ALL = 255,
+    ALLOW_STAGING = 2,    // of loads that could do without shared memory
+    ALLOW_ROTATION = 4,   // of a loop, which holds slots for longer
+    ALLOW_PACKING = 8,    // of several blocks into one
+    ALLOW_SPREADING = 16, // of a tile over a cluster
+    ALLOW_ROLES = 32,
+    ALLOW_TMA = 64, // whose buffers cannot take over the bytes of earlier ones
+    ALLOW_PREFETCH = 128,
+    ALLOW_WGMMA = 256, // whose operands must be in shared memory, in forms of its own
+    ALLOW_ALL = 511,
 } Allowance;
 
 // The choices that depend on one another too much for any one pass to make. planner.c compares plans by cost.
@@ -51,6 +57,7 @@ typedef struct ValueInfo {
     const Op *varies_in;      // a loop in each iteration of which it is known to be new
     bool is_early;            // for a load: nothing that the block does first can change it
     bool is_last_read;        // for a load: it ends the block's passes over data that are its own
+    bool becomes_words;       // its registers may be those of a wgmma's operand
     bool is_rarely_true;      // for a condition
     int section;              // for the first argument of a loop: its number in the workload
 } ValueInfo;
@@ -99,7 +106,7 @@ typedef struct Backend {
     int producer_registers, consumer_registers; // 0: no redistribution
     Op *block_loop;                             // the innermost loop over blocks, in a persistent kernel
     int pair_axis;                              // along which blocks form clusters of two, or -1
-    bool takes_turns;
+    Region *split_epilogue;                     // what only the last part of a split loop runs
     bool awaits_cluster_start;
 
     int register_limit, spilled_registers; // for each thread that computes
@@ -130,9 +137,13 @@ bool is_written(const Backend *backend, const Array *array);
 Region *computing_region(const Backend *backend); // the consumers', or else the kernel's body
 bool in_producer(const Backend *backend, const Region *region);
 Team team_of(const Backend *backend, const Region *region);
-int team_threads(Team team);                 // in one block
-int resident_blocks(const Backend *backend); // of the kernel's, on a multiprocessor
+int team_threads(Team team);                   // in one block
+int computing_threads(const Backend *backend); // in a CUDA block, over all its teams
+int resident_blocks(const Backend *backend);   // of the kernel's, on a multiprocessor
 Op *insert_sync(Backend *backend, const Cursor *cursor);
+
+// Whether each of its results depends on many elements, which threads have to bring together.
+bool is_collective(const Op *op);
 
 // Whether the iterations of `loop` are different blocks of the grid.
 bool is_block_loop(const Backend *backend, const Op *loop);

@@ -13,10 +13,11 @@ static void tidy(Backend *backend) {
 }
 
 #define PASS(function)                                                                                       \
-    { #function, function }
+    { #function, function, #function }
 static const struct {
     const char *name;
     void (*run)(Backend *backend);
+    const char *released_name; // which `--dump-after` keeps answering to
 } PASSES[] = {
     PASS(lower_interface),
     PASS(count_loops),
@@ -27,6 +28,7 @@ static const struct {
     PASS(choose_team),
     PASS(lay_out_mmas),
     PASS(defer_folds),
+    PASS(split_loop),
     PASS(select_copies),
     PASS(choose_roles),
     // The schedule.
@@ -38,14 +40,16 @@ static const struct {
     PASS(await_previous_kernel),
     PASS(tidy),
     PASS(release_slots),
-    PASS(rotate_mma_loops),
     // From tiles to registers.
     PASS(assign_layouts),
     PASS(lower_folds),
     PASS(lower_effects),
     PASS(stage_stores),
     PASS(plan_shared_accesses),
+    // Overlap.
+    {"overlap_products", overlap_products, .released_name = "rotate_mma_loops"},
     PASS(place_mma_waits),
+    PASS(alternate_teams),
     // Resources.
     PASS(plan_shared_memory),
     PASS(plan_registers),
@@ -98,7 +102,9 @@ static Backend *lower(void *context, Plan plan) {
         PASSES[i].run(backend);
         if (backend->refusal.message)
             break;
-        after_pass(kernel, start->options, PASSES[i].name, &dump);
+        const char *wanted = start->options->dump_after;
+        bool by_old_name = wanted && strcmp(wanted, PASSES[i].released_name) == 0;
+        after_pass(kernel, start->options, by_old_name ? wanted : PASSES[i].name, &dump);
     }
     backend->program->dump = text_string(&dump);
     return backend;

@@ -82,7 +82,7 @@ Value *insert_shared_read(const Cursor *cursor, Type type, SharedTile tile, Valu
 }
 
 int64_t buffer_bytes(const Buffer *buffer) {
-    return (int64_t)buffer->slot_bytes * (buffer->ring ? buffer->ring->stages : 1);
+    return (int64_t)buffer->slot_bytes * (buffer->ring ? buffer->ring->stages : 1) * buffer->copies;
 }
 
 BitMap swizzled_offsets(const SharedTile *tile) {

@@ -23,6 +23,8 @@ typedef struct Ring {
     bool in_loop;     // of the user's
     bool by_producer; // filled by the producer warps, and so released slot by slot
     bool multicast;
+    bool recurs;         // one pass over its region takes several of its slots in turn
+    bool holds_two;      // the consumers keep one slot while they read the next
     struct Ring *lender; // whose slots and mbarriers it uses, until the two are merged
 } Ring;
 
@@ -41,7 +43,8 @@ typedef struct Buffer {
     Ring *ring; // NULL: it has one slot
     Lifetime lifetime;
     int warp_bytes; // if not 0, each warp has this much to itself, and orders its own accesses
-    int offset;
+    bool is_common; // to both of two teams, which have one each of the others that the producer does not fill
+    int copies, offset;
 } Buffer;
 
 // A tile in a buffer.
@@ -121,9 +124,14 @@ typedef struct Machine {
         MmaPlan *mma;
         int pending;
         int counts[2];
+        const struct Shuffle *shuffle;
+        const struct Take *take;
+        const struct Network *network;
+        bool fences_writes; // of a MACHINE_AWAIT: so that wgmma sees what LDGSTS put in the slot
         struct {
             SyncScope scope;
             int barrier, threads; // of a named one
+            bool is_by_team;      // each of two teams has a barrier of its own, counting from that one
         } sync;
         struct {
             bool fences;    // ordinary reads of the slot, against the TMA copy that refills it

@@ -7,8 +7,9 @@
 
 // What the printer declares without asking.
 static const char *const PRINTER_NAMES[] = {
-    "thread", "warp", "rank", "r",   "e",   "ks",  "piece", "box", "part", "keep", "left",     "right",
-    "at0",    "at1",  "at2",  "at3", "at4", "at5", "at6",   "at7", "step", "sums", "failures",
+    "thread", "warp", "rank",  "r",    "e",        "ks",   "piece", "box", "part",
+    "keep",   "left", "right", "at0",  "at1",      "at2",  "at3",   "at4", "at5",
+    "at6",    "at7",  "step",  "sums", "failures", "team", "split",
 };
 
 static bool is_spoken_for(const char *name) {

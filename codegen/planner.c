@@ -8,6 +8,7 @@ enum {
     MAX_EFFORT = 40000, // values, summed over the plans that are lowered by choice; keeps the time linear
     TYPICAL_BLOCKS = 8, // for each multiprocessor
     ENOUGH_STAGES = 3,
+    MOST_SUMS = 128, // in one thread
 };
 
 // A change must promise more than the model's own error in telling like plans apart.
@@ -18,6 +19,7 @@ typedef struct Planner {
     void *context;
     Backend *best;
     int effort;
+    Text losers; // for `explain`
 } Planner;
 
 static bool fits(const Backend *backend) {
@@ -34,12 +36,29 @@ static bool is_better(const Backend *candidate, const Backend *best) {
     return fits(candidate) && (!fits(best) || cycles_of(candidate) < WORTHWHILE * cycles_of(best));
 }
 
+static const char *describe_plan(const Backend *backend) {
+    static const char *const FEATURES[] = {"TMA stores", "optional staging", "rotation",
+                                           "packing",    "clusters",         "warp specialization",
+                                           "TMA",        "prefetching",      "wgmma"};
+    Text text = {.arena = backend->arena};
+    text_printf(&text, "%s%d warps%s", backend->plan.teams > 1 ? "two teams of " : "",
+                1 << backend->team.warp_bits, backend->plan.flipped ? " with operands swapped" : "");
+    for (int i = 0, missing = 0; i < COUNT_OF(FEATURES); i++)
+        if (!(backend->plan.allowed >> i & 1))
+            text_printf(&text, " %s %s", missing++ ? "or" : "without", FEATURES[i]);
+    return text_string(&text);
+}
+
 static bool consider(Planner *planner, Plan plan) {
     if (planner->effort + planner->best->kernel->value_count > MAX_EFFORT)
         return false;
     Backend *candidate = planner->lower(planner->context, plan);
     planner->effort += candidate->kernel->value_count;
     bool wins = is_better(candidate, planner->best);
+    const Backend *loser = wins ? planner->best : candidate;
+    if (fits(loser))
+        text_printf(&planner->losers, "%s%s, %.0f", planner->losers.length ? "; " : "", describe_plan(loser),
+                    cycles_of(loser));
     if (wins)
         planner->best = candidate;
     return wins;
@@ -76,10 +95,25 @@ static void make_fit(Planner *planner) {
 static bool lacks_stages(const Backend *backend) {
     for (int i = 0; i < backend->rings.count; i++) {
         const Ring *ring = backend->rings.items[i];
-        if (ring->in_loop && ring->stages < min_int(ENOUGH_STAGES, ring->max_stages))
+        if (ring->in_loop && ring->stages - ring->holds_two < min_int(ENOUGH_STAGES, ring->max_stages))
             return true;
     }
     return false;
+}
+
+// Buffers that the kernel could do without may be worth less than another stage, alone or together.
+static void consider_room_for_stages(Planner *planner) {
+    Plan plan = planner->best->plan;
+    unsigned used = planner->best->used;
+    for (unsigned feature = ALLOW_TMA_STORES; feature <= ALLOW_ROTATION && lacks_stages(planner->best);
+         feature <<= 1) {
+        if (!(used & feature))
+            continue;
+        plan = toggled(plan, feature);
+        if (!consider(planner, toggled(planner->best->plan, feature)) &&
+            plan.allowed != (planner->best->plan.allowed ^ feature))
+            consider(planner, plan);
+    }
 }
 
 static void consider_warps(Planner *planner) {
@@ -96,13 +130,32 @@ static void consider_warps(Planner *planner) {
         consider(planner, fewer);
 }
 
+// It takes two blocks on a multiprocessor, and sums that one warpgroup can hold.
+static void consider_ping_pong(Planner *planner) {
+    const Backend *best = planner->best;
+    int warps = best->kernel->hints.warps, words = best->tile_registers * team_threads(best->team);
+    if (!best->block_loop || best->options->blocks_per_sm == 1 || best->options->splits ||
+        (warps && warps != WARPGROUP_WARPS) || best->kernel->hints.occupancy ||
+        words > MOST_SUMS * WARPGROUP_THREADS)
+        return;
+    if (consider(planner, (Plan){best->plan.allowed, WARPGROUP_WARPS, 2, best->plan.flipped}))
+        planner->best->program->cost.lone_pace = best->program->cost.pace;
+}
+
 Backend *choose_plan(Lowering *lower, void *context) {
-    Planner planner = {lower, context, .best = lower(context, (Plan){ALLOW_ALL, .teams = 1})};
+    Backend *first = lower(context, (Plan){ALLOW_ALL, .teams = 1});
+    Planner planner = {lower, context, first, .losers = {.arena = first->arena}};
     make_fit(&planner);
-    if (!fits(planner.best) || !planner.best->products.count)
-        return planner.best;
-    consider_warps(&planner);
-    if (lacks_stages(planner.best) && planner.best->used & ALLOW_TMA_STORES)
-        consider(&planner, toggled(planner.best->plan, ALLOW_TMA_STORES));
-    return planner.best;
+    if (fits(planner.best) && planner.best->products.count) {
+        consider_warps(&planner);
+        consider_room_for_stages(&planner);
+        consider_ping_pong(&planner);
+    }
+    Backend *best = planner.best;
+    if (planner.losers.length)
+        report_schedule(best, "replanned", best != first,
+                        arena_printf(best->arena,
+                                     "cycles for a launch of middling size: %s, %.0f; against %s",
+                                     describe_plan(best), cycles_of(best), text_string(&planner.losers)));
+    return best;
 }

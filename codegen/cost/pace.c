@@ -7,19 +7,16 @@
 #include "codegen/memory/transfer.h"
 #include "codegen/passes.h"
 
-// A spilled register is written and read once in each pass, and ptxas then also serializes `wgmma`s.
-static const double SPILL_CYCLES = 12, SERIALIZED = 1.25;
-
 static void time_section(Backend *backend, const Region *region, int section, int spilled) {
     Program *program = backend->program;
     Timing timing = time_region(backend, region);
     Pace *pace = &program->cost.pace;
-    pace->sections[section].alone =
-        (float)(spilled > 0 ? SERIALIZED * timing.cycles + SPILL_CYCLES * spilled : timing.cycles);
+    pace->sections[section].alone = (float)with_spills(timing.cycles, spilled);
     for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
-        pace->sections[section].busy[pipe] = (float)timing.busy[pipe];
-    if (spilled > 0)
-        pace->sections[section].busy[PIPE_ISSUE] += (float)(SPILL_CYCLES * spilled);
+        pace->sections[section].busy[pipe] = (float)with_spills(timing.busy[pipe], spilled);
+    // Only one of two teams is in its loop at a time.
+    if (section && backend->plan.teams > 1)
+        pace->sections[section].busy[PIPE_TENSOR] = pace->sections[section].alone;
     if (section)
         program->barriers = max_int(program->barriers, timing.barriers);
 }
@@ -33,7 +30,8 @@ static void time_rings(Backend *backend) {
         const Ring *ring = transfer->ring;
         int section = transfer->section,
             stream = find_stream(&cost->workload, section, transfer->access.array);
-        float *in_flight = &cost->pace.sections[section].passes_in_flight, ahead = (float)ring->stages - 1;
+        float *in_flight = &cost->pace.sections[section].passes_in_flight,
+              ahead = (float)max_int(0, ring->stages - 1 - ring->holds_two) / (float)backend->plan.teams;
         if (transfer->multicast && stream >= 0)
             cost->pace.multicast |= 1u << stream;
         cost->pace.sections[section].busy[PIPE_SHARED] +=

@@ -51,7 +51,7 @@ static void follow_products(Meter *meter, Op *op) {
     for (int i = 0; i < meter->flight.count; i++) {
         const Op *product = meter->flight.items[i];
         if (is_machine(op, MACHINE_MMA_WAIT) ? i < meter->flight.count - machine_of(op)->pending
-                                             : must_wait_for(op, product))
+                                             : must_wait_for(meter->backend, op, product))
             finished = i + 1;
     }
     for (int i = 0; i < meter->flight.count; i++) {
@@ -70,7 +70,7 @@ static void follow_products(Meter *meter, Op *op) {
 
 static bool is_pause(const Meter *meter, const Op *op) {
     if (!meter->has_layouts)
-        return op->code == OP_REDUCE || op->code == OP_SCAN || op->code == OP_MACHINE;
+        return is_collective(op) || op->code == OP_MACHINE;
     return is_machine(op, MACHINE_MMA) || is_machine(op, MACHINE_SYNC) || is_machine(op, MACHINE_AWAIT) ||
            is_machine(op, MACHINE_FOLD) || op->code == OP_IF;
 }

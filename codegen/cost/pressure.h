@@ -6,7 +6,12 @@
 
 #include "codegen/backend.h"
 
-enum { ADDRESS_REGISTERS = 24 }; // for addresses, counters and temporaries, beside the tiles
+enum { ADDRESS_REGISTERS = 32 }; // for addresses, counters and temporaries, beside the tiles
+
+// A spilled register is written and read once in each pass, and ptxas then also serializes `wgmma`s.
+static inline double with_spills(double cycles, int spilled) {
+    return spilled > 0 ? 1.25 * cycles + 12 * spilled : cycles;
+}
 
 typedef struct Meter Meter;
 Meter *new_meter(Backend *backend);

@@ -9,7 +9,7 @@ enum { MAX_TRACKED = 8 }; // products in flight
 
 // Fitted to an H100, like the figures in model/estimate.c.
 static const double LONE_WARP_ISSUE = 1.2; // cycles for each instruction, with no other warp to fill stalls
-static const double INTERFERENCE = 0.3;    // of the shorter, where tensor and other work overlap
+static const double INTERFERENCE = 0.2;    // of the shorter, where tensor and other work overlap
 
 typedef struct Timeline {
     Backend *backend;
@@ -40,7 +40,7 @@ static void wait_until(Timeline *timeline, double time) {
 static void wait_for_inputs(Timeline *timeline, const Op *op) {
     for (int i = 0; i < MAX_TRACKED && timeline->flight[i].product; i++) {
         bool is_awaited = is_machine(op, MACHINE_MMA_WAIT) && i >= machine_of(op)->pending;
-        if (is_awaited || must_wait_for(op, timeline->flight[i].product)) {
+        if (is_awaited || must_wait_for(timeline->backend, op, timeline->flight[i].product)) {
             wait_until(timeline, timeline->flight[i].end + WGMMA_LATENCY);
             timeline->stretch_start = timeline->now;
             timeline->flight[i].product = NULL;
@@ -122,17 +122,19 @@ static Timeline run_passes(Backend *backend, const Region *region, double in_ste
 Timing time_region(Backend *backend, const Region *region) {
     double warps = (double)(1 << backend->team.warp_bits) / SCHEDULERS, each = fmax(1, warps);
     Timing timing = run_passes(backend, region, 1).total;
-    // Without barriers the warps of a scheduler drift apart, and fill one another's stalls.
-    if (timing.barriers && each > 1)
+    bool is_in_step = timing.barriers && each > 1;
+    if (is_in_step)
         timing = run_passes(backend, region, each).total;
-    double busiest = 0;
+    double own = 0;
     for (int pipe = 0; pipe < PIPE_COUNT; pipe++) {
-        busiest = fmax(busiest, timing.busy[pipe] * (pipe == PIPE_SHARED ? warps : each));
+        own = fmax(own, timing.busy[pipe] * (pipe == PIPE_SHARED ? warps / each : 1));
         timing.busy[pipe] *= warps;
     }
+    // Without barriers the warps of a scheduler drift apart. Each then finds another at the busiest pipe for
+    // the share of the time that it is there itself.
+    if (!is_in_step && own)
+        timing.cycles = fmax(each * own, timing.cycles + (each - 1) * own * fmin(1, own / timing.cycles));
     double other = fmax(timing.busy[PIPE_ISSUE], timing.busy[PIPE_SPECIAL]);
-    // The shorter of the two limits still counts for a little, so that a better order is always seen to be.
-    timing.cycles = fmax(timing.cycles, busiest) + INTERFERENCE * fmin(other, timing.busy[PIPE_TENSOR]) +
-                    (timing.cycles < busiest ? 0.1 * fmax(0, timing.cycles - busiest / each) : 0);
+    timing.cycles += INTERFERENCE * fmin(other, timing.busy[PIPE_TENSOR]);
     return timing;
 }

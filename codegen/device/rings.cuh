@@ -113,3 +113,19 @@ __device__ __forceinline__ void end_turns(int first, int warp) {
     if (warp / 4 == 0)
         take_turn(first, warp);
 }
+
+// Notes how far a ring has been drained, for the other of two teams. Each team has a word at `places`.
+template <class R> __device__ __forceinline__ void leave_ring(const R &ring, u32 places, int team) {
+    u32 place = ring.drain.slot * 2 + ring.drain.parity;
+    if (threadIdx.x % 128 == 0)
+        store_shared<1>(places + 4 * (1 - team), &place);
+}
+
+// Goes on from where the other team left a ring.
+template <class R> __device__ __forceinline__ void resume_ring(R &ring, u32 places, int team) {
+    u32 place;
+    load_shared<1>(&place, places + 4 * team);
+    place = shuffle(place, 0); // shows the compiler that all lanes agree
+    ring.drain.slot = ring.free.slot = place / 2;
+    ring.drain.parity = place % 2;
+}

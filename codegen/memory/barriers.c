@@ -19,7 +19,7 @@ typedef struct Accesses {
     bool shared_overflows;
     uint64_t read, written;
     uint64_t added; // by atomic additions whose order nobody can see
-    bool acquires, releases;
+    bool acquires, releases, saves_partial;
 } Accesses;
 
 typedef struct Walker {
@@ -45,6 +45,7 @@ static void merge(Accesses *into, const Accesses *other) {
     into->written |= other->written;
     into->added |= other->added;
     into->acquires |= other->acquires;
+    into->saves_partial |= other->saves_partial;
 }
 
 static uint64_t reach_of(const Array *array) {
@@ -73,6 +74,9 @@ static void find_accesses(const Walker *walker, const Op *op, Accesses *accesses
         add_shared(accesses, (SharedUse){machine->reads.items[i], false});
     for (int i = 0; i < machine->writes.count; i++)
         add_shared(accesses, (SharedUse){machine->writes.items[i], true});
+    // Counting a part releases the sums that the whole team saved.
+    accesses->saves_partial |= machine->kind == MACHINE_SAVE_PARTIAL;
+    accesses->releases |= machine->kind == MACHINE_COUNT_PART;
     if (machine->kind == MACHINE_LDGSTS)
         accesses->read = reach_of(machine->access.array);
 }
@@ -99,12 +103,13 @@ static bool conflicts_in_global(const Accesses *earlier, const Accesses *later) 
     uint64_t before = earlier->read | earlier->written | earlier->added,
              after = later->read | later->written | later->added;
     return earlier->written & after || later->written & before || earlier->added & later->read ||
-           earlier->read & later->added || (earlier->acquires && after) || (later->releases && before);
+           earlier->read & later->added || (earlier->acquires && after) ||
+           (later->releases && (before || earlier->saves_partial));
 }
 
 static void forget_global(Accesses *accesses) {
     accesses->read = accesses->written = accesses->added = 0;
-    accesses->acquires = false;
+    accesses->acquires = accesses->saves_partial = false;
 }
 
 static void pass_barrier(const Backend *backend, const Op *sync, Accesses *pending) {

@@ -35,7 +35,7 @@ static void move_up(Hoister *hoister, Op *op) {
 
 // Whether what follows `op` may have to wait for other threads.
 static bool may_wait(const Op *op) {
-    return op->code == OP_REDUCE || op->code == OP_SCAN || op->code == OP_ATOMIC;
+    return is_collective(op) || op->code == OP_ATOMIC;
 }
 
 // Works on the operations from `first` up to the next control flow, and gives that.

@@ -75,6 +75,10 @@ static void find_spans(Planner *planner) {
     measure_spans(planner, backend->kernel->body);
     for (int i = 0; i < backend->buffers.count; i++) {
         Span *span = &planner->spans[i];
+        if (backend->plan.teams > 1 && !span->buffer->ring && !span->buffer->is_common) {
+            span->buffer->copies = backend->plan.teams;
+            span->buffer->lifetime = LIVES_THROUGHOUT;
+        }
         if (span->buffer->lifetime >= LIVES_FROM_START)
             span->first = 0;
         if (span->buffer->lifetime == LIVES_THROUGHOUT)

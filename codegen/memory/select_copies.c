@@ -44,7 +44,7 @@ static LoopFacts *facts_about(Selector *selector, const Op *loop) {
     LoopFacts *facts = ARENA_NEW(selector->backend->arena, LoopFacts);
     *facts = (LoopFacts){loop, .has_tensor_cores = loop && strongest_mma(loop->regions[0]) > MMA_FMA};
     for (const Op *op = loop ? loop->regions[0]->first : NULL; op; op = op->next)
-        facts->has_folds |= op->code == OP_REDUCE || op->code == OP_SCAN;
+        facts->has_folds |= is_collective(op);
     VEC_PUSH(selector->backend->arena, &selector->loops, facts);
     return facts;
 }
@@ -112,6 +112,18 @@ static bool would_crowd_products(const Selector *selector, const Candidate *cand
     return false;
 }
 
+// Whether it is in an epilogue that runs beside the other team's loop, or only in one part of a split one.
+static bool is_out_of_step(const Selector *selector, const Candidate *candidate) {
+    const Backend *backend = selector->backend;
+    if (backend->split_epilogue)
+        return region_contains(backend->split_epilogue, candidate->load->parent);
+    for (const Candidate *earlier = selector->candidates.items;
+         earlier < candidate && backend->plan.teams > 1; earlier++)
+        if (earlier->loop_facts->has_tensor_cores)
+            return !candidate->loop_facts->loop;
+    return false;
+}
+
 // Step 1 of the guideline: does the tile go through shared memory?
 static Staging decide_staging(const Selector *selector, const Candidate *candidate) {
     Backend *backend = selector->backend;
@@ -128,6 +140,10 @@ static Staging decide_staging(const Selector *selector, const Candidate *candida
         return (Staging){false, "other loads depend on it"};
     if (candidate->hint != HINT_AUTO)
         return (Staging){true, "the hint asks for shared memory"};
+    if (is_out_of_step(selector, candidate)) {
+        info->keeps_wanted_layout = true;
+        return (Staging){false, "the producer cannot tell when, or whether, the epilogue runs"};
+    }
     if (would_crowd_products(selector, candidate)) {
         info->keeps_wanted_layout = true;
         return (Staging){false, "shared memory is better spent on the stages of a product"};

@@ -1,4 +1,6 @@
 // Where the elements of a staged tile lie in shared memory, and the TMA boxes that put them there.
+#include <string.h>
+
 #include "codegen/memory/transfer.h"
 
 enum { MIN_SWIZZLE_BYTES = 32, SWIZZLE_ROW_BITS = 3 };
@@ -33,6 +35,9 @@ int add_tensor_map(Backend *backend, const Access *access, uint32_t box, int swi
             plan.axes[count++] = axis;
     for (int i = 0; i < access->type.rank; i++)
         plan.box[i] = 1 << bitmap_within(axis_bits(access->type, plan.axes[i]), box).count;
+    for (int i = 0; i < backend->program->tensor_maps.count; i++)
+        if (memcmp(&backend->program->tensor_maps.items[i], &plan, sizeof plan) == 0)
+            return i;
     VEC_PUSH(backend->arena, &backend->program->tensor_maps, plan);
     return backend->program->tensor_maps.count - 1;
 }

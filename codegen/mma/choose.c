@@ -25,6 +25,12 @@ Value *look_through_views(Value *value, BitMap *elements) {
     return value;
 }
 
+bool is_zero_tile(const Value *value) {
+    while (is_view(value->op))
+        value = operand(value->op, 0);
+    return is_defined_by(value, OP_CONSTANT) && value->op->bits == 0;
+}
+
 static MmaSide describe_side(Type type, int outer_from_end) {
     return (MmaSide){.type = type,
                      .outer = axis_bits(type, type.rank - outer_from_end),
@@ -142,7 +148,9 @@ static void choose_for(Backend *backend, Op *op) {
     else if (plan->instruction == MMA_SYNC && is_fp8)
         convert_sides(backend, op, plan, DTYPE_F16); // exact, and every architecture has it
     else
-        plan->promotes = is_fp8 && !backend->kernel->fast_math;
+        plan->promotes =
+            is_fp8 && !backend->kernel->fast_math &&
+            !(plan->sides[0].depth.count <= PROMOTED_DEPTH_BITS && is_zero_tile(operand(op, MMA_ACC)));
     add_operand(backend->kernel, op, NULL);
     add_operand(backend->kernel, op, NULL);
     make_machine(backend->kernel, op, MACHINE_MMA)->mma = plan;

@@ -133,6 +133,13 @@ static void pack_left(Backend *backend, Op *op) {
     plan->sides[0].packed = true;
 }
 
+// Such a tile has to pass through shared memory, and wgmma can read it from there.
+static bool is_in_other_warps(Backend *backend, const MmaSide *side, const Value *tile) {
+    const Layout *made = info_of(backend, tile)->layout;
+    return made && !bitmap_equal(bitmap_range(made->threads, LANE_BITS, MAX_MAP_BITS),
+                                 bitmap_range(side->layout.threads, LANE_BITS, MAX_MAP_BITS));
+}
+
 static void place_side(Backend *backend, Op *op, int index) {
     MmaPlan *plan = machine_of(op)->mma;
     MmaSide *side = &plan->sides[index];
@@ -142,7 +149,8 @@ static void place_side(Backend *backend, Op *op, int index) {
         is_machine(look_through_views(operand(op, index), NULL)->op, MACHINE_READ))
         side->in_registers |= register_count(&side->layout) * dtype_bytes(plan->input) <= 256;
     if (side->in_registers && plan->instruction == MMA_WGMMA)
-        side->in_registers = is_new_in_each_iteration(backend, op, operand(op, index));
+        side->in_registers = is_new_in_each_iteration(backend, op, operand(op, index)) &&
+                             !is_in_other_warps(backend, side, operand(op, index));
     if (side->in_registers) {
         if (plan->instruction == MMA_WGMMA)
             pack_left(backend, op);
@@ -154,12 +162,6 @@ static void place_side(Backend *backend, Op *op, int index) {
     VEC_PUSH(backend->arena, &machine_of(op)->reads, side->tile.buffer);
     if (plan->instruction != MMA_WGMMA)
         plan_reading(plan, side);
-}
-
-static bool is_zero_tile(const Value *value) {
-    while (is_view(value->op))
-        value = operand(value->op, 0);
-    return is_defined_by(value, OP_CONSTANT) && value->op->bits == 0;
 }
 
 static void remove_unused_reads(Kernel *kernel) {

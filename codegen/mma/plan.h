@@ -10,6 +10,7 @@ enum {
     MMA_DEPTH_BYTES = 32, // of one tensor-core instruction
     WGMMA_ROW_BITS = 6,
     MAX_WGMMA_COLUMN_BITS = 8,
+    PROMOTED_DEPTH_BITS = 7, // fp8 products are summed 128 at a time on the tensor cores
 };
 
 typedef enum MmaInstruction { MMA_FMA, MMA_SYNC, MMA_WGMMA } MmaInstruction;
@@ -59,13 +60,15 @@ static inline bool is_async_mma(const Op *op) {
 }
 
 // Whether `op`, leaving its regions aside, needs the sums of an earlier `product` that may still be running.
-bool must_wait_for(const Op *op, const Op *product);
+bool must_wait_for(Backend *backend, const Op *op, const Op *product);
 
 // The strongest instruction in `region`, or -1 if it has no product.
 int strongest_mma(const Region *region);
 
 // The registers that a thread's accumulators and sides may take without spilling.
 int register_budget(const Backend *backend);
+
+bool is_zero_tile(const Value *value);
 
 // Looks through reshapes and permutations. `elements` leads from those of `value` to those of the result.
 Value *look_through_views(Value *value, BitMap *elements);

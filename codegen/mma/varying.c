@@ -15,6 +15,10 @@ static bool results_vary(Backend *backend, const Op *op, const Op *loop) {
     if (op->code == OP_WHERE)
         return varies(backend, operand(op, 0), loop) ||
                (varies(backend, operand(op, 1), loop) && varies(backend, operand(op, 2), loop));
+    if (op->code == OP_CAT)
+        return varies(backend, operand(op, 0), loop) && varies(backend, operand(op, 1), loop);
+    if (op->code == OP_EXTRACT || op->code == OP_TAKE)
+        return varies(backend, operand(op, 0), loop);
     for (int i = 0; i < op->operands.count; i++)
         if (varies(backend, operand(op, i), loop))
             return true;

@@ -26,49 +26,86 @@ static bool reads_ring(const Op *product, const Ring *ring) {
     return false;
 }
 
-static bool is_being_read(const Flight *flight, const Ring *ring) {
-    for (int i = 0; i < flight->issued.count; i++)
-        if (reads_ring(flight->issued.items[i], ring))
-            return true;
-    return false;
+// How many of the oldest products must finish before `release`, which also cannot pass an earlier one of its
+// ring.
+static int last_reader(const Flight *flight, const Op *release) {
+    const Ring *ring = machine_of(release)->ring;
+    int count = 0;
+    for (int i = 0; i <= flight->releases.count; i++) {
+        const Op *earlier = i < flight->releases.count ? flight->releases.items[i] : release;
+        for (int k = count; k < flight->issued.count && machine_of(earlier)->ring == ring; k++)
+            for (int side = MMA_LEFT_SLOT; side <= MMA_RIGHT_SLOT; side++)
+                if (operand(flight->issued.items[k], side) == operand(earlier, 0))
+                    count = k + 1;
+        if (earlier == release)
+            break;
+    }
+    return count;
 }
 
 // wgmmas of one shape may accumulate into the same registers back to back.
-static bool continues(const Flight *flight, const Op *op, int index, const Op *earlier) {
-    return index == MMA_ACC && is_async_mma(op) && flight->uses[result(earlier, 0)->id] == 1 &&
-           operand(op, index) == result(earlier, 0) &&
+static bool continues(const Op *op, int index, const Op *earlier) {
+    return index == MMA_ACC && is_async_mma(op) && operand(op, index) == result(earlier, 0) &&
            bitmap_equal(machine_of(op)->mma->acc.registers, machine_of(earlier)->mma->acc.registers) &&
            machine_of(op)->mma->column_bits == machine_of(earlier)->mma->column_bits;
 }
 
-bool must_wait_for(const Op *op, const Op *product) {
-    for (int i = 0; i < op->operands.count && !is_view(op) && op->code != OP_YIELD; i++)
-        if (operand(op, i) && look_through_views(operand(op, i), NULL)->op == product &&
-            !(i == MMA_ACC && is_async_mma(op)))
-            return true;
-    return false;
+// Whether `op` makes, or lets others make, the next iteration's operand in the place of the one that
+// `product` reads.
+static bool overwrites_operand(Backend *backend, const Op *op, const Op *product) {
+    // ptxas gives words that a loop carries the registers of their successors, and merges equal ones.
+    if (is_machine(op, MACHINE_PACK) || (op->results.count && info_of(backend, result(op, 0))->becomes_words))
+        return operand(product, MMA_LEFT) && !operand(product, MMA_LEFT)->op;
+    return is_machine(op, MACHINE_SYNC) && machine_of(op)->ring && reads_ring(product, machine_of(op)->ring);
 }
 
-// Whether `op` makes, or lets others make, the next iteration's side in the place of the one that `product`
-// reads.
-static bool overwrites_operand(const Op *op, const Op *product) {
-    if (is_machine(op, MACHINE_PACK))
-        return machine_of(op)->mma == machine_of(product)->mma;
-    return is_machine(op, MACHINE_SYNC) && machine_of(op)->ring && reads_ring(product, machine_of(op)->ring);
+static bool uses_sums(const Op *op, int index, const Op *product) {
+    const Value *value = operand(op, index);
+    while (value && is_view(value->op))
+        value = operand(value->op, 0);
+    return value && value->op == product;
+}
+
+bool must_wait_for(Backend *backend, const Op *op, const Op *product) {
+    // Only a product that just adds to a carried value, from shared memory, may run on into the next
+    // iteration.
+    if (op->code == OP_YIELD && op->parent == product->parent) {
+        const Value *acc = without_reshapes(operand(product, MMA_ACC));
+        return operand(product, MMA_LEFT) || !acc || (acc->op && !is_async_mma(acc->op));
+    }
+    for (int i = 0; i < op->operands.count && !is_view(op); i++)
+        if (uses_sums(op, i, product) && !continues(op, i, product))
+            return true;
+    return overwrites_operand(backend, op, product);
+}
+
+// The consumers may hold one slot of a ring while they wait for the next, if it has two.
+static int needed_for_room(const Flight *flight, Ring *ring) {
+    int held = 0, needed = 0;
+    for (int i = flight->releases.count - 1; i >= 0; i--) {
+        const Op *release = flight->releases.items[i];
+        if (machine_of(release)->ring != ring)
+            continue;
+        if (++held == 1 && ring->max_stages > 1)
+            ring->min_stages = max_int(ring->min_stages, 2);
+        else
+            needed = max_int(needed, last_reader(flight, release));
+    }
+    return needed;
 }
 
 // How many of the oldest products must have finished before `op` itself, apart from its regions, can run.
 static int needed_by_one(const Flight *flight, const Op *op, bool is_nested) {
-    if (is_mma_with(op, MMA_WGMMA) && (is_nested || !is_async_mma(op)))
+    if (is_nested ? is_mma_with(op, MMA_WGMMA) || is_machine(op, MACHINE_AWAIT)
+                  : is_mma_with(op, MMA_WGMMA) && !is_async_mma(op))
         return flight->issued.count;
-    int needed = 0;
-    for (int k = 0; k < flight->issued.count && op->code != OP_RESHAPE; k++) {
+    int needed = is_machine(op, MACHINE_AWAIT) ? needed_for_room(flight, machine_of(op)->ring) : 0;
+    for (int k = needed; k < flight->issued.count; k++) {
         const Op *product = flight->issued.items[k];
-        if (overwrites_operand(op, product))
+        // Sums that have another user as well are copied before they are added to.
+        if (must_wait_for(flight->backend, op, product) ||
+            (is_async_mma(op) && uses_sums(op, MMA_ACC, product) && flight->uses[result(product, 0)->id] > 1))
             needed = k + 1;
-        for (int i = 0; i < op->operands.count; i++)
-            if (without_reshapes(operand(op, i)) == result(product, 0) && !continues(flight, op, i, product))
-                needed = k + 1;
     }
     return needed;
 }
@@ -113,15 +150,14 @@ static void finish_oldest(Flight *flight, Op *before, int count) {
     flight->issued.items += count;
     flight->issued.count -= count;
     flight->issued.capacity -= count;
-    int kept = 0;
-    for (int i = 0; i < flight->releases.count; i++) {
-        Op *release = flight->releases.items[i];
-        if (is_being_read(flight, machine_of(release)->ring))
-            flight->releases.items[kept++] = release;
+    OpList held = flight->releases;
+    flight->releases.count = 0;
+    for (int i = 0; i < held.count; i++) {
+        if (last_reader(flight, held.items[i]))
+            flight->releases.items[flight->releases.count++] = held.items[i];
         else
-            place_op(&cursor, release);
+            place_op(&cursor, held.items[i]);
     }
-    flight->releases.count = kept;
 }
 
 // The carried value that a chain of products ending in `product` starts from and returns to, or -1.
@@ -153,7 +189,7 @@ static bool can_run_on(const Flight *flight, const Region *body) {
             return false;
         for (int j = 0; j < machine->reads.count; j++) {
             const Ring *ring = machine->reads.items[j]->ring;
-            if (!ring || !ring->by_producer || (ring->in_loop && ring->max_stages < 2))
+            if (!ring || !ring->by_producer || (ring->in_loop && ring->max_stages < 2) || ring->recurs)
                 return false;
         }
     }
@@ -164,7 +200,7 @@ static void release_if_after(const Flight *flight, const Cursor *cursor, Value *
     Cursor inside = insert_if(cursor, insert_binary(cursor, OP_LT, first, reached));
     ValueMap none = {0};
     for (int i = 0; i < flight->releases.count; i++)
-        clone_op(&inside, flight->releases.items[i], &none);
+        clone_op(&inside, flight->releases.items[i], &none)->operands.items[0] = NULL;
 }
 
 // Each iteration waits for the one before it, and releases that one's slots.
@@ -192,7 +228,7 @@ static void place_waits_in(Backend *backend, Region *region, const int *uses) {
     Flight flight = {.backend = backend, .uses = uses};
     for (Op *op = region->first, *next; op; op = next) {
         next = op->next;
-        if (is_machine(op, MACHINE_RELEASE) && is_being_read(&flight, machine_of(op)->ring)) {
+        if (is_machine(op, MACHINE_RELEASE) && last_reader(&flight, op)) {
             remove_op(op);
             VEC_PUSH(backend->arena, &flight.releases, op);
             continue;

@@ -11,8 +11,8 @@
 static const double LAUNCH_MICROSECONDS = 4.5;
 static const double SUSTAINED_CLOCK = 0.88;   // of the highest
 static const double MEMORY_EFFICIENCY = 0.91; // of the data sheet's bandwidth
-static const double SM_BYTES_PER_CYCLE = 56;  // between one multiprocessor and L2
-static const double L2_BYTES_PER_CYCLE = 28;  // for each multiprocessor, when all ask
+static const double SM_BYTES_PER_CYCLE = 64;  // between one multiprocessor and L2
+static const double L2_BYTES_PER_CYCLE = 44;  // for each multiprocessor, when all ask
 static const double BLOCK_START_CYCLES = 140; // between two blocks on one multiprocessor
 static const double UNHIDDEN_LATENCY = 0.15;  // of a block's idle time, that its neighbours fail to fill
 static const double SPLIT_CYCLES = 2500;      // for a fence, an atomic and a trip to L2

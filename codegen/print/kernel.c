@@ -20,10 +20,12 @@ static void print_shared_map(Printer *printer) {
     for (int i = 0; i < backend->buffers.count; i++) {
         const Buffer *buffer = backend->buffers.items[i];
         int slots = buffer->ring ? buffer->ring->stages : 1;
-        print_line(printer, "%s u32 %s = %d%s; // %s%d bytes", pack > 1 ? "const" : "constexpr", buffer->name,
-                   buffer->offset,
-                   pack > 1 ? spell(printer, " + warp * %d", backend->program->shared_bytes / pack) : "",
-                   slots > 1 ? spell(printer, "%d slots of ", slots) : "", buffer->slot_bytes);
+        const char *own = pack > 1 ? spell(printer, " + warp * %d", backend->program->shared_bytes / pack)
+                          : buffer->copies > 1 ? spell(printer, " + team * %d", slots * buffer->slot_bytes)
+                                               : "";
+        print_line(printer, "%s u32 %s = %d%s; // %s%d bytes", own[0] ? "const" : "constexpr", buffer->name,
+                   buffer->offset, own, slots > 1 ? spell(printer, "%d slots of ", slots) : "",
+                   buffer->slot_bytes);
     }
     for (int i = 0; i < backend->rings.count; i++) {
         const Ring *ring = backend->rings.items[i];
@@ -66,10 +68,12 @@ static void print_prologue(Printer *printer, const char *body) {
     if (mentions(body, "thread") && backend->team.block_bits)
         print_line(printer, "const int thread = threadIdx.x + %d * cluster_rank();",
                    team_threads(backend->team));
-    else if (mentions(body, "thread"))
+    else if (mentions(body, "thread") && backend->plan.teams == 1)
         print_line(printer, "const int thread = threadIdx.x%s;", backend->program->pack > 1 ? " % 32" : "");
     if (mentions(body, "warp"))
         print_line(printer, "const int warp = warp_index();");
+    if (backend->plan.teams > 1)
+        print_line(printer, "const int team = warp / %d;", WARPGROUP_WARPS);
     if (mentions(body, "rank") && backend->program->cluster > 1)
         print_line(printer, "const u32 rank = cluster_rank();");
     print_shared_map(printer);
@@ -125,6 +129,9 @@ static const char *spell_arguments(Printer *printer) {
     if (printer->sm_count_name)
         add_argument_as(printer, &list, (Argument){ARGUMENT_SM_COUNT, 0, 0, 4}, "i32",
                         printer->sm_count_name);
+    if (program->partial_bytes)
+        add_argument_as(printer, &list, (Argument){ARGUMENT_SPLIT, 0, 0, sizeof(SplitArgument)}, "Split",
+                        "split");
     if (program->assertions.count)
         add_argument_as(printer, &list, (Argument){ARGUMENT_FAILURE_RECORD, 0, 0, 8}, "FailureRecord *",
                         "failures");

@@ -5,6 +5,8 @@ static const char *spell_hole(Printer *printer, const Op *op, char hole) {
     const Machine *machine = machine_of(op);
     if (hole == '0')
         return operand(op, 0) ? spell_scalar(printer, operand(op, 0)) : "0";
+    if (hole == 't')
+        return machine->tile.buffer->name;
     return hole == 'r' ? machine->ring->name : spell(printer, "%d", machine->counts[hole - 'a']);
 }
 
@@ -28,11 +30,49 @@ static void print_sync(Printer *printer, const Op *op) {
     switch (machine->sync.scope) {
     case SYNC_WARP: print_line(printer, "sync_warp();"); break;
     case SYNC_NAMED:
-        print_line(printer, "sync_named(%d, %d);", machine->sync.barrier, machine->sync.threads);
+        print_line(printer, "sync_named(%d%s, %d);", machine->sync.barrier,
+                   machine->sync.is_by_team ? " + team" : "", machine->sync.threads);
         break;
     case SYNC_BLOCK: print_line(printer, "sync_block();"); break;
     case SYNC_CLUSTER: print_line(printer, "sync_cluster();"); break;
     }
+}
+
+static void print_await(Printer *printer, const Op *op) {
+    print_elementwise(printer, op);
+    if (machine_of(op)->fences_writes)
+        print_line(printer, "fence_async_shared();");
+}
+
+// Each part of each split block has `partial_bytes`.
+static const char *spell_partials(Printer *printer, const Op *op, const char *part) {
+    const char *index =
+        spell_sum(printer, spell(printer, "%s * split.parts", spell_scalar(printer, operand(op, 1))), part);
+    int offset = machine_of(op)->counts[0];
+    return spell_sum(printer,
+                     spell(printer, "split.partials + %s * %d", as_primary(printer, index),
+                           printer->backend->program->partial_bytes),
+                     offset ? spell(printer, "%d", offset) : NULL);
+}
+
+static void print_save_partial(Printer *printer, const Op *op) {
+    const Value *sums = operand(op, 0);
+    print_line(printer, "save_partial<%d, %d>(%s, &%s, thread);",
+               register_count(layout_of(printer->backend, sums)), team_threads(printer->backend->team),
+               spell_partials(printer, op, spell_scalar(printer, operand(op, 2))),
+               spell_element(printer, sums, (Place){0}));
+}
+
+static void print_sum_partials(Printer *printer, const Op *op) {
+    const Backend *backend = printer->backend;
+    const Value *total = result(op, 0);
+    const char *parts = spell_scalar(printer, operand(op, 2));
+    declare(printer, total);
+    print_assignment(printer, total, operand(op, 0));
+    print_line(printer, "if (%s > 1) sum_partials<%d, %d, %d>(&%s, %s, %s, thread);", parts,
+               register_count(layout_of(printer->backend, total)), team_threads(backend->team),
+               backend->program->partial_bytes, spell_element(printer, total, (Place){0}),
+               spell_partials(printer, op, NULL), parts);
 }
 
 static void print_release(Printer *printer, const Op *op) {
@@ -44,11 +84,19 @@ static void print_release(Printer *printer, const Op *op) {
 
 void print_machine(Printer *printer, const Op *op) {
     static void (*const PRINTERS[MACHINE_KIND_COUNT])(Printer *, const Op *) = {
-        [MACHINE_ROLES] = print_roles,       [MACHINE_SYNC] = print_sync,
-        [MACHINE_RELEASE] = print_release,   [MACHINE_LDGSTS] = print_ldgsts,
-        [MACHINE_PREFETCH] = print_prefetch, [MACHINE_TMA] = print_tma,
-        [MACHINE_PACK] = print_pack,         [MACHINE_MMA] = print_mma,
-        [MACHINE_MMA_WAIT] = print_mma_wait, [MACHINE_PRINT] = print_print,
+        [MACHINE_ROLES] = print_roles,
+        [MACHINE_SYNC] = print_sync,
+        [MACHINE_AWAIT] = print_await,
+        [MACHINE_SAVE_PARTIAL] = print_save_partial,
+        [MACHINE_SUM_PARTIALS] = print_sum_partials,
+        [MACHINE_RELEASE] = print_release,
+        [MACHINE_LDGSTS] = print_ldgsts,
+        [MACHINE_PREFETCH] = print_prefetch,
+        [MACHINE_TMA] = print_tma,
+        [MACHINE_PACK] = print_pack,
+        [MACHINE_MMA] = print_mma,
+        [MACHINE_MMA_WAIT] = print_mma_wait,
+        [MACHINE_PRINT] = print_print,
         [MACHINE_ASSERT] = print_assert,
     };
     MachineKind kind = machine_of(op)->kind;

@@ -3,8 +3,6 @@
 #include "codegen/print/printer.h"
 #include "codegen/print/scalar.h"
 
-enum { PROMOTED_STEP_BITS = 2 }; // 128 fp8 products are summed before each promotion
-
 static const char *const SIDE_NAMES[] = {"left", "right"};
 
 static BitMap steps_of(const MmaPlan *plan, const MmaSide *side) {
@@ -55,8 +53,11 @@ static const char *print_accumulator(Printer *printer, const Op *op) {
 
 static const char *spell_instruction(Printer *printer, const Op *op) {
     const MmaPlan *plan = machine_of(op)->mma;
+    DType first = plan->sides[0].type.dtype, second = plan->sides[1].type.dtype;
     const char *types = spell(printer, "k%d_%s_%s", 1 << plan->step_bits,
-                              dtype_name(result(op, 0)->type.dtype), dtype_name(plan->input));
+                              dtype_name(result(op, 0)->type.dtype), dtype_name(first));
+    if (second != first)
+        types = spell(printer, "%s_%s", types, dtype_name(second));
     if (plan->instruction == MMA_SYNC)
         return spell(printer, "mma_m16n8%s", types);
     const char *left = plan->sides[0].transposed ? "true" : "false",
@@ -110,7 +111,8 @@ static const char *spell_piece(Printer *printer, const MmaPlan *plan) {
 static void print_promoted(Printer *printer, const Op *op, const char *acc, const char *left,
                            const char *right) {
     const MmaPlan *plan = machine_of(op)->mma;
-    int step_bits = steps_of(plan, &plan->sides[0]).count, run_bits = min_int(step_bits, PROMOTED_STEP_BITS);
+    int step_bits = steps_of(plan, &plan->sides[0]).count,
+        run_bits = min_int(step_bits, PROMOTED_DEPTH_BITS - plan->step_bits);
     print_line(printer, "#pragma unroll");
     open_block(printer, "for (int step = 0; step < %d; step += %d)", 1 << step_bits, 1 << run_bits);
     open_unrolled(printer, "piece", plan->pieces.count, 0);
@@ -187,7 +189,7 @@ static void print_step_operand(Printer *printer, const Op *op, int index) {
     bool loops = bits > (side->in_registers ? 0 : reading->width_bits);
     const char *variable =
         !steps.count ? "r" : spell(printer, loops ? "(ks * %d + r)" : "(ks * %d)", 1 << bits);
-    print_line(printer, "%s %s[%d];", dtype_name(plan->input), name, 1 << bits);
+    print_line(printer, "%s %s[%d];", dtype_name(side->type.dtype), name, 1 << bits);
     if (side->in_registers) {
         Place place = {variable, bitmap_join(side->step.registers, steps), .constant = 0};
         print_unrolled(printer, "r", bits, "%s[r] = %s;", name,
@@ -203,7 +205,7 @@ static void print_step_operand(Printer *printer, const Op *op, int index) {
         print_shared_move(printer, reading, plan->input, false, offset,
                           spell(printer, "&%s[%s]", name, or_zero(first)));
     } else {
-        print_line(printer, "%s part[%d];", dtype_name(plan->input), 1 << reading->width_bits);
+        print_line(printer, "%s part[%d];", dtype_name(side->type.dtype), 1 << reading->width_bits);
         print_shared_move(printer, reading, plan->input, false, offset, "part");
         print_unrolled(printer, "e", reading->width_bits, "%s[%s] = part[e];", name,
                        spell_place(printer, run_element(reading->order, reading->width_bits)));

@@ -80,8 +80,11 @@ static bool is_worth_unrolling(const Region *body) {
 }
 
 static bool is_awaited_after(const Op *loop, const Value *carried) {
-    for (int i = 0; is_machine(loop->next, MACHINE_MMA_WAIT) && i < loop->next->operands.count; i++)
-        if (operand(loop->next, i) == carried)
+    const Op *next = loop->next;
+    while (next && !is_machine(next, MACHINE_MMA_WAIT) && !is_machine(next, MACHINE_MMA))
+        next = next->next;
+    for (int i = 0; is_machine(next, MACHINE_MMA_WAIT) && i < next->operands.count; i++)
+        if (operand(next, i) == carried)
             return true;
     return false;
 }
@@ -118,7 +121,7 @@ static void print_loop(Printer *printer, const Op *op) {
 
 void print_roles(Printer *printer, const Op *op) {
     const Backend *backend = printer->backend;
-    int first_warp = 1 << backend->team.warp_bits;
+    int first_warp = computing_threads(backend) / WARP_THREADS;
     open_block(printer, "if (warp >= %d)", first_warp);
     print_line(printer, "// The producer fills each slot as soon as it is free.");
     if (backend->producer_registers)
@@ -134,6 +137,10 @@ void print_roles(Printer *printer, const Op *op) {
         close_block(printer);
     print_else(printer);
     print_line(printer, "// The consumers compute.");
+    if (backend->plan.teams > 1)
+        print_line(printer,
+                   "[[maybe_unused]] const int thread = threadIdx.x %% %d, warp = warp_index() %% %d;",
+                   WARPGROUP_THREADS, WARPGROUP_WARPS);
     if (backend->consumer_registers)
         print_line(printer, "raise_registers<%d>();", backend->consumer_registers);
     print_region(printer, op->regions[1]);

@@ -3,6 +3,9 @@
 #include "codegen/passes.h"
 #include "codegen/schedule/order.h"
 
+// A block's place is its three indices and then, where loops are split, these.
+enum { PLACE_PART = AXES, PLACE_PARTS, PLACE_SLOT, PLACE_COUNT };
+
 static Value *named(Value *value, const char *name) {
     if (!value->name && !is_defined_by(value, OP_CONSTANT))
         value->name = name;
@@ -82,11 +85,8 @@ static Value *loop_over_rest(Backend *backend, Cursor *cursor, Value *lo, Value 
 }
 
 // The number of the piece of work that what follows `cursor` is for.
-static Value *take_work(Backend *backend, Cursor *cursor, const Order *order, Value *const *counts) {
+static Value *take_piece(Backend *backend, Cursor *cursor, const Order *order, Value *total) {
     Value *first = insert_in_clusters(backend, cursor, MACHINE_BLOCK_X);
-    Value *plane =
-        named_count(insert_exact(cursor, OP_MUL, counts[order->fast], counts[order->slow]), "plane");
-    Value *total = named(insert_exact(cursor, OP_MUL, plane, counts[order->outer]), "work_count");
     if (order->is_persistent) {
         Value *step = insert_in_clusters(backend, cursor, MACHINE_GRID_X);
         return named(loop_over_rest(backend, cursor, first, total, step), "work");
@@ -98,6 +98,39 @@ static Value *take_work(Backend *backend, Cursor *cursor, const Order *order, Va
                      insert_query(cursor, MACHINE_WARP, NULL));
     enclose_rest(cursor, insert_if(cursor, insert_binary(cursor, OP_LT, work, total)));
     return named(work, "work");
+}
+
+// After the pieces that are whole come the first parts of all the others, then their second parts, and so on,
+// so that blocks which run together go through the same stretch of their loop.
+static Value *take_split_work(Backend *backend, Cursor *cursor, const Order *order, Value *total,
+                              Value **place) {
+    Value *whole = insert_query(cursor, MACHINE_WHOLE_WORK, NULL),
+          *parts = insert_query(cursor, MACHINE_PARTS, NULL);
+    Value *shared = named_count(insert_exact(cursor, OP_SUB, total, whole), "shared_work");
+    Value *pieces = named(insert_exact(cursor, OP_ADD, whole, insert_exact(cursor, OP_MUL, shared, parts)),
+                          "piece_count");
+    Value *piece = take_piece(backend, cursor, order, pieces);
+    piece->name = "piece_number";
+    Value *is_split = named(insert_binary(cursor, OP_LE, whole, piece), "is_split");
+    Value *beyond = insert_exact(cursor, OP_SUB, insert_exact(cursor, OP_MAXIMUM, piece, whole), whole);
+    Value *slot = insert_exact(cursor, OP_MOD, named(beyond, "beyond"), shared);
+    place[PLACE_PART] = named(insert_exact(cursor, OP_DIV, beyond, shared), "part_number");
+    place[PLACE_PARTS] =
+        named(insert_where(cursor, is_split, parts, insert_number(cursor, DTYPE_U32, 1)), "parts");
+    place[PLACE_SLOT] = slot;
+    if (order->pair_axis >= 0)
+        place[PLACE_SLOT] = insert_exact(cursor, OP_ADD, insert_exact_number(cursor, OP_MUL, slot, 2),
+                                         insert_query(cursor, MACHINE_RANK, NULL));
+    return named(insert_where(cursor, is_split, insert_exact(cursor, OP_ADD, whole, slot), piece), "work");
+}
+
+static Value *take_work(Backend *backend, Cursor *cursor, const Order *order, Value *const *counts,
+                        Value **place) {
+    Value *plane =
+        named_count(insert_exact(cursor, OP_MUL, counts[order->fast], counts[order->slow]), "plane");
+    Value *total = named(insert_exact(cursor, OP_MUL, plane, counts[order->outer]), "work_count");
+    return backend->program->partial_bytes ? take_split_work(backend, cursor, order, total, place)
+                                           : take_piece(backend, cursor, order, total);
 }
 
 // Visits the block `distance` from the end of an axis and then the one as far from its start, unless they are
@@ -129,7 +162,7 @@ static void find_place(Backend *backend, const Order *order, Value **place) {
         counts[axis] =
             named_count(insert_exact_number(&cursor, OP_DIV, padded, program->group[axis]), "count");
     }
-    Value *work = take_work(backend, &cursor, order, counts);
+    Value *work = take_work(backend, &cursor, order, counts, place);
     locate(&cursor, order, counts, work, place);
     if (order->is_folded)
         place[order->fast] =
@@ -151,6 +184,10 @@ static void replace_block_ids(Backend *backend, Value *const *place) {
         } else if (op->code == OP_BID) {
             add_operand(kernel, op, place[op->axis]);
             op->code = OP_CAST;
+        } else if (is_machine(op, MACHINE_SPLIT_PART) || is_machine(op, MACHINE_SPLIT_PARTS) ||
+                   is_machine(op, MACHINE_SPLIT_SLOT)) {
+            add_operand(kernel, op, place[PLACE_PART + machine_of(op)->kind - MACHINE_SPLIT_PART]);
+            op->code = OP_CAST;
         }
     }
 }
@@ -163,9 +200,9 @@ void schedule_blocks(Backend *backend) {
     backend->pair_axis = order.pair_axis;
     program->cluster = order.pair_axis >= 0 ? 2 : 1 << backend->team.block_bits;
     bool is_natural = order.fast == 0 && !order.band && order.pair_axis < 0 && !backend->options->wide_grid &&
-                      program->pack == 1;
+                      program->pack == 1 && !program->partial_bytes;
     program->grid_mode = order.is_persistent ? GRID_PERSISTENT : is_natural ? GRID_NATIVE : GRID_FLAT;
-    Value *place[AXES];
+    Value *place[PLACE_COUNT];
     find_place(backend, &order, place);
     replace_block_ids(backend, place);
 }

@@ -7,7 +7,7 @@ enum {
     BAND_BLOCKS = 16,       // with 132 blocks at once, a band this wide keeps their operands about square
     UNEVEN_BAND_BLOCKS = 4, // few enough that what they share stays in L2
     MIN_MULTICAST_BYTES = 2 * KIB,
-    MAX_TREND_DEPTH = 14,
+    MAX_TREND_STEPS = 256,
 };
 
 // What the loads that feed products depend on.
@@ -34,6 +34,8 @@ static Usage measure_usage(Backend *backend) {
     Slice control = new_slice(backend, backend->kernel->body);
     for (int i = 0; i < backend->transfers.count; i++) {
         const Transfer *transfer = backend->transfers.items[i];
+        if (backend->split_epilogue && region_contains(backend->split_epilogue, transfer->load->parent))
+            continue;
         slice_add_place(&control, transfer->load);
         if (!transfer->feeds_mma || !enclosing_loop(backend, transfer->load))
             continue;
@@ -55,15 +57,15 @@ enum { RISES = 1, FALLS = 2 };
 
 // How `value` changes with `bid(axis)`, guessing that factors are positive. It only steers the order of
 // blocks.
-static unsigned trend_of(const Value *value, int axis, int depth) {
+static unsigned trend_of(const Value *value, int axis, int *steps) {
     const Op *op = value->op;
     if (!op || op->code == OP_BID)
         return op && op->axis == axis ? RISES : 0;
-    if (depth > MAX_TREND_DEPTH || !opcode_has(op->code, OP_ELEMENTWISE))
+    if (--*steps < 0 || !opcode_has(op->code, OP_ELEMENTWISE))
         return 0;
     unsigned trend = 0;
     for (int i = op->code == OP_WHERE; i < op->operands.count; i++) {
-        unsigned part = trend_of(operand(op, i), axis, depth + 1);
+        unsigned part = trend_of(operand(op, i), axis, steps);
         bool opposes = op->code == OP_NEG || (op->code == OP_SUB && i == 1);
         trend |= opposes ? (part >> 1 | part << 1) & (RISES | FALLS) : part;
     }
@@ -75,7 +77,7 @@ static unsigned work_trend(Backend *backend, int axis) {
     for (int i = 0; i < backend->transfers.count; i++) {
         const Op *loop = enclosing_loop(backend, backend->transfers.items[i]->load);
         if (loop && loop->code == OP_FOR)
-            trend |= trend_of(operand(loop, 1), axis, 0);
+            trend |= trend_of(operand(loop, 1), axis, &(int){MAX_TREND_STEPS});
     }
     return trend;
 }
@@ -103,7 +105,7 @@ static int uneven_axis(Backend *backend, const Usage *usage) {
 static void order_for_products(Backend *backend, const Usage *usage, bool is_persistent, Order *order) {
     const char *reason = NULL;
     int first = best_axis(usage->bytes_sharing, -1), second = best_axis(usage->bytes_sharing, first);
-    int uneven = uneven_axis(backend, usage);
+    int uneven = backend->program->partial_bytes ? -1 : uneven_axis(backend, usage);
     if (uneven >= 0 && is_persistent && backend->options->blocks_per_sm != 1) {
         *order = (Order){uneven, best_axis(usage->bytes_sharing, uneven), .is_folded = true};
         reason = arena_printf(

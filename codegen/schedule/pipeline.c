@@ -5,10 +5,7 @@
 #include "codegen/passes.h"
 #include "codegen/schedule/rings.h"
 
-enum {
-    MAX_PRODUCT_STAGES = 8,
-    MAX_SINK_DISTANCE = 64, // operations; keeps the pass linear
-};
+enum { MAX_SINK_DISTANCE = 64 }; // operations; keeps the pass linear
 
 static bool uses_any(const Op *op, const OpList *definers) {
     for (int i = 0; i < op->operands.count; i++)

@@ -1,4 +1,5 @@
 // Needs: roles and the shared-memory plan. Leaves: the block's size, and how its warps share the registers.
+#include "codegen/cost/pressure.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
@@ -19,15 +20,19 @@ static int round_down(int registers) {
     return registers / REGISTER_GRANULE * REGISTER_GRANULE;
 }
 
-static int registers_at_launch(const Backend *backend) {
-    return round_down(REGISTERS_PER_SM / (backend->program->threads * backend->occupancy));
+static int block_threads(const Backend *backend) {
+    return computing_threads(backend) + (backend->has_roles ? WARPGROUP_THREADS : 0);
+}
+
+static int registers_at_launch(const Backend *backend, int occupancy) {
+    return round_down(REGISTERS_PER_SM / (block_threads(backend) * occupancy));
 }
 
 // What the threads that compute can have, once the producer has handed over what it does not need.
-static int registers_for_computing(const Backend *backend, int producer) {
-    int pool = registers_at_launch(backend) * backend->program->threads;
+static int registers_for_computing(const Backend *backend, int occupancy, int producer) {
+    int pool = registers_at_launch(backend, occupancy) * block_threads(backend);
     return round_down((pool - (backend->has_roles ? WARPGROUP_THREADS * producer : 0)) /
-                      team_threads(backend->team));
+                      computing_threads(backend));
 }
 
 static int producer_registers(const Backend *backend) {
@@ -60,27 +65,32 @@ static int widest_instruction(const Kernel *kernel) {
     return registers;
 }
 
+int most_registers(const Backend *backend) {
+    return min_int(MAX_THREAD_REGISTERS, registers_for_computing(backend, 1, producer_registers(backend)));
+}
+
 void plan_registers(Backend *backend) {
     Program *program = backend->program;
-    program->threads =
-        team_threads(backend->team) * program->pack + (backend->has_roles ? WARPGROUP_THREADS : 0);
-    int producer = producer_registers(backend);
-    backend->occupancy =
+    program->threads = block_threads(backend);
+    int producer = producer_registers(backend), needed = backend->tile_registers + SPARE_REGISTERS;
+    if (backend->products.count)
+        needed = peak_registers(new_meter(backend), computing_region(backend)) + SPARE_REGISTERS;
+    int occupancy =
         max_int(1, min_int(backend->occupancy, backend->hardware.gpu.threads_per_sm / program->threads));
     // ptxas refuses an instruction that does not fit the registers at launch, whatever is handed over later.
     int at_launch =
         max_int(backend->has_roles ? producer + 1 : 0, widest_instruction(backend->kernel) + SPARE_REGISTERS);
-    while (backend->occupancy > 1 &&
-           (registers_for_computing(backend, producer) < backend->tile_registers + SPARE_REGISTERS ||
-            registers_at_launch(backend) < at_launch))
-        backend->occupancy--;
+    while (occupancy > 1 && (registers_for_computing(backend, occupancy, producer) < needed ||
+                             registers_at_launch(backend, occupancy) < at_launch))
+        occupancy--;
+    backend->occupancy = occupancy;
     backend->guaranteed_blocks = blocks_to_guarantee(backend);
     backend->streams_loads = backend->held_registers >= LEAN_REGISTERS - SPARE_REGISTERS;
-    int consumer = min_int(MOST_CONSUMER_REGISTERS, registers_for_computing(backend, producer));
-    if (backend->has_roles && consumer > registers_at_launch(backend)) {
+    int consumer = min_int(MOST_CONSUMER_REGISTERS, registers_for_computing(backend, occupancy, producer));
+    if (backend->has_roles && consumer > registers_at_launch(backend, occupancy)) {
         backend->producer_registers = producer;
         backend->consumer_registers = consumer;
     }
-    backend->register_limit =
-        min_int(MAX_THREAD_REGISTERS, max_int(backend->consumer_registers, registers_at_launch(backend)));
+    backend->register_limit = min_int(
+        MAX_THREAD_REGISTERS, max_int(backend->consumer_registers, registers_at_launch(backend, occupancy)));
 }

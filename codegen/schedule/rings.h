@@ -4,6 +4,8 @@
 
 #include "codegen/memory/transfer.h"
 
+enum { MAX_PRODUCT_STAGES = 8 };
+
 // Each of these returns, or leaves in `slots`, the slot that the ring's loads are then read from.
 Value *fill_in_place(Backend *backend, Ring *ring);
 Value *fill_ahead(Backend *backend, Ring *ring, Op *loop);

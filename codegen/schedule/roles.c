@@ -105,9 +105,7 @@ void fill_by_producer(Backend *backend, Value **slots) {
         int each_warp = (uses_path(ring, COPY_LDGSTS) ? WARP_THREADS : 1) + ring->multicast;
         ring->empty_arrivals = each_warp << backend->team.warp_bits;
         slots[i] = insert_await(backend, ring);
-        Cursor after = cursor_after(kernel, slots[i]->op);
-        if (needs_proxy_fence(backend, ring))
-            insert_primitive(&after, MACHINE_FENCE_ASYNC, NULL);
+        machine_of(slots[i]->op)->fences_writes = needs_proxy_fence(backend, ring);
     }
 }
 
@@ -131,7 +129,8 @@ void release_slots(Backend *backend) {
         while (user->parent != op->parent)
             user = user->parent->owner;
         Cursor after = cursor_after(kernel, user);
-        Machine *release = machine_of(insert_primitive(&after, MACHINE_RELEASE, ring));
+        Machine *release = machine_of(insert_machine(&after, MACHINE_RELEASE, 1, op->results.items));
+        release->ring = ring;
         // An arrival can overtake ordinary reads that are still queued, and TMA would then overwrite their
         // data.
         release->release.fences = is_read_plainly[result(op, 0)->id] && tma_bytes(ring);

@@ -1,25 +1,56 @@
-// Loads of like tiles in one loop after another take turns in one ring, so that each has all of its stages.
-// The producer fills slots in the order of the program, which is the order in which they are read.
+// Loads of like tiles that follow one another, in loops or unrolled, take turns in one ring, so that each has
+// all of its stages. The producer fills slots in the order of the program, which is the order in which they
+// are read.
 #include "codegen/schedule/rings.h"
 
-enum { MAX_LENDER_DISTANCE = 64 }; // rings; keeps the search linear
+enum { MAX_LENDER_DISTANCE = 64, MAX_OP_DISTANCE = 256 }; // these keep the search linear
 
 static bool is_alike(const Transfer *a, const Transfer *b) {
     return a->path == b->path && a->multicast == b->multicast && same_type(a->access.type, b->access.type) &&
            a->tile.swizzle_bytes == b->tile.swizzle_bytes && bitmap_equal(a->tile.offsets, b->tile.offsets);
 }
 
+// For each load, the last operation of its own region that uses its tile.
+static const Op **find_last_users(Backend *backend) {
+    const Op **users = ARENA_ARRAY(backend->arena, const Op *, backend->kernel->value_count);
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        for (int i = 0; i < op->operands.count; i++) {
+            const Value *value = operand(op, i);
+            while (value && is_view(value->op))
+                value = operand(value->op, 0);
+            const Op *user = op;
+            while (value && reads_tile(value->op) && user->parent != value->op->parent)
+                user = user->parent->owner;
+            if (value)
+                users[value->id] = user;
+        }
+    }
+    return users;
+}
+
+static bool is_dead_before(const Op **last_users, const Ring *ring, const Op *load) {
+    int alive = ring->transfers.count, distance = 0;
+    for (const Op *op = ring->transfers.items[0]->load; op && op != load && distance++ < MAX_OP_DISTANCE;
+         op = op->next)
+        for (int i = 0; i < ring->transfers.count; i++)
+            alive -= last_users[result(ring->transfers.items[i]->load, 0)->id] == op;
+    return !alive;
+}
+
 // `latest` is the last ring that has used the slots so far. All that it read is dead once its loop has ended.
-static bool can_follow(const Backend *backend, const Ring *latest, const Ring *ring) {
-    const Op *loop = enclosing_loop(backend, latest->transfers.items[0]->load);
-    if (!latest->by_producer || !ring->by_producer || !loop ||
-        latest->transfers.count != ring->transfers.count ||
-        region_contains(loop->regions[0], ring->transfers.items[0]->load->parent))
+// Two rings of one loop stay apart while it may be rotated, which puts off the release of one and not the
+// other.
+static bool can_follow(Backend *backend, const Op **last_users, const Ring *latest, const Ring *ring) {
+    const Op *earlier = latest->transfers.items[0]->load, *load = ring->transfers.items[0]->load;
+    if (!latest->by_producer || !ring->by_producer || latest->transfers.count != ring->transfers.count)
         return false;
     for (int i = 0; i < ring->transfers.count; i++)
         if (!is_alike(latest->transfers.items[i], ring->transfers.items[i]))
             return false;
-    return true;
+    const Op *loop = enclosing_loop(backend, earlier);
+    if (earlier->parent != load->parent)
+        return loop && !region_contains(loop->regions[0], load->parent);
+    return is_dead_before(last_users, latest, load) && !(loop && may_use(backend, ALLOW_ROTATION));
 }
 
 static void remove_buffer(Backend *backend, const Buffer *buffer) {
@@ -30,15 +61,24 @@ static void remove_buffer(Backend *backend, const Buffer *buffer) {
 
 void lend_slots(Backend *backend) {
     Ring **latest = ARENA_ARRAY(backend->arena, Ring *, backend->rings.count); // by the lender's index
+    const Op **last_users = find_last_users(backend);
     for (int index = 0; index < backend->rings.count; index++) {
         Ring *ring = backend->rings.items[index];
         int lender = max_int(0, index - MAX_LENDER_DISTANCE);
-        while (lender < index && !(latest[lender] && can_follow(backend, latest[lender], ring)))
+        while (lender < index && !(latest[lender] && can_follow(backend, last_users, latest[lender], ring)))
             lender++;
+        const Ring *previous = latest[lender];
         latest[lender] = ring;
         if (lender == index)
             continue;
         ring->lender = backend->rings.items[lender];
+        ring->lender->recurs |=
+            previous->transfers.items[0]->load->parent == ring->transfers.items[0]->load->parent;
+        if (!ring->lender->in_loop) {
+            ring->lender->in_loop = true;
+            ring->lender->max_stages =
+                backend->kernel->hints.stages ? backend->kernel->hints.stages : MAX_PRODUCT_STAGES;
+        }
         ring->name = ring->lender->name;
         for (int i = 0; i < ring->transfers.count; i++) {
             SharedTile *tile = &ring->transfers.items[i]->tile;

@@ -40,7 +40,7 @@ static Sizes measure(Backend *backend) {
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
         for (int i = 0; i < op->results.count; i++)
             sizes.largest = max_int(sizes.largest, type_size(result(op, i)->type));
-        sizes.has_folds |= op->code == OP_REDUCE || op->code == OP_SCAN;
+        sizes.has_folds |= is_collective(op);
         sizes.has_loops |= is_loop(op);
         if (is_memory_op(op)) {
             int bytes = type_bytes(accessed_type(op));
@@ -204,7 +204,10 @@ static int expected_occupancy(const Backend *backend, int instruction) {
         min_int(backend->hardware.gpu.threads_per_sm / threads, REGISTERS_PER_SM / (threads * registers));
     int hint = backend->kernel->hints.occupancy;
     // A product wants deep buffers more than it wants neighbours.
-    int wanted = hint ? hint : instruction < 0 ? MAX_BLOCKS_PER_SM : threads > WARPGROUP_THREADS ? 1 : 4;
+    int wanted = hint                                                ? hint
+                 : instruction < 0                                   ? MAX_BLOCKS_PER_SM
+                 : threads * backend->plan.teams > WARPGROUP_THREADS ? 1
+                                                                     : 4;
     return max_int(1, min_int(min_int(hint ? hint : fitting, wanted), blocks_per_sm_in_grid(backend)
                                                                           << backend->team.block_bits));
 }

@@ -45,6 +45,7 @@ u32 shared_address(u32 offset);
 void begin_atomic(Site site, const void *at, int bytes, bool writes);
 void begin_atomic_store(Site site, const void *at, int bytes);
 void fence_global();
+void add_to_shared(Site site, u32 at, const void *value, int bytes, bool is_float); // atomically
 
 void shuffle(Site site, void *value, int bytes, int lane);
 bool elect_one(Site site);

@@ -1,0 +1,116 @@
+// Needs: layouts, and slots released. Leaves: each region that holds `wgmma`s in the order that overlaps them
+// best with its other work, and each such loop rotated if that overlaps more.
+#include "codegen/build_ir.h"
+#include "codegen/mma/plan.h"
+#include "codegen/passes.h"
+#include "codegen/schedule/reorder.h"
+#include "codegen/schedule/rotate.h"
+
+enum { MAX_SCHEDULED_REGIONS = 32 }; // keeps the time linear in a kernel that is unrolled at length
+
+// A rotated loop is twice the code.
+static const double WORTH_ROTATING = 0.97;
+
+typedef struct Candidate {
+    Region *region;
+    int registers; // that are left for the tiles that it defines
+} Candidate;
+
+static bool issues_products(const Region *region) {
+    FOR_EACH_OP (op, region)
+        if (is_async_mma(op))
+            return true;
+    return false;
+}
+
+// Where a loop issues its products together and has no barrier, the warpgroups take turns to, so that one
+// computes while another multiplies.
+static bool take_turns(Backend *backend, const Region *body) {
+    int groups = team_threads(backend->team) / WARPGROUP_THREADS;
+    Op *first = NULL, *last = NULL;
+    FOR_EACH_NESTED_OP (op, body) {
+        if (op->parent == body ? is_machine(op, MACHINE_SYNC) : is_async_mma(op))
+            return false;
+        first = !first && is_async_mma(op) ? op : first;
+        last = is_async_mma(op) ? op : last;
+    }
+    for (const Op *op = first; op != last; op = op->next)
+        for (const Op *product = first; product != op; product = product->next)
+            if (op->regions[0] || (is_async_mma(product) && must_wait_for(backend, op, product)))
+                return false;
+    if (groups < 2 || first == last)
+        return false;
+    Cursor before = cursor_before(backend->kernel, first), after = cursor_after(backend->kernel, last);
+    Machine *take = machine_of(insert_counted(&before, MACHINE_TAKE_TURN, FIRST_TURN_BARRIER, groups));
+    // Any barrier that the products need must come before the turn, which the other warpgroups wait for.
+    for (const Op *op = first; op != last->next; op = op->next)
+        for (int i = 0; op->code == OP_MACHINE && i < machine_of(op)->reads.count; i++)
+            VEC_PUSH(backend->arena, &take->reads, machine_of(op)->reads.items[i]);
+    insert_counted(&after, MACHINE_PASS_TURN, FIRST_TURN_BARRIER, groups);
+    return true;
+}
+
+static void open_and_close_turns(Backend *backend) {
+    Region *consumers = computing_region(backend);
+    int groups = team_threads(backend->team) / WARPGROUP_THREADS;
+    Cursor start = cursor_at_start(backend->kernel, consumers),
+           end = cursor_before(backend->kernel, consumers->last);
+    insert_counted(&start, MACHINE_BEGIN_TURNS, FIRST_TURN_BARRIER, groups);
+    insert_counted(&end, MACHINE_END_TURNS, FIRST_TURN_BARRIER, groups);
+}
+
+static bool holds_loop(const Region *region) {
+    FOR_EACH_NESTED_OP (op, region)
+        if (is_loop(op) && strongest_mma(op->regions[0]) >= 0)
+            return true;
+    return false;
+}
+
+// Gives the new loop's body if the loop is better rotated.
+static const Region *try_rotation(Backend *backend, Meter *meter, Candidate candidate, double cycles) {
+    Op *loop = candidate.region->owner;
+    Rotation rotation;
+    if (!backend->has_roles || loop->code != OP_FOR || is_block_loop(backend, loop) ||
+        holds_loop(candidate.region) ||
+        !propose_rotation(&rotation, backend, loop, count_uses(backend->kernel)))
+        return NULL;
+    Region *steady = rotation.steady->regions[0];
+    if (reorder_region(backend, meter, steady, candidate.registers) >= WORTH_ROTATING * cycles ||
+        !may_use(backend, ALLOW_ROTATION)) {
+        remove_op(rotation.steady);
+        return NULL;
+    }
+    carry_out_rotation(&rotation);
+    return steady;
+}
+
+void overlap_products(Backend *backend) {
+    if (strongest_mma(backend->kernel->body) != MMA_WGMMA)
+        return;
+    Meter *meter = new_meter(backend);
+    Region *consumers = computing_region(backend);
+    peak_registers(meter, consumers);
+    Candidate candidates[MAX_SCHEDULED_REGIONS];
+    int count = 0, registers = most_registers(backend) - ADDRESS_REGISTERS;
+    FOR_EACH_NESTED_OP (op, consumers)
+        if (is_machine(op, MACHINE_PACK))
+            info_of(backend, look_through_views(operand(op, 0), NULL))->becomes_words = true;
+    // A yield comes after all that its region holds, so inner regions are met first.
+    FOR_EACH_NESTED_OP (op, consumers)
+        if (op->code == OP_YIELD && count < MAX_SCHEDULED_REGIONS && issues_products(op->parent))
+            candidates[count++] = (Candidate){op->parent, registers - registers_around(meter, op->parent)};
+    bool rotates = false, takes_turns = false;
+    for (int i = 0; i < count; i++) {
+        double cycles = reorder_region(backend, meter, candidates[i].region, candidates[i].registers);
+        const Region *steady = try_rotation(backend, meter, candidates[i], cycles);
+        rotates |= steady != NULL;
+        takes_turns |= steady && take_turns(backend, steady);
+    }
+    if (takes_turns)
+        open_and_close_turns(backend);
+    if (backend->has_roles)
+        report_schedule(
+            backend, "mma_overlap", rotates,
+            rotates ? "a loop's last product is issued in the next iteration, whose other work runs meanwhile"
+                    : "no loop would gain from putting a product off until its next iteration");
+}

@@ -1,0 +1,72 @@
+// Needs: the producer's code, and slots released. Leaves: in a plan with two teams, the consumers taking
+// alternate blocks. A team has the rings and the tensor cores to itself up to the end of its last loop, and
+// then hands them to the other, whose products hide its epilogue.
+#include "codegen/build_ir.h"
+#include "codegen/passes.h"
+
+static bool awaits_producer(const Op *op) {
+    for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++)
+        FOR_EACH_NESTED_OP (inner, op->regions[r])
+            if (is_machine(inner, MACHINE_AWAIT))
+                return true;
+    return is_machine(op, MACHINE_AWAIT);
+}
+
+static Op *last_await(const Backend *backend) {
+    Op *op = backend->block_loop->regions[0]->last;
+    while (op && !awaits_producer(op))
+        op = op->previous;
+    return op;
+}
+
+static bool can_alternate(const Backend *backend) {
+    if (!backend->block_loop || backend->block_loop->parent != computing_region(backend) ||
+        team_threads(backend->team) != WARPGROUP_THREADS || backend->acquires)
+        return false;
+    for (int i = 0; i < backend->rings.count; i++)
+        if (!backend->rings.items[i]->by_producer)
+            return false;
+    return last_await(backend) && is_loop(last_await(backend));
+}
+
+// Where each ring has got to passes through shared memory, since the other team's path may depend on data.
+static void insert_for_each_ring(Backend *backend, const Cursor *cursor, MachineKind kind, Buffer *places) {
+    for (int i = 0; i < backend->rings.count; i++) {
+        Machine *machine = machine_of(insert_primitive(cursor, kind, backend->rings.items[i]));
+        machine->tile.buffer = places;
+        machine->counts[0] = 2 * i * (int)sizeof(uint32_t);
+    }
+}
+
+void alternate_teams(Backend *backend) {
+    if (backend->plan.teams == 1)
+        return;
+    Kernel *kernel = backend->kernel;
+    if (!can_alternate(backend)) {
+        refuse(backend, kernel->pos, "two teams cannot take turns at this kernel");
+        return;
+    }
+    Op *loop = backend->block_loop;
+    Value *first = operand(loop, 0), *step = operand(loop, 2), *work = loop->regions[0]->arguments.items[0];
+    Cursor before = cursor_before(kernel, loop), start = cursor_at_start(kernel, loop->regions[0]);
+    Cursor end = cursor_after(kernel, last_await(backend));
+    loop->operands.items[0] =
+        insert_exact(&before, OP_ADD, first,
+                     insert_exact(&before, OP_MUL, insert_query(&before, MACHINE_TEAM, NULL), step));
+    loop->operands.items[2] = insert_exact_number(&before, OP_MUL, step, 2);
+
+    Buffer *places = new_buffer(backend, "ring_places", loop->pos,
+                                2 * backend->rings.count * (int)sizeof(uint32_t), VECTOR_BYTES);
+    places->is_common = true;
+    places->lifetime = LIVES_THROUGHOUT;
+    Cursor taking = insert_if(&start, insert_binary(&start, OP_NE, work, first));
+    insert_counted(&taking, MACHINE_TAKE_RINGS, FIRST_TURN_BARRIER, 0);
+    insert_for_each_ring(backend, &taking, MACHINE_RESUME_RING, places);
+    Cursor passing =
+        insert_if(&end, insert_binary(&end, OP_LT, insert_exact(&end, OP_ADD, work, step), operand(loop, 1)));
+    insert_for_each_ring(backend, &passing, MACHINE_LEAVE_RING, places);
+    insert_counted(&passing, MACHINE_PASS_RINGS, FIRST_TURN_BARRIER, 0);
+    report_schedule(
+        backend, "ping_pong", true,
+        "two warpgroups take alternate blocks, so that one multiplies during the other's epilogue");
+}

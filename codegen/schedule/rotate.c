@@ -1,0 +1,212 @@
+#include "codegen/schedule/rotate.h"
+
+#include "codegen/build_ir.h"
+#include "codegen/mma/plan.h"
+
+static bool in_tail(const Rotation *rotation, const Op *op) {
+    for (int i = 0; i < rotation->tail.count; i++)
+        if (rotation->tail.items[i] == op)
+            return true;
+    return false;
+}
+
+static bool is_used_by_tail(const Rotation *rotation, const Value *value) {
+    for (int i = 0; i < rotation->tail.count; i++)
+        for (int j = 0; j < rotation->tail.items[i]->operands.count; j++)
+            if (operand(rotation->tail.items[i], j) == value)
+                return true;
+    return false;
+}
+
+static bool is_yielded(const Op *loop, const Value *value) {
+    for (int i = 0; i < loop->results.count; i++)
+        if (carried_value(loop, i).yielded == value)
+            return true;
+    return false;
+}
+
+// Its operands must stay where they are for one more iteration: in a slot that the producer leaves alone, or
+// in one of two that the consumers write in turn.
+static bool can_be_put_off(const Op *product) {
+    const Machine *machine = machine_of(product);
+    for (int i = 0; i < machine->reads.count; i++) {
+        const Ring *ring = machine->reads.items[i]->ring;
+        if (!ring || (!ring->by_producer && ring->transfers.count) || (ring->in_loop && ring->max_stages < 2))
+            return false;
+    }
+    // Words that are read just as they are would land in the registers that the running product reads.
+    const Value *words = operand(product, MMA_LEFT);
+    return !words || (words->op->parent == product->parent &&
+                      !is_machine(look_through_views(operand(words->op, 0), NULL)->op, MACHINE_READ));
+}
+
+static void find_tail(Rotation *rotation, const int *uses) {
+    Arena *arena = rotation->backend->arena;
+    const Region *body = rotation->loop->regions[0];
+    for (Op *op = body->last; op; op = op->previous)
+        if (is_async_mma(op) && uses[result(op, 0)->id] == 1 && can_be_put_off(op) &&
+            (is_yielded(rotation->loop, result(op, 0)) || is_used_by_tail(rotation, result(op, 0))))
+            VEC_PUSH(arena, &rotation->tail, op);
+    OpList ordered = {0};
+    FOR_EACH_OP (op, body)
+        if (in_tail(rotation, op) ||
+            (is_machine(op, MACHINE_RELEASE) && is_used_by_tail(rotation, operand(op, 0))))
+            VEC_PUSH(arena, &ordered, op);
+    rotation->tail = ordered;
+}
+
+static void add_pending(Rotation *rotation, Value *value) {
+    if (!value || defining_region(value) != rotation->loop->regions[0] || in_tail(rotation, value->op))
+        return;
+    for (int i = 0; i < rotation->pending.count; i++)
+        if (rotation->pending.items[i] == value)
+            return;
+    VEC_PUSH(rotation->backend->arena, &rotation->pending, value);
+}
+
+// Slots go back in the order in which they came, so a ring's releases are all put off or none is.
+static bool splits_releases(const Rotation *rotation) {
+    FOR_EACH_NESTED_OP (op, rotation->loop->regions[0])
+        for (int i = 0; i < rotation->tail.count && is_machine(op, MACHINE_RELEASE); i++)
+            if (op != rotation->tail.items[i] &&
+                machine_of(op)->ring == machine_of(rotation->tail.items[i])->ring)
+                return true;
+    return false;
+}
+
+static void copy_info(Backend *backend, const Value *from, Value *to) {
+    to->name = from->name;
+    to->facts = from->facts;
+    ValueInfo info = *info_of(backend, from);
+    *info_of(backend, to) = info;
+}
+
+static void copy_nested_info(Backend *backend, const Op *op, const Op *copy) {
+    for (int i = 0; i < op->results.count; i++)
+        copy_info(backend, result(op, i), result(copy, i));
+    for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++) {
+        for (int i = 0; i < op->regions[r]->arguments.count; i++)
+            copy_info(backend, op->regions[r]->arguments.items[i], copy->regions[r]->arguments.items[i]);
+        for (const Op *a = op->regions[r]->first, *b = copy->regions[r]->first; a; a = a->next, b = b->next)
+            copy_nested_info(backend, a, b);
+    }
+}
+
+static bool is_put_off(const Rotation *rotation, int carried) {
+    return in_tail(rotation, carried_value(rotation->loop, carried).yielded->op);
+}
+
+// The state between iterations is the carried values, less those that the tail gives, then the pending ones.
+static ValueList state_of(const Rotation *rotation, const ValueMap *map) {
+    Arena *arena = rotation->backend->arena;
+    ValueList state = {0};
+    for (int i = 0; i < rotation->loop->results.count; i++)
+        if (!is_put_off(rotation, i))
+            VEC_PUSH(arena, &state, mapped_value(map, carried_value(rotation->loop, i).yielded));
+    for (int i = 0; i < rotation->pending.count; i++)
+        VEC_PUSH(arena, &state, mapped_value(map, rotation->pending.items[i]));
+    return state;
+}
+
+// Finishes the iteration that left `state`, and gives the carried values as the original loop has them.
+static ValueList insert_tail(const Rotation *rotation, const Cursor *cursor, ValueList state) {
+    Backend *backend = rotation->backend;
+    ValueMap map = {0};
+    for (int i = 0; i < rotation->pending.count; i++)
+        map_value(cursor->kernel, &map, rotation->pending.items[i],
+                  state.items[state.count - rotation->pending.count + i]);
+    for (int i = 0; i < rotation->tail.count; i++)
+        copy_nested_info(backend, rotation->tail.items[i], clone_op(cursor, rotation->tail.items[i], &map));
+    ValueList carried = {0};
+    for (int i = 0, next = 0; i < rotation->loop->results.count; i++)
+        VEC_PUSH(backend->arena, &carried,
+                 is_put_off(rotation, i) ? mapped_value(&map, carried_value(rotation->loop, i).yielded)
+                                         : state.items[next++]);
+    return carried;
+}
+
+// Starts iteration `counter` from the values that the loop carries into it, and gives the state.
+static ValueList insert_head(const Rotation *rotation, const Cursor *cursor, Value *counter,
+                             Value *const *carried) {
+    const Region *body = rotation->loop->regions[0];
+    ValueMap map = {0};
+    for (int i = 0; i < body->arguments.count; i++)
+        map_value(cursor->kernel, &map, body->arguments.items[i], i ? carried[i - 1] : counter);
+    for (const Op *op = body->first; op != body->last; op = op->next)
+        if (!in_tail(rotation, op))
+            copy_nested_info(rotation->backend, op, clone_op(cursor, op, &map));
+    return state_of(rotation, &map);
+}
+
+static void add_operands(Kernel *kernel, Op *op, Value *const *values, int count) {
+    for (int i = 0; i < count; i++)
+        add_operand(kernel, op, values[i]);
+}
+
+static void build_steady_loop(Rotation *rotation) {
+    Backend *backend = rotation->backend;
+    Kernel *kernel = backend->kernel;
+    Op *loop = rotation->loop;
+    Cursor before = cursor_before(kernel, loop);
+    Cursor inside = insert_for(&before, operand(loop, 2), operand(loop, 1), operand(loop, 2));
+    Value *counter = inside.region->arguments.items[0];
+    copy_info(backend, loop->regions[0]->arguments.items[0], counter);
+    rotation->steady = inside.region->owner;
+    ValueList state = state_of(rotation, &(ValueMap){0});
+    for (int i = 0, carried = 0; i < state.count; i++, carried++) {
+        while (carried < loop->results.count && is_put_off(rotation, carried))
+            carried++;
+        const Value *like =
+            carried < loop->results.count ? carried_value(loop, carried).argument : state.items[i];
+        copy_info(backend, like, add_result(kernel, rotation->steady, like->type));
+        copy_info(backend, like, state.items[i] = add_argument(kernel, inside.region, like->type));
+    }
+    state = insert_head(rotation, &inside, counter, insert_tail(rotation, &inside, state).items);
+    add_operands(kernel, inside.before, state.items, state.count);
+}
+
+bool propose_rotation(Rotation *rotation, Backend *backend, Op *loop, const int *uses) {
+    *rotation = (Rotation){backend, loop, .steady = NULL};
+    find_tail(rotation, uses);
+    if (!rotation->tail.count || splits_releases(rotation))
+        return false;
+    for (int i = 0; i < rotation->tail.count; i++)
+        for (int j = 0; j < rotation->tail.items[i]->operands.count; j++)
+            add_pending(rotation, operand(rotation->tail.items[i], j));
+    build_steady_loop(rotation);
+    return true;
+}
+
+// A slot that the head reads as well is held for nearly two iterations.
+static void hold_slot(const Rotation *rotation, const Op *release) {
+    Ring *ring = machine_of(release)->ring;
+    ring->min_stages = max_int(ring->min_stages, 2);
+    FOR_EACH_NESTED_OP (op, rotation->loop->regions[0])
+        for (int i = 0; i < op->operands.count && !in_tail(rotation, op) && op->code == OP_MACHINE; i++)
+            ring->holds_two |= operand(op, i) == operand(release, 0) && !machine_of(op)->writes.count;
+}
+
+void carry_out_rotation(const Rotation *rotation) {
+    Backend *backend = rotation->backend;
+    Kernel *kernel = backend->kernel;
+    Op *loop = rotation->loop;
+    Value *const *initial = loop->operands.items + leading_operands(loop);
+    Cursor before = cursor_before(kernel, loop);
+    Cursor inside = insert_if(&before, insert_binary(&before, OP_LT, operand(loop, 0), operand(loop, 1)));
+    Op *guard = inside.region->owner;
+    ValueList state = insert_head(rotation, &inside, operand(loop, 0), initial);
+    add_operands(kernel, rotation->steady, state.items, state.count);
+    place_op(&inside, rotation->steady);
+    ValueList final = insert_tail(rotation, &inside, rotation->steady->results);
+    add_operands(kernel, inside.before, final.items, final.count);
+    add_operands(kernel, guard->regions[1]->last, initial, final.count);
+    for (int i = 0; i < final.count; i++) {
+        copy_info(backend, result(loop, i), add_result(kernel, guard, result(loop, i)->type));
+        supersede(result(loop, i), result(guard, i));
+    }
+    for (int i = 0; i < rotation->tail.count; i++)
+        if (is_machine(rotation->tail.items[i], MACHINE_RELEASE))
+            hold_slot(rotation, rotation->tail.items[i]);
+    remove_op(loop);
+    apply_replacements(guard->parent);
+}
