@@ -43,6 +43,15 @@ def test_a_race_names_both_lines_and_both_blocks(findings):
     ]
 
 
+def test_a_race_in_a_helper_names_both_calls(findings):
+    source = """fn put(y) { store(y, [0], 1); }
+        kernel k() -> (y: i32[1]) grid 2 {
+            if bid(0) == 0 { put(y); }
+            else { put(y); }
+        }"""
+    assert [line[:7] for line in findings(source)] == ["1: erro", "4: note", "1: note", "3: note"]
+
+
 @pytest.mark.parametrize("source", [LOCK, LAST_BLOCK], ids=["lock", "counter"])
 def test_locks_and_counters_are_not_reported(findings, source):
     assert findings(source, rows(1000)) == []

@@ -53,6 +53,11 @@ static void report_race(Compilation *compilation, const Finding *race) {
                 has_block_scope(op) || has_block_scope(earlier)
                     ? "'scope = block' does not cover other blocks"
                     : "no release and acquire order the two");
+    const SourcePos *call = earlier->pos.caller;
+    while (call && call->caller)
+        call = call->caller;
+    if (call)
+        report_note(compilation, *call, "that block got there through this call");
 }
 
 static void report_unwritten_read(Compilation *compilation, const Finding *read) {

@@ -130,10 +130,11 @@ static void check_races(Sanitizer *sanitizer, const History *history, AccessKind
     }
 }
 
-// Whether all that would race with an access here and now also races with `latest`. This keeps the lists of a
-// kernel that never releases to one entry.
-static bool stands_in(const Sanitizer *sanitizer, const Access *latest) {
-    return latest && (latest->epoch == sanitizer->epoch || !latest->epoch->released);
+// Whether all that would race with an access here and now also races with `latest`: it is of this epoch, or
+// of one that ended with its block and so is ordered before nothing. This keeps the lists of a kernel that
+// never releases to one entry.
+static bool stands_in(const Access *latest) {
+    return latest && !latest->epoch->released;
 }
 
 static void record(Sanitizer *sanitizer, History *history, AccessKind kind) {
@@ -159,7 +160,7 @@ static const History *next_history(Sanitizer *sanitizer, const History *history,
         operation->acquired = unite_epochs(&sanitizer->arena, operation->acquired, history->released);
 
     const EpochSet *released = writes ? released_by_write(sanitizer, history) : history->released;
-    bool is_recorded = stands_in(sanitizer, history->latest[kind]);
+    bool is_recorded = stands_in(history->latest[kind]);
     if (is_recorded && released == history->released)
         return history;
     History *next = ARENA_NEW(&sanitizer->arena, History);
