@@ -85,6 +85,21 @@ static void list_entries(Text *text, const json_t *entries, SourcePos pos) {
     }
 }
 
+// ", choosing `TM = 128`", if the kernel has choices.
+static const char *choices_text(Arena *arena, const Signature *signature, const json_t *report) {
+    Text text = {.arena = arena};
+    for (int i = 0; i < signature->choices.count; i++) {
+        const char *name = signature->choices.items[i].name;
+        const json_t *value = json_object_get(json_object_get(report, "constants"), name);
+        char *number = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
+        if (number)
+            text_printf(&text, "%s`%s = %s`", i ? ", " : ", choosing ", name,
+                        json_is_string(value) ? json_string_value(value) : number);
+        free(number);
+    }
+    return text_string(&text);
+}
+
 static void describe_in_kernel(Text *text, const Query *query, int token, tilec_kernel *kernel) {
     Text assumed = {.arena = query->arena}, entries = {.arena = query->arena};
     json_t *report = explain(kernel, query->workspace->settings, &assumed);
@@ -92,9 +107,9 @@ static void describe_in_kernel(Text *text, const Query *query, int token, tilec_
     list_entries(&entries, json_object_get(report, "loads"), pos);
     list_entries(&entries, json_object_get(report, "mmas"), pos);
     if (entries.length)
-        text_printf(text, "In `%s` for `%s`%s%s:\n\n%s\n", tilec_kernel_name(kernel),
+        text_printf(text, "In `%s` for `%s`%s%s%s:\n\n%s\n", tilec_kernel_name(kernel),
                     string_at(report, "arch"), assumed.length ? ", assuming " : "", text_string(&assumed),
-                    text_string(&entries));
+                    choices_text(query->arena, kernel->signature, report), text_string(&entries));
     json_decref(report);
 }
 

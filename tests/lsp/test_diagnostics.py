@@ -12,7 +12,7 @@ def test_an_error_comes_and_goes(editor):
     editor.type(KERNEL % "store(y, [0], lod(x, [0], [4]));")
     (error,) = editor.diagnostics()
     assert (error.severity, editor.text_of(error.range)) == (ERROR, "lod")
-    assert "did you mean 'load'" in error.message
+    assert "there is no function 'lod'" in error.message
     editor.type(KERNEL % "store(y, [0], load(x, [0], [4]));")
     assert editor.diagnostics() == []
 

@@ -98,3 +98,12 @@ def test_a_load_in_a_helper_is_shown_for_each_kernel_with_what_was_assumed(edito
         kernel whole(x: T[N]) -> (y: T[N]) const R = next_pow2(N) grid 1 { store(y, [0], fetch(x, R)); }""")
     assert "In `fixed` for `sm_90a`:\n\n- `x` by `direct`, 1 stage of 1024 bytes" in hover
     assert "In `whole` for `sm_90a`, assuming `T = f16`, `N = 4096`:" in hover
+
+
+def test_a_load_shows_the_choice_that_it_was_compiled_for(editor):
+    source = """kernel k(x: f32[N]) -> (y: f32[N]) const W in [256, 1024] grid cdiv(N, W) {
+        store(y, [bid(0)], §load(x, [bid(0)], [W]));
+    }"""
+    hover, chosen = editor.hover(source), explain(source.replace("§", ""))["constants"]["W"]
+    assert "-> f32[256]" in hover
+    assert f"choosing `W = {chosen}`:" in hover

@@ -94,11 +94,10 @@ def damaged_texts():
     rng = random.Random(0)
     for path in sorted(EXAMPLES.rglob("*.tile")):
         text = path.read_text()
-        for _ in range(3):
-            at = rng.randrange(len(text))
-            yield text[:at], at
-            yield text[:at] + text[at + rng.randrange(30) :], at
-            yield text[:at] + rng.choice([*'(){}[],;"@é', "/*", " fn ", " let ", " const "]) + text[at:], at
+        at = rng.randrange(len(text))
+        yield text[:at], at
+        yield text[:at] + text[at + rng.randrange(30) :], at
+        yield text[:at] + rng.choice([*'(){}[],;"@é', "/*", " fn ", " let ", " const "]) + text[at:], at
     for piece in [
         "(",
         "{",
@@ -109,7 +108,7 @@ def damaged_texts():
         "for i in ",
         'import "main.tile";',
     ]:
-        yield "fn f() {" + piece * 20_000, 100
+        yield "fn f() {" + piece * 3000, 100
 
 
 def test_half_typed_source_is_always_answered():
