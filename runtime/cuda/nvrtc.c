@@ -178,11 +178,18 @@ static tilec_status compile_for_driver(const NvrtcJob *job, bool must_load, Outp
     return compile_with(nvrtc, job, output);
 }
 
-tilec_status nvrtc_compile(const NvrtcJob *job, Bytes *product) {
+tilec_status nvrtc_compile_logged(const NvrtcJob *job, Bytes *product, Bytes *log) {
     Output output;
     TRY(compile_for_driver(job, false, &output));
     *product = output.product;
-    free(output.log.data);
+    *log = output.log;
+    return TILEC_OK;
+}
+
+tilec_status nvrtc_compile(const NvrtcJob *job, Bytes *product) {
+    Bytes log;
+    TRY(nvrtc_compile_logged(job, product, &log));
+    free(log.data);
     return TILEC_OK;
 }
 

@@ -28,6 +28,7 @@ bool compiling_is_forbidden(void);
 
 // For a product that is only shown, and so may be too new for the driver.
 tilec_status nvrtc_compile(const NvrtcJob *job, Bytes *product);
+tilec_status nvrtc_compile_logged(const NvrtcJob *job, Bytes *product, Bytes *log);
 
 // A product that the job's driver can load, from the disk cache or else from NVRTC.
 tilec_status compile_cached(const NvrtcJob *job, Bytes *product);
