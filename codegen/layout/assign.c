@@ -1,48 +1,74 @@
 // Needs: the final schedule. Leaves: a layout for every tile, and each operand with the threads that its
-// user needs. A tile that is cheap is made again in the other layout, and the rest are converted.
+// user needs. A tile that is cheap is rematerialized in the other layout, and the rest are converted.
 #include "codegen/build_ir.h"
+#include "codegen/layout/banks.h"
 #include "codegen/layout/infer.h"
 #include "codegen/passes.h"
 #include "ir/passes/passes.h"
 
 enum {
-    MAX_REMADE_DEPTH = 24,
+    MAX_INDEX_DEPTH = 24,
+    MAX_REREAD_DEPTH = 5, // a read, its mask, a cast and two views
     MAX_THREAD_ELEMENTS = 256,
     // Elements computed by one thread, summed over all operations. NVRTC takes about a minute for this many.
     MAX_CODE_SIZE = 1 << 18,
+    // A conversion writes and reads each word, and waits for a barrier.
+    CONVERSION_CYCLES_PER_WORD = 3,
 };
+
+// How a tile could be made again.
+typedef struct Recipe {
+    int depth;    // of the operations, or 0 if it cannot
+    bool rereads; // they start from a read of shared memory, and not only from indices
+} Recipe;
 
 typedef struct Assigner {
     Backend *backend;
-    int *depth;          // by id: of the index arithmetic that makes a tile, or 0 if it comes from data
+    Recipe *recipes;     // by id
     ValueList *variants; // by id: the same tile in other layouts
 } Assigner;
 
-static void measure_depths(Assigner *assigner) {
-    FOR_EACH_NESTED_OP (op, assigner->backend->kernel->body) {
-        bool is_cheap = opcode_has(op->code, OP_ELEMENTWISE) || is_view(op) || op->code == OP_ARANGE;
-        int depth = 1;
-        for (int i = 0; i < op->operands.count && is_cheap; i++) {
-            const Value *input = operand(op, i);
-            is_cheap = type_size(input->type) == 1 || assigner->depth[input->id];
-            depth = max_int(depth, 1 + assigner->depth[input->id]);
-        }
-        if (is_cheap && type_size(result(op, 0)->type) > 1 && depth <= MAX_REMADE_DEPTH)
-            assigner->depth[result(op, 0)->id] = depth;
+static Recipe find_recipe(const Assigner *assigner, const Op *op) {
+    if (is_machine(op, MACHINE_READ))
+        return (Recipe){1, true};
+    if (!opcode_has(op->code, OP_ELEMENTWISE) && !is_view(op) && op->code != OP_CAT && op->code != OP_ARANGE)
+        return (Recipe){0};
+    int depth = 1, reread_depth = 0;
+    for (int i = 0; i < op->operands.count; i++) {
+        Recipe input = assigner->recipes[operand(op, i)->id];
+        if ((type_size(operand(op, i)->type) > 1 && !input.depth) || (input.rereads && reread_depth))
+            return (Recipe){0};
+        depth = max_int(depth, 1 + input.depth);
+        reread_depth = input.rereads ? 1 + input.depth : reread_depth;
     }
+    if (!reread_depth)
+        return (Recipe){depth <= MAX_INDEX_DEPTH ? depth : 0, false};
+    bool is_cheap = reread_depth <= MAX_REREAD_DEPTH && !opcode_has(op->code, OP_COSTLY);
+    return (Recipe){is_cheap ? reread_depth : 0, is_cheap};
+}
+
+// The tile was placed for its first reader, so the lanes of another may collide.
+static bool can_reread(const Op *read, const Layout *layout) {
+    BitMap offsets = swizzled_offsets(&machine_of(read)->tile);
+    int bytes = dtype_bytes(result(read, 0)->type.dtype);
+    SharedAccess access = plan_shared_access(bitmap_compose(offsets, layout->registers),
+                                             bitmap_compose(offsets, layout->threads),
+                                             (SharedLimits){bytes, VECTOR_BYTES, true});
+    return shared_cycles(&access, bytes) <=
+           CONVERSION_CYCLES_PER_WORD * max_int(4, bytes * register_count(layout) / 4);
 }
 
 static Value *in_layout(Assigner *assigner, Value *value, const Layout *layout, SourcePos user);
 
 // Repeats the operation that defines `value`. Its operands are as they were before this pass, or twins of
 // those.
-static Value *remake(Assigner *assigner, const Value *value, const Layout *layout) {
+static Value *rematerialize(Assigner *assigner, const Value *value, const Layout *layout) {
     Backend *backend = assigner->backend;
     Op *op = value->op;
-    Layout source = is_view(op) ? relabel_layout(*layout, view_source(op)) : *layout;
+    Layout source = is_view(op) || op->code == OP_CAT ? relabel_layout(*layout, view_source(op)) : *layout;
     Cursor cursor = cursor_after(backend->kernel, op);
     Op *copy = clone_op(&cursor, op, &(ValueMap){0});
-    for (int i = 0; i < copy->operands.count; i++)
+    for (int i = 0; i < copy->operands.count && op->code != OP_MACHINE; i++)
         copy->operands.items[i] = in_layout(assigner, operand(op, i), &source, op->pos);
     set_layout(backend, result(copy, 0), *layout);
     return result(copy, 0);
@@ -60,8 +86,10 @@ static Value *in_layout(Assigner *assigner, Value *value, const Layout *layout, 
         if (same_threads(layout_of(backend, variants->items[i]), layout))
             return variants->items[i];
     Value *variant;
-    if (assigner->depth[value->id] || is_defined_by(value, OP_BROADCAST)) {
-        variant = remake(assigner, value, layout);
+    if (is_machine(value->op, MACHINE_READ)
+            ? can_reread(value->op, layout)
+            : assigner->recipes[value->id].depth || is_defined_by(value, OP_BROADCAST)) {
+        variant = rematerialize(assigner, value, layout);
     } else {
         Cursor cursor = value->op ? cursor_after(backend->kernel, value->op)
                                   : cursor_at_start(backend->kernel, value->region);
@@ -87,7 +115,7 @@ static void check_sizes(Backend *backend) {
                        team_threads(team_of(backend, op->parent)), elements, MAX_THREAD_ELEMENTS);
                 return;
             }
-            code_size += is_view(op) ? 0 : elements;
+            code_size += is_view(op) || op->code == OP_EXTRACT ? 0 : elements;
         }
         if (code_size > MAX_CODE_SIZE)
             report_fatal(
@@ -105,9 +133,11 @@ void assign_layouts(Backend *backend) {
     check_sizes(backend);
     if (backend->refusal.message)
         return;
-    Assigner assigner = {backend, ARENA_ARRAY(backend->arena, int, kernel->value_count),
+    Assigner assigner = {backend, ARENA_ARRAY(backend->arena, Recipe, kernel->value_count),
                          ARENA_ARRAY(backend->arena, ValueList, kernel->value_count)};
-    measure_depths(&assigner);
+    FOR_EACH_NESTED_OP (op, kernel->body)
+        if (op->results.count == 1 && type_size(result(op, 0)->type) > 1)
+            assigner.recipes[result(op, 0)->id] = find_recipe(&assigner, op);
     // What each operation needs is settled first, since that depends on its operands as they are now.
     typedef struct Need {
         Op *op;

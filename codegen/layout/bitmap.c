@@ -75,6 +75,25 @@ BitMap bitmap_invert(BitMap map) {
     return inverse;
 }
 
+BitMap bitmap_masked(BitMap map, uint32_t outputs) {
+    for (int i = 0; i < map.count; i++)
+        map.columns[i] &= outputs;
+    return map;
+}
+
+// Gaussian elimination: each column that is left cancels its lowest bit in all later ones.
+int bitmap_rank(BitMap map) {
+    int rank = 0;
+    for (int i = 0; i < map.count; i++) {
+        uint32_t pivot = map.columns[i] & -map.columns[i];
+        rank += pivot != 0;
+        for (int later = i + 1; later < map.count; later++)
+            if (map.columns[later] & pivot)
+                map.columns[later] ^= map.columns[i];
+    }
+    return rank;
+}
+
 bool bitmap_equal(BitMap a, BitMap b) {
     for (int i = 0; i < max_int(a.count, b.count); i++)
         if (bitmap_column(&a, i) != bitmap_column(&b, i))

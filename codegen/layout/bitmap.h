@@ -30,6 +30,9 @@ uint32_t bitmap_apply(const BitMap *map, uint32_t input);
 BitMap bitmap_compose(BitMap outer, BitMap inner);
 // For a map whose columns are single bits or zero. An output that nothing reaches maps to 0.
 BitMap bitmap_invert(BitMap map);
+BitMap bitmap_masked(BitMap map, uint32_t outputs); // clears the other bits of each column
+// How many columns are independent: the map reaches 2^rank numbers.
+int bitmap_rank(BitMap map);
 
 bool bitmap_equal(BitMap a, BitMap b);
 int bitmap_find(const BitMap *map, uint32_t column); // -1 if it has none such

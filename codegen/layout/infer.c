@@ -4,16 +4,24 @@
 #include "codegen/layout/infer.h"
 
 #include "codegen/build_ir.h"
+#include "codegen/layout/parts.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
 #include "ir/passes/patterns.h"
 
-enum { SMALL_TILE_BYTES = 2 * KIB, TINY_TILE_BYTES = 256 };
+enum {
+    SMALL_TILE_BYTES = 2 * KIB,
+    TINY_TILE_BYTES = 256,
+    // A thread may take on this many bits of a tile that is split, even where that makes copies.
+    SPLIT_REGISTER_BITS = 3,
+    MINOR_SPLIT_REGISTER_BITS = 5,
+};
 
 typedef enum Strength {
     STRENGTH_NONE,
-    STRENGTH_WEAK, // a preference that yields to any request; as a request, a mere default
-    STRENGTH_FOLDED,
+    STRENGTH_WEAK,     // a preference that yields to any request; as a request, a mere default
+    STRENGTH_SPLIT,    // chosen so that an `extract` moves nothing; yields to requests that keep it so
+    STRENGTH_COMPUTED, // follows from how an operation is done, so any other would take a conversion
     STRENGTH_FIXED,
 } Strength;
 
@@ -25,6 +33,7 @@ typedef struct Wish {
 struct Inference {
     Backend *backend;
     Wish *preferred, *requested; // by value id
+    Splits splits;
 };
 
 static Wish make_wish(const Inference *inference, Layout layout, Strength strength) {
@@ -94,20 +103,99 @@ static Layout write_layout(const Inference *inference, const Op *op) {
     return wish.strength == STRENGTH_FIXED && is_coalesced(&access, &local) ? local : coalesced;
 }
 
+// The layout that a tile prefers, or else its default.
+static Layout own_layout(const Inference *inference, const Op *user, const Value *value) {
+    const Layout *preferred = inference->preferred[value->id].layout;
+    return preferred ? *preferred : default_layout(inference, value->type, user->parent);
+}
+
+// Coalesced, with as many of the bits along which it will be split in registers as that allows.
+static Layout read_layout(const Inference *inference, const Op *op, Team team) {
+    Access access = reads_tile(op) ? describe_access(op) : machine_of(op)->access;
+    Layout plain = coalesced_layout(inference->backend, &access, team), best = plain;
+    BitMap wanted = upcoming_splits(&inference->splits, result(op, 0));
+    for (int count = 1; count <= min_int(wanted.count, plain.registers.count); count++) {
+        Layout layout = hold_in_registers(plain, bitmap_range(wanted, 0, count), 0);
+        if (same_threads(&layout, &plain))
+            continue;
+        layout.threads = deal_in_order(layout.threads, memory_order(&access));
+        if (!is_coalesced(&access, &layout))
+            break;
+        best = layout_from_threads(layout.threads, element_bits(access.type));
+    }
+    return best;
+}
+
+// Registers are a cache of the bits that `extract`s split along. A miss costs a conversion, which then
+// fetches as many of the next bits as fit: ten stages of an FFT in 32 registers miss once.
+static Wish extract_preference(const Inference *inference, const Op *op, Team team) {
+    const Value *whole = operand(op, 0);
+    Wish wish = inference->preferred[whole->id];
+    if (!wish.layout)
+        return wish;
+    Layout layout = *wish.layout;
+    BitMap fixed = bitmap_of_mask(fixed_bits(op));
+    Strength strength = (Strength)max_int((int)wish.strength, STRENGTH_SPLIT);
+    if (bitmap_reach(layout.threads) & fixed_bits(op)) {
+        if (is_taken_apart(&inference->splits, whole) &&
+            fixed.count <= max_int(layout.registers.count, SPLIT_REGISTER_BITS)) {
+            BitMap later = bitmap_without(upcoming_splits(&inference->splits, whole), fixed_bits(op));
+            layout = hold_in_registers(layout, bitmap_join(fixed, later), fixed.count);
+            // Data that move anyway may as well arrive in the order that a store will want.
+            bool stays_in_warp = bitmap_equal(warp_columns(&layout, team), warp_columns(wish.layout, team));
+            int moved = stays_in_warp ? LANE_BITS : LANE_BITS + team.warp_bits;
+            BitMap dealt = deal_in_order(bitmap_range(layout.threads, 0, moved),
+                                         bitmap_run(1, element_bits(whole->type)));
+            layout.threads = bitmap_join(dealt, bitmap_range(layout.threads, moved, layout.threads.count));
+            // A load can still be made in that layout if it is small, which its users' requests settle.
+            strength = is_minor(inference->backend, whole->type) ? strength : STRENGTH_COMPUTED;
+        } else if (bitmap_reach(warp_columns(&layout, team)) & fixed_bits(op)) {
+            return (Wish){0}; // from shared memory, the part can be read in any layout
+        }
+    }
+    return make_wish(inference, relabel_layout(layout, bitmap_invert(view_source(op))), strength);
+}
+
+// Whether a `take` is better seen as looking up its index in a table than as rearranging a tile.
+static bool is_lookup(const Inference *inference, const Op *take) {
+    return !inference->preferred[operand(take, 0)->id].layout ||
+           type_size(operand(take, 0)->type) < type_size(result(take, 0)->type);
+}
+
+static Wish take_preference(const Inference *inference, const Op *op, Team team) {
+    Wish index = inference->preferred[operand(op, 1)->id];
+    if (is_lookup(inference, op))
+        return index;
+    Layout source = own_layout(inference, op, operand(op, 0)), layout;
+    BitMap axis = axis_bits(operand(op, 0)->type, op->axis);
+    if (!(bitmap_reach(bitmap_range(source.threads, LANE_BITS, MAX_MAP_BITS)) & bitmap_reach(axis)))
+        return make_wish(inference, taken_layout(op, &source), STRENGTH_COMPUTED);
+    return layout_within_blocks(op, &source, team, &layout) ? make_wish(inference, layout, STRENGTH_COMPUTED)
+                                                            : index;
+}
+
 static Wish preference_of(const Inference *inference, const Op *op) {
     Backend *backend = inference->backend;
     Team team = team_of(backend, op->parent);
-    if (reads_tile(op) || is_machine(op, MACHINE_READ)) {
-        Access access = reads_tile(op) ? describe_access(op) : machine_of(op)->access;
-        return make_wish(inference, coalesced_layout(backend, &access, team), STRENGTH_WEAK);
+    if (reads_tile(op) || is_machine(op, MACHINE_READ))
+        return make_wish(inference, read_layout(inference, op, team), STRENGTH_WEAK);
+    if (op->code == OP_EXTRACT)
+        return extract_preference(inference, op, team);
+    if (op->code == OP_TAKE)
+        return take_preference(inference, op, team);
+    // These end with a conversion, which can lead to any layout, as long as it stays in the block.
+    if (op->code == OP_SORT || op->code == OP_HISTOGRAM) {
+        Layout source = given_layout(inference, op), layout;
+        bool keeps_rows = op->code == OP_SORT && layout_within_blocks(op, &source, team, &layout);
+        return keeps_rows ? make_wish(inference, layout, STRENGTH_WEAK) : (Wish){0};
     }
     if (op->code == OP_ATOMIC)
-        return make_wish(inference, write_layout(inference, op), STRENGTH_FOLDED);
+        return make_wish(inference, write_layout(inference, op), STRENGTH_COMPUTED);
     if (op->code == OP_SCAN)
-        return make_wish(inference, given_layout(inference, op), STRENGTH_FOLDED);
+        return make_wish(inference, given_layout(inference, op), STRENGTH_COMPUTED);
     if (op->code == OP_REDUCE) {
         BitMap kept = drop_bits(element_bits(operand(op, 0)->type), bitmap_reach(folded_bits(op)));
-        return make_wish(inference, relabel_layout(given_layout(inference, op), kept), STRENGTH_FOLDED);
+        return make_wish(inference, relabel_layout(given_layout(inference, op), kept), STRENGTH_COMPUTED);
     }
     if (is_machine(op, MACHINE_MMA))
         return (Wish){&machine_of(op)->mma->acc, STRENGTH_FIXED};
@@ -119,6 +207,8 @@ static Wish preference_of(const Inference *inference, const Op *op) {
     if (wish.layout && op->code == OP_PERMUTE)
         return make_wish(inference, relabel_layout(*wish.layout, bitmap_invert(view_source(op))),
                          wish.strength);
+    if (wish.layout && op->code == OP_CAT)
+        return make_wish(inference, joined_layout(op, wish.layout), wish.strength);
     return wish;
 }
 
@@ -184,9 +274,38 @@ static const Value *leader_of(const Op *op, int index) {
         return result(owner, index - leading_yields(owner));
     if (is_loop(op))
         return result(op, index - leading_operands(op));
-    return opcode_has(op->code, OP_ELEMENTWISE) || is_view(op) || op->code == OP_GATHER || op->code == OP_LOAD
-               ? result(op, 0)
-               : NULL;
+    bool follows = opcode_has(op->code, OP_ELEMENTWISE) || is_view(op) || op->code == OP_CAT ||
+                   reads_tile(op) || (op->code == OP_TAKE && index == 1);
+    return follows ? result(op, 0) : NULL;
+}
+
+// Either the part is some of the operand's registers, or the operand stays as it is and the part moves.
+static Layout extracted_layout(const Inference *inference, const Op *op) {
+    const Value *value = operand(op, 0);
+    Layout own = own_layout(inference, op, value),
+           whole = whole_layout(op, layout_of(inference->backend, result(op, 0)));
+    Strength strength = inference->preferred[value->id].strength;
+    bool is_free = strength == STRENGTH_NONE ||
+                   (strength <= STRENGTH_SPLIT && is_minor(inference->backend, value->type));
+    int most = max_int(own.registers.count, is_free ? MINOR_SPLIT_REGISTER_BITS : SPLIT_REGISTER_BITS);
+    bool may_move = is_free || is_taken_apart(&inference->splits, value);
+    return may_move && whole.registers.count <= most &&
+                   !crosses_blocks(&own, &whole, team_of(inference->backend, op->parent))
+               ? whole
+               : own;
+}
+
+static Layout source_layout(const Inference *inference, const Op *op) {
+    Layout table;
+    if (op->code == OP_EXTRACT)
+        return extracted_layout(inference, op);
+    if (op->code == OP_SORT)
+        return network_layout(op, given_layout(inference, op), team_of(inference->backend, op->parent));
+    if (op->code != OP_TAKE)
+        return given_layout(inference, op);
+    bool is_table =
+        is_lookup(inference, op) && table_layout(op, layout_of(inference->backend, result(op, 0)), &table);
+    return is_table ? table : own_layout(inference, op, operand(op, 0));
 }
 
 bool needed_layout(const Inference *inference, const Op *op, int index, Layout *layout) {
@@ -198,8 +317,8 @@ bool needed_layout(const Inference *inference, const Op *op, int index, Layout *
     if (leader)
         *layout = *layout_of(inference->backend, leader);
     else
-        *layout = is_memory_op(op) ? write_layout(inference, op) : given_layout(inference, op);
-    if (is_view(op))
+        *layout = is_memory_op(op) ? write_layout(inference, op) : source_layout(inference, op);
+    if (is_view(op) || op->code == OP_CAT)
         *layout = relabel_layout(*layout, view_source(op));
     return true;
 }
@@ -207,12 +326,16 @@ bool needed_layout(const Inference *inference, const Op *op, int index, Layout *
 // The layout of a value whose users have all been seen, and whether it is more than a default.
 static Wish settle(const Inference *inference, const Value *value, Wish request) {
     Wish preference = inference->preferred[value->id];
-    if (preference.strength > STRENGTH_WEAK)
+    if (preference.strength > STRENGTH_SPLIT)
         return preference;
+    // Joined along threads, both halves would be computed twice, and so would all that they were split from.
+    if (preference.strength == STRENGTH_SPLIT && is_defined_by(value, OP_CAT) && request.layout &&
+        bitmap_reach(request.layout->threads) & joining_bit(value->op))
+        return (Wish){preference.layout, STRENGTH_COMPUTED};
     if (request.strength > STRENGTH_WEAK || (request.layout && !preference.layout))
         return request;
     if (preference.layout)
-        return (Wish){preference.layout, STRENGTH_FOLDED};
+        return (Wish){preference.layout, STRENGTH_COMPUTED};
     return make_wish(inference, default_layout(inference, value->type, defining_region(value)),
                      STRENGTH_WEAK);
 }
@@ -265,7 +388,7 @@ Inference *infer_layouts(Backend *backend) {
     Inference *inference = ARENA_NEW(backend->arena, Inference);
     int count = backend->kernel->value_count;
     *inference = (Inference){backend, ARENA_ARRAY(backend->arena, Wish, count),
-                             ARENA_ARRAY(backend->arena, Wish, count)};
+                             ARENA_ARRAY(backend->arena, Wish, count), find_splits(backend)};
     // A second sweep carries what a loop's body found round to its start.
     for (int round = 0; round < 3; round++)
         sweep_forwards(inference);

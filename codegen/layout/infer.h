@@ -2,7 +2,7 @@
 #ifndef TILEC_CODEGEN_LAYOUT_INFER_H
 #define TILEC_CODEGEN_LAYOUT_INFER_H
 
-#include "codegen/backend.h"
+#include "codegen/layout/convert.h"
 
 typedef struct Inference Inference;
 
@@ -14,11 +14,6 @@ bool needed_layout(const Inference *inference, const Op *op, int index, Layout *
 
 // The element bits that a reduction or scan runs along.
 BitMap folded_bits(const Op *op);
-
-// convert.c: `value` with the threads of `layout`, by shuffles or through shared memory.
-Value *convert_layout(Backend *backend, const Cursor *cursor, Value *value, const Layout *layout);
-// Makes the copies of each element equal, by letting all of them read the first.
-Value *agree_on(Backend *backend, const Cursor *cursor, Value *value);
 
 // memory/stage_stores.c: whether a store from `layout` will go through shared memory and TMA.
 bool can_stage_store(Backend *backend, const Op *store, const Layout *layout);

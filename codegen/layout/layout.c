@@ -27,6 +27,17 @@ BitMap view_source(const Op *op) {
     return source;
 }
 
+uint32_t first_extracted(const Op *extract) {
+    Type whole = operand(extract, 0)->type, part = result(extract, 0)->type;
+    int64_t first = 0;
+    for (int axis = 0; axis < whole.rank; axis++) {
+        int64_t index = 0;
+        constant_integer(operand(extract, 1 + axis), &index);
+        first = first * whole.shape[axis] + index * part.shape[axis];
+    }
+    return (uint32_t)first;
+}
+
 BitMap drop_bits(int count, uint32_t dropped) {
     return bitmap_invert(bitmap_without(bitmap_run(1, count), dropped));
 }
@@ -42,6 +53,52 @@ bool same_threads(const Layout *a, const Layout *b) {
 Layout relabel_layout(Layout layout, BitMap elements) {
     return (Layout){bitmap_without(bitmap_compose(elements, layout.registers), 0),
                     bitmap_compose(elements, layout.threads)};
+}
+
+Layout layout_from_threads(BitMap threads, int count) {
+    return (Layout){bitmap_without(bitmap_run(1, count), bitmap_reach(threads)), threads};
+}
+
+static BitMap thread_columns(const Layout *layout, int first, int count) {
+    BitMap columns = {0};
+    for (int i = 0; i < count; i++)
+        bitmap_push(&columns, bitmap_column(&layout->threads, first + i));
+    return columns;
+}
+
+BitMap lane_columns(const Layout *layout) {
+    return thread_columns(layout, 0, LANE_BITS);
+}
+
+BitMap warp_columns(const Layout *layout, Team team) {
+    return thread_columns(layout, LANE_BITS, team.warp_bits);
+}
+
+BitMap block_columns(const Layout *layout, Team team) {
+    return thread_columns(layout, LANE_BITS + team.warp_bits, team.block_bits);
+}
+
+Layout hold_in_registers(Layout layout, BitMap wanted, int least) {
+    wanted = bitmap_range(wanted, 0, max_int(layout.registers.count, least));
+    // The last registers go first, since the first are those that memory moves as a vector.
+    BitMap spare = bitmap_without(layout.registers, bitmap_reach(wanted));
+    for (int i = 0; i < wanted.count; i++) {
+        int input = bitmap_find(&layout.threads, wanted.columns[i]);
+        if (input < 0)
+            continue;
+        uint32_t given = layout.threads.columns[input] = spare.count ? spare.columns[--spare.count] : 0;
+        if (given)
+            layout.registers.columns[bitmap_find(&layout.registers, given)] = wanted.columns[i];
+        else
+            bitmap_push(&layout.registers, wanted.columns[i]);
+    }
+    return layout;
+}
+
+BitMap deal_in_order(BitMap threads, BitMap order) {
+    BitMap dealt = bitmap_within(order, bitmap_reach(threads));
+    dealt.count = threads.count;
+    return dealt;
 }
 
 Layout blocked_layout(BitMap order, int vector_bits, Team team) {

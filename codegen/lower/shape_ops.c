@@ -1,77 +1,90 @@
-// Needs: the builder's IR. Leaves: no `cat` and no `extract`.
-//
-// Both become selections by position. Where the positions lie in registers the selections fold away, and
-// elsewhere the layouts supply the exchange between threads, so neither needs code of its own.
+// Needs: the checker's IR. Leaves: only `extract`s with constant indices, and only sorts of unsigned keys
+// that ascend and give no positions. It runs before the optimizer, which tidies the arithmetic that it adds.
 #include "codegen/build_ir.h"
+#include "codegen/lower/tiles.h"
 #include "codegen/passes.h"
+#include "ir/passes/passes.h"
 
-// `type` as [the axes before `axis`, `parts`, what is left].
-static Type split_at(Type type, int axis, int parts) {
-    int before = 1;
-    for (int i = 0; i < axis; i++)
-        before *= type.shape[i];
-    return (Type){type.dtype, 3, {before, parts, type_size(type) / before / parts}};
+Type around_axis(Type type, int axis) {
+    Type around = {type.dtype, 3, {1, 1, 1}};
+    for (int i = 0; i < type.rank; i++)
+        around.shape[(i >= axis) + (i > axis)] *= type.shape[i];
+    return around;
 }
 
-static Value *expand_cat(const Cursor *cursor, const Op *op) {
-    Type whole = split_at(result(op, 0)->type, op->axis, 2),
-         half = split_at(operand(op, 0)->type, op->axis, 1);
-    Value *first = insert_broadcast(cursor, insert_reshape(cursor, operand(op, 0), half), whole);
-    Value *second = insert_reshape(cursor, operand(op, 1), half);
-    Value *positions = insert_positions(cursor, DTYPE_I64, whole, 1);
-    Value *is_first = insert_comparison(cursor, OP_EQ, positions, insert_number(cursor, DTYPE_I64, 0));
-    return insert_reshape(cursor, insert_where(cursor, is_first, first, second), result(op, 0)->type);
+Value *insert_take(const Cursor *cursor, Value *tile, int axis, Value *index) {
+    Type type = tile->type;
+    type.shape[axis] = index->type.rank ? index->type.shape[axis] : 1;
+    Value *taken =
+        insert_value(cursor, OP_TAKE, type, 2, (Value *[]){tile, insert_broadcast(cursor, index, type)});
+    taken->op->axis = axis;
+    return taken;
 }
 
-static Value *insert_or_along_middle(const Cursor *cursor, Value *tile) {
+Value *insert_plain_reduction(const Cursor *cursor, Opcode code, Value *tile, int axis) {
     Kernel *kernel = cursor->kernel;
-    Type type = tile->type, scalar = scalar_type(type.dtype);
-    Value *merged =
-        insert_unary(cursor, OP_REDUCE, (Type){type.dtype, 2, {type.shape[0], type.shape[2]}}, tile);
-    merged->op->fold.axis = 1;
-    merged->op->fold.commutes = true;
-    Cursor inside = open_region(kernel, merged->op);
+    Type type = scalar_type(tile->type.dtype), scalar = type;
+    for (int i = 0; i < tile->type.rank; i++)
+        if (i != axis)
+            type.shape[type.rank++] = tile->type.shape[i];
+    Value *reduced = insert_unary(cursor, OP_REDUCE, type, tile);
+    reduced->op->fold.axis = axis;
+    reduced->op->fold.commutes = true;
+    Cursor inside = open_region(kernel, reduced->op);
     Value *earlier = add_argument(kernel, inside.region, scalar);
     Value *later = add_argument(kernel, inside.region, scalar);
-    add_operand(kernel, inside.before, insert_binary(&inside, OP_OR, earlier, later));
-    return merged;
+    add_operand(kernel, inside.before, insert_binary(&inside, code, earlier, later));
+    return reduced;
 }
 
-static Value *insert_bitcast(const Cursor *cursor, Value *value, DType dtype) {
-    if (value->type.dtype == dtype)
-        return value;
-    return insert_unary(cursor, OP_BITCAST, type_with_dtype(value->type, dtype), value);
-}
-
-static Value *expand_extract(const Cursor *cursor, const Op *op) {
-    static const DType WORDS[] = {DTYPE_U8, DTYPE_U16, DTYPE_U32, DTYPE_U64};
-    Type wanted = result(op, 0)->type;
-    DType word =
-        wanted.dtype == DTYPE_BOOL ? DTYPE_BOOL : WORDS[log2_of((uint64_t)dtype_bytes(wanted.dtype))];
-    Value *tile = insert_bitcast(cursor, operand(op, 0), word);
-    for (int axis = 0; axis < wanted.rank; axis++) {
-        Type type = tile->type, split = split_at(type, axis, type.shape[axis] / wanted.shape[axis]);
-        Value *index = insert_cast(cursor, operand(op, 1 + axis), DTYPE_I64);
-        Value *is_chosen =
-            insert_comparison(cursor, OP_EQ, insert_positions(cursor, DTYPE_I64, split, 1), index);
-        tile = insert_where(cursor, is_chosen, insert_reshape(cursor, tile, split),
-                            insert_number(cursor, word, 0));
-        if (split.shape[1] > 1)
-            tile = insert_or_along_middle(cursor, tile);
-        type.shape[axis] = wanted.shape[axis];
-        tile = insert_reshape(cursor, tile, type);
+// The `extract` keeps the whole of each axis whose index is not constant, and a `take` then picks along it.
+static void expand_extract(Kernel *kernel, Op *op) {
+    Value *old = result(op, 0);
+    Type whole = operand(op, 0)->type, part = old->type, kept = part;
+    bool varies[MAX_RANK] = {0}, any_varies = false;
+    for (int axis = 0; axis < whole.rank; axis++)
+        any_varies |= varies[axis] = !constant_integer(operand(op, 1 + axis), &(int64_t){0});
+    if (!any_varies)
+        return;
+    Cursor cursor = cursor_before(kernel, op);
+    Value *zero = insert_number(&cursor, DTYPE_I64, 0), *inside = NULL,
+          *operands[1 + MAX_RANK] = {operand(op, 0)};
+    for (int axis = 0; axis < whole.rank; axis++) {
+        operands[1 + axis] = varies[axis] ? zero : operand(op, 1 + axis);
+        kept.shape[axis] = varies[axis] ? whole.shape[axis] : part.shape[axis];
     }
-    return insert_bitcast(cursor, tile, wanted.dtype);
+    Value *tile = insert_value(&cursor, OP_EXTRACT, kept, 1 + whole.rank, operands);
+    for (int axis = 0; axis < whole.rank; axis++) {
+        if (!varies[axis])
+            continue;
+        Value *index = operand(op, 1 + axis);
+        Type parts = around_axis(kept, axis);
+        parts.shape[1] /= part.shape[axis];
+        parts.shape[2] *= part.shape[axis];
+        kept.shape[axis] = part.shape[axis];
+        tile = insert_take(&cursor, insert_reshape(&cursor, tile, parts), 1,
+                           insert_cast(&cursor, index, DTYPE_I32));
+        Value *count = insert_number(&cursor, DTYPE_I64, parts.shape[1]);
+        inside = insert_conjunction(&cursor, inside, insert_comparison(&cursor, OP_LE, zero, index));
+        inside = insert_conjunction(&cursor, inside, insert_comparison(&cursor, OP_LT, index, count));
+    }
+    supersede(old, insert_where(&cursor, inside, insert_reshape(&cursor, tile, part),
+                                insert_constant(&cursor, part.dtype, 0)));
+    remove_op(op);
 }
 
 void expand_shape_ops(Kernel *kernel) {
+    remove_dead_code(kernel);
+    const int *uses = count_uses(kernel);
     for (Op *op = kernel->body->first, *next; op; op = next) {
         next = next_nested_op(op, kernel->body);
-        if (op->code != OP_CAT && op->code != OP_EXTRACT)
-            continue;
-        Cursor cursor = cursor_before(kernel, op);
-        supersede(result(op, 0), op->code == OP_CAT ? expand_cat(&cursor, op) : expand_extract(&cursor, op));
-        remove_op(op);
+        if (op->code == OP_EXTRACT) {
+            expand_extract(kernel, op);
+        } else if (op->code == OP_SORT) {
+            Cursor cursor = cursor_before(kernel, op);
+            expand_sort(&cursor, op, op->results.count == 2 && uses[result(op, 1)->id]);
+            remove_op(op);
+        }
     }
     apply_replacements(kernel->body);
 }

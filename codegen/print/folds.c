@@ -1,4 +1,4 @@
-// Shuffles, and the steps of reductions and scans.
+// The steps of reductions and scans.
 #include "codegen/print/layout_operations.h"
 #include "codegen/print/scalar.h"
 
@@ -117,14 +117,6 @@ static Tuple choose(const Combiner *combiner, const char *condition, Tuple chose
     for (int i = 0; i < combiner->count; i++)
         tuple[i] = spell(combiner->printer, "%s ? %s : %s", condition, chosen[i], otherwise[i]);
     return tuple;
-}
-
-void print_shuffle(Printer *printer, const Op *op) {
-    Place place = whole_place(printer, result(op, 0));
-    const char *lane = or_zero(spell_bits(printer, "(thread & 31)", machine_of(op)->lanes));
-    const char *source = spell_element(printer, operand(op, 0), place);
-    const char *target = subscript(printer, declare(printer, result(op, 0)), place.elements.count, "r");
-    print_unrolled(printer, "r", place.elements.count, "%s = shuffle(%s, %s);", target, source, lane);
 }
 
 // A step's view of the tiles that it folds.

@@ -84,16 +84,44 @@ void print_shared_write(Printer *printer, const Op *op) {
         close_block(printer);
 }
 
+void print_count(Printer *printer, const Op *op) {
+    const Machine *machine = machine_of(op);
+    const Value *weights = operand(op, 0);
+    const Layout *layout = layout_of(printer->backend, weights);
+    int bytes = dtype_bytes(weights->type.dtype), copies = machine->counts[0];
+    uint32_t idle = bitmap_unused_inputs(
+        bitmap_join(lane_columns(layout), warp_columns(layout, team_of(printer->backend, op->parent))));
+    Place place = whole_place(printer, weights);
+    const char *counts = spell_and(printer, idle ? spell(printer, "(thread & %u) == 0", idle) : NULL,
+                                   spell_operand(printer, operand(op, 2), place));
+    const char *copy = copies > 1 ? spell(printer, "(thread & %d) * %d", copies - 1, bytes) : NULL;
+    print_unrolled(printer, "r", place.elements.count, "add_to_shared(%s + (%s & %d) * %d, %s, %s);",
+                   spell_sum(printer, machine->tile.buffer->name, copy),
+                   spell_operand(printer, operand(op, 1), place), machine->counts[1] - 1, copies * bytes,
+                   spell_element(printer, weights, place), counts);
+}
+
+// The bits of the plan's offsets that lie above the buffer are the rank of the block that receives.
 void print_send(Printer *printer, const Op *op) {
     const Machine *machine = machine_of(op);
+    const SharedAccess *plan = &machine->plan;
     const Value *value = operand(op, 0);
+    uint32_t size = (uint32_t)machine->tile.buffer->slot_bytes;
+    BitMap rank_of = bitmap_invert(bitmap_run(size, printer->backend->team.block_bits));
+    BitMap ranks = bitmap_without(bitmap_compose(rank_of, machine->tile.offsets), 0);
     const char *barrier = spell(printer, "full_barrier(%s, 0)", machine->ring->name);
     print_line(printer, "if (threadIdx.x == 0) mbarrier_expect(%s, %d);", barrier,
-               type_size(value->type) * max_int(4, dtype_bytes(value->type.dtype)));
-    int blocks = open_writes(printer, &machine->plan, NULL);
-    print_line(printer, "send_to_cluster<%d>(%s, %s, %s);", printer->backend->program->cluster,
-               spell_run_offset(printer, machine, NULL),
-               spell_element(printer, value, run_start(machine->plan.order, 0)), barrier);
+               (type_size(value->type) >> ranks.count) * max_int(4, dtype_bytes(value->type.dtype)));
+    int blocks = open_writes(printer, plan, NULL);
+    const char *offset = spell_shared_offset(printer, machine->tile.buffer->name,
+                                             bitmap_masked(plan->thread_offsets, size - 1), "r",
+                                             bitmap_masked(plan->offsets, size - 1));
+    const char *rank = spell_shared_offset(printer, NULL, bitmap_compose(rank_of, plan->thread_offsets), "r",
+                                           bitmap_compose(rank_of, plan->offsets));
+    print_line(printer, "send_to_blocks<%d%s>(%s, %s, %s%s);", 1 << printer->backend->team.block_bits,
+               rank ? spell(printer, ", %u", bitmap_reach(ranks)) : "", offset,
+               spell_element(printer, value, run_start(plan->order, 0)), barrier,
+               rank ? spell(printer, ", %s", rank) : "");
     while (blocks--)
         close_block(printer);
 }

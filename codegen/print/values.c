@@ -5,7 +5,10 @@
 #include "codegen/print/printer.h"
 #include "codegen/print/scalar.h"
 
-enum { MAX_INLINE_DEPTH = 6 };
+enum {
+    MAX_INLINE_DEPTH = 6,
+    MAX_RENAMINGS = 32, // in a row, before one gets a variable; spelling them is recursive
+};
 
 Spelling *spelling_of(Printer *printer, const Value *value) {
     return &printer->values[value->id];
@@ -16,6 +19,7 @@ typedef struct Use {
     int waits_before;   // how many mma waits precede it
     int depth;          // of the expression that it is written into
     bool is_rearranged; // on its way there
+    int renamings;      // in a row, that lead to the value
 } Use;
 
 static bool is_parameter(const Value *value) {
@@ -27,10 +31,19 @@ static bool is_narrowed_parameter(const Printer *printer, const Op *op) {
            printer->backend->parameters[operand(op, 0)->index].dtype == DTYPE_I32;
 }
 
+// Whether `op` only gives new numbers to some of its operand's registers.
+static bool renames(const Op *op) {
+    return is_view(op) || op->code == OP_EXTRACT;
+}
+
+// Whether an element of the result can have another number than those that it is made from.
+static bool rearranges(const Op *op) {
+    return (renames(op) && op->code != OP_RESHAPE) || op->code == OP_CAT;
+}
+
 static bool is_always_inline(const Printer *printer, const Op *op) {
-    return is_narrowed_parameter(printer, op) || is_view(op) || op->code == OP_CONSTANT ||
-           op->code == OP_ARANGE || op->code == OP_NUM_BLOCKS || op->code == OP_SM_COUNT ||
-           machine_has(op, IS_PURE);
+    return is_narrowed_parameter(printer, op) || op->code == OP_CONSTANT || op->code == OP_ARANGE ||
+           op->code == OP_NUM_BLOCKS || op->code == OP_SM_COUNT || machine_has(op, IS_PURE);
 }
 
 static void choose_in_region(Printer *printer, const Region *region, Use *uses, int *waits) {
@@ -45,16 +58,16 @@ static void choose_in_region(Printer *printer, const Region *region, Use *uses, 
             Spelling *spelling = spelling_of(printer, value);
             const Use *use = &uses[value->id];
             // Work that was put before a wait is there to overlap the products, so it must not sink past it.
-            spelling->is_inline =
-                is_always_inline(printer, op) ||
-                (opcode_has(op->code, OP_ELEMENTWISE) && !shares_work(printer, op) && spelling->uses == 1 &&
-                 !value->name && use->user->parent == region && use->depth < MAX_INLINE_DEPTH &&
-                 (use->waits_before == *waits || opcode_has(op->code, OP_CONVERTS)));
+            spelling->is_inline = is_always_inline(printer, op) || use->renamings % MAX_RENAMINGS ||
+                                  ((opcode_has(op->code, OP_ELEMENTWISE) || op->code == OP_CAT) &&
+                                   !shares_work(printer, op) && spelling->uses == 1 && !value->name &&
+                                   use->user->parent == region && use->depth < MAX_INLINE_DEPTH &&
+                                   (use->waits_before == *waits || opcode_has(op->code, OP_CONVERTS)));
             if (spelling->is_inline && spelling->uses) {
-                own = (Use){use->user, use->waits_before, .depth = use->depth + !is_view(op)};
+                own = (Use){use->user, use->waits_before, .depth = use->depth + !renames(op)};
                 repeats = op->code == OP_BROADCAST ? 2 : spelling->uses;
             }
-            own.is_rearranged = is_view(op) && op->code != OP_RESHAPE;
+            own.is_rearranged = rearranges(op);
             own.is_rearranged |= spelling->is_inline && use->is_rearranged;
             if (reads_tile(op) && spelling->uses == 1 && !use->is_rearranged && use->user->parent == region)
                 spelling->only_user = use->user;
@@ -68,7 +81,9 @@ static void choose_in_region(Printer *printer, const Region *region, Use *uses, 
             Spelling *spelling = spelling_of(printer, operand(op, i));
             // A scalar is named once, not repeated for each element of a tile.
             bool in_each_element = !operand(op, i)->type.rank && (is_memory_op(op) || op->code == OP_MACHINE);
-            spelling->uses = min_int(2, spelling->uses + repeats + in_each_element);
+            bool is_tried_often = is_machine(op, MACHINE_TAKE) && i == 0;
+            spelling->uses = min_int(2, spelling->uses + repeats + in_each_element + is_tried_often);
+            own.renamings = uses[operand(op, i)->id].renamings;
             uses[operand(op, i)->id] = own;
         }
     }
@@ -78,7 +93,11 @@ void choose_spellings(Printer *printer) {
     const Kernel *kernel = printer->backend->kernel;
     printer->values = ARENA_ARRAY(printer->arena, Spelling, kernel->value_count);
     int waits = 0;
-    choose_in_region(printer, kernel->body, ARENA_ARRAY(printer->arena, Use, kernel->value_count), &waits);
+    Use *uses = ARENA_ARRAY(printer->arena, Use, kernel->value_count);
+    FOR_EACH_NESTED_OP (op, kernel->body)
+        if (renames(op))
+            uses[result(op, 0)->id].renamings = uses[operand(op, 0)->id].renamings + 1;
+    choose_in_region(printer, kernel->body, uses, &waits);
 }
 
 static const char *name_for(Printer *printer, const Value *value) {
@@ -177,7 +196,27 @@ static Place first_of_equals(const Value *value, Place place) {
     return place;
 }
 
+// Where the bit that joins the halves is a register's, the compiler knows which half each element is in.
+static const char *spell_cat(Printer *printer, const Op *op, Place place) {
+    BitMap source = view_source(op);
+    const char *is_second = spell_position(printer, layout_of(printer->backend, result(op, 0)), place,
+                                           bitmap_of_mask(bitmap_unused_inputs(source)));
+    place = relabel_place(place, source);
+    if (!is_second)
+        return spell_element(printer, operand(op, 0), place);
+    return spell(printer, "%s ? %s : %s", as_primary(printer, is_second),
+                 spell_operand(printer, operand(op, 1), place),
+                 spell_operand(printer, operand(op, 0), place));
+}
+
 static const char *spell_operation(Printer *printer, const Op *op, Place place) {
+    if (op->code == OP_CAT)
+        return spell_cat(printer, op, place);
+    if (renames(op)) {
+        place = relabel_place(place, view_source(op));
+        place.constant |= op->code == OP_EXTRACT ? first_extracted(op) : 0;
+        return spell_element(printer, operand(op, 0), place);
+    }
     place = first_of_equals(result(op, 0), place);
     const char *operands[3];
     for (int i = 0; i < op->operands.count; i++)
@@ -212,8 +251,6 @@ const char *spell_element(Printer *printer, const Value *value, Place place) {
         const char *index = spell_place(printer, relabel_place(place, bitmap_invert(layout->registers)));
         return subscript(printer, spelling_of(printer, value)->variable, layout->registers.count, index);
     }
-    if (is_view(op))
-        return spell_element(printer, operand(op, 0), relabel_place(place, view_source(op)));
     if (op->code == OP_ARANGE) {
         const char *position = or_zero(spell_position(printer, layout, place, axis_bits(value->type, 0)));
         return value->type.dtype == DTYPE_I32
@@ -222,8 +259,7 @@ const char *spell_element(Printer *printer, const Value *value, Place place) {
     }
     if (op->code == OP_MACHINE)
         return spell_machine(printer, op);
-    return opcode_has(op->code, OP_ELEMENTWISE) ? spell_operation(printer, op, place)
-                                                : spell_argument(printer, op);
+    return op->operands.count ? spell_operation(printer, op, place) : spell_argument(printer, op);
 }
 
 const char *spell_operand(Printer *printer, const Value *value, Place place) {
@@ -241,8 +277,8 @@ bool reads_variable(Printer *printer, const Value *value, const char *variable, 
     bool reads = false;
     for (int i = 0; i < value->op->operands.count; i++)
         reads |= reads_variable(printer, operand(value->op, i), variable, shuffled);
-    *shuffled |= reads && ((is_view(value->op) && value->op->code != OP_RESHAPE) ||
-                           first_of_equals(value, (Place){.constant = ~0u}).constant != ~0u);
+    *shuffled |=
+        reads && (rearranges(value->op) || first_of_equals(value, (Place){.constant = ~0u}).constant != ~0u);
     return reads;
 }
 
@@ -276,7 +312,7 @@ void print_elementwise(Printer *printer, const Op *op) {
 
 // Whether the elements `run` of `value` are neighbouring registers of a variable.
 static bool is_stored_together(Printer *printer, const Value *value, BitMap run) {
-    while (is_view(value->op)) {
+    while (is_view(value->op) && spelling_of(printer, value)->is_inline) {
         run = bitmap_compose(view_source(value->op), run);
         value = operand(value->op, 0);
     }

@@ -13,6 +13,8 @@ HELPERS = {
     "affine": "fn affine(f, g) { let (a, b) = f; let (c, d) = g; return (a * c, b * c + d); }",
     "first_nonzero": "fn first_nonzero(a, b) { return where(a != 0, a, b); }",
     "last_odd": "fn last_odd(a, b) { if b % 2 == 1 { return b; } return a; }",
+    "call_twice": "fn call_twice(f, x) { return f(f(x)); }",
+    "scrambled": "fn scrambled(x) { return x * 5 ^ x >> 2; }",
     "either": "fn either(a, b) { return a ^ b; }",
 }
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from random_kernels import memory
+from random_kernels import formats, memory, parts
 from random_kernels.indices import index, index_mask, positions
 from random_kernels.values import (
     EXACT,
@@ -266,12 +266,20 @@ def _product(draft, dtype, shape, depth):
     return Expr(f"mma({a}, {b}, {acc})", acc.dtype, shape, bound + acc.bound)
 
 
+def _parts(draft, dtype, shape, depth):
+    return parts.expression(
+        draft, dtype, shape, lambda kind, other: expression(draft, kind, other, depth - 1)
+    )
+
+
 def expression(draft, dtype, shape, depth):
     has_room = len(draft.arrays) < MOST_ARRAYS
     kinds = {_known_value: 5 * bool(draft.values), _read: 4 * has_room, _positions: 1, _constant: 0.6}
     kinds |= {_random_bits: 0.2}
     if depth > 0:
         kinds |= {_arithmetic: 12, _where: 2.5, _other_type: 1.5, _reduction: 3 * (len(shape) < 4)}
+        kinds |= {_parts: 5 * (len(shape) < 5)}
         kinds |= {_rearranged: 4, _scan: 1.2} if shape else {}
+        kinds |= formats.expression_kinds(draft, shape)
         kinds |= {_product: draft.product_weight} if len(shape) in (2, 3) else {}
     return cast(draft.pick(kinds)(draft, dtype, shape, depth), dtype)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from random_kernels import memory
+from random_kernels import formats, memory
 from random_kernels.draft import Loop
 from random_kernels.expressions import expression, with_shape
 from random_kernels.indices import condition, extreme_range, index, index_mask
@@ -78,7 +78,9 @@ def _store(draft, budget):
 
 
 def _atomic(draft, budget):
-    if draft.chance(0.5):
+    if draft.chance(0.3):
+        formats.accumulate(draft, _any_value(draft, 0))
+    elif draft.chance(0.5):
         memory.shared_atomic(draft, _any_value(draft, 0))
     else:
         draft.bind(memory.private_atomic(draft, _any_value(draft, 0)))

@@ -10,7 +10,8 @@ from random_kernels.shrink import shrink
 
 CONSTRUCTS = """load load_at store store_at gather scatter atomic_add atomic_cas mma sum argmax cumsum
     reduce scan reshape broadcast transpose permute cat extract where mask pad for while unroll if else break
-    continue return f8e4m3 tf32 u64 fast_math sm_count"""
+    continue return f8e4m3 tf32 u64 fast_math sm_count
+    insert take roll flip sort argsort topk histogram weights"""
 
 
 def test_a_seed_always_gives_the_same_kernel():

@@ -209,7 +209,7 @@ static const HelperSyntax *helper_argument(Builder *builder, const Call *call) {
     if (helper)
         return helper;
     point_at(builder, name->whole);
-    Suggestion suggestion = {.wanted = name->kind == EXPR_NAME ? name->text : ""};
+    Suggestion suggestion = {.wanted = name->kind == EXPR_NAME ? name->text : "", .only_slips = true};
     if (will_be_shown(builder))
         consider_table(&suggestion, helpers);
     reject(builder, "'%s' takes first the name of a 'fn' that combines two elements%s", call->builtin.name,

@@ -21,6 +21,11 @@ template <int N, class T> void store_shared(u32 to, const T *regs) {
     sim::store_shared(__SITE, to, regs, N * sizeof(T));
 }
 
+template <class T> void add_to_shared(u32 at, T value, bool adds) {
+    value = adds ? value : 0;
+    sim::add_to_shared(__SITE, at, &value, sizeof value, T(1) / 2 != 0);
+}
+
 template <int COUNT, bool TRANSPOSE, class T> void ldmatrix(T *regs, u32 row) {
     static_assert(COUNT == 1 || COUNT == 2 || COUNT == 4);
     sim::ldmatrix(__SITE, regs, row, COUNT, TRANSPOSE);
@@ -34,6 +39,13 @@ template <class T> T shuffle(T value, int lane) {
 template <class T> T shuffle_xor(T value, int mask) {
     sim::shuffle(__SITE, &value, sizeof value, threadIdx.x ^ mask);
     return value;
+}
+
+inline u32 pick_bytes(u32 low, u32 high, u32 choices) {
+    u32 word = 0;
+    for (int i = 0; i < 4; i++)
+        word |= u32((u64(high) << 32 | low) >> 8 * (choices >> 4 * i & 7) & 0xff) << 8 * i;
+    return word;
 }
 
 inline int warp_index() {

@@ -1,0 +1,61 @@
+#include "codegen/layout/banks.h"
+
+#include "support/bits.h"
+
+enum { BANK_BYTES = 4, ALL_BANKS_BYTES = 32 * BANK_BYTES };
+
+// Elements that one side holds together and the other holds in registers or in neighbouring lanes, which
+// ldmatrix and stmatrix also reach.
+static BitMap shared_vector(const Layout *holder, const Layout *other, uint32_t candidates, int max_bits) {
+    BitMap own = bitmap_within(holder->registers, candidates);
+    BitMap vector = bitmap_within(own, bitmap_reach(other->registers));
+    int length = 0;
+    uint32_t near = bitmap_reach(other->registers) | bitmap_reach(bitmap_range(other->threads, 0, 2));
+    while (length < min_int(own.count, max_bits) && own.columns[length] & near)
+        length++;
+    // A run that the other side spreads over lanes is only of use if it fills a row of a matrix.
+    if (length == max_bits || (length == own.count && length > vector.count))
+        return bitmap_range(own, 0, length);
+    uint32_t other_rows = bitmap_reach(bitmap_range(other->threads, 2, LANE_BITS));
+    if (max_bits == 3 && bitmap_reach(bitmap_range(own, 0, 3)) == other_rows && own.count >= 3)
+        return bitmap_range(other->threads, 2, LANE_BITS);
+    return bitmap_range(vector, 0, max_bits);
+}
+
+// The lowest offsets go to the vector that a thread moves at once, and the next, which choose the bank, to
+// the writing lanes. So writes never collide. Reading lanes collide where they differ in a bit that got a
+// higher offset, and each such bit therefore also flips a bank bit in which no reading lanes differ. That is
+// a swizzle.
+BitMap conflict_free_offsets(const Layout *from, const Layout *to, BitMap bits, int element_bytes) {
+    uint32_t all = bitmap_reach(bits);
+    int max_bits = log2_of((uint64_t)(VECTOR_BYTES / element_bytes));
+    BitMap vector = shared_vector(to, from, all, max_bits), written = shared_vector(from, to, all, max_bits);
+    if (written.count > vector.count)
+        vector = written;
+    int bank_bits = log2_of((uint64_t)(ALL_BANKS_BYTES / element_bytes)) - vector.count;
+    uint32_t outside = ~all | bitmap_reach(vector);
+    BitMap writers = bitmap_range(bitmap_without(lane_columns(from), outside), 0, bank_bits);
+    BitMap readers = bitmap_range(bitmap_without(lane_columns(to), outside), 0, bank_bits);
+    BitMap order = bitmap_join(vector, writers);
+    order = bitmap_join(order, bitmap_without(bits, bitmap_reach(order)));
+    BitMap offsets = bitmap_compose(bitmap_run((uint32_t)element_bytes, order.count), bitmap_invert(order));
+
+    BitMap banks = bitmap_range(order, vector.count, vector.count + bank_bits);
+    BitMap spare = bitmap_without(banks, bitmap_reach(readers)),
+           beyond = bitmap_without(readers, bitmap_reach(banks));
+    for (int i = 0; i < min_int(beyond.count, spare.count); i++)
+        offsets.columns[log2_of(beyond.columns[i])] ^=
+            bitmap_apply(&offsets, spare.columns[spare.count - 1 - i]);
+    return offsets;
+}
+
+// Lanes are served in groups that ask for 128 bytes in all. A group's addresses are a linear space: it names
+// 2^rank words, in 2^(the rank of their bank bits) banks, and each of those banks has an equal share.
+int shared_cycles(const SharedAccess *access, int element_bytes) {
+    int thread_bytes = max_int(BANK_BYTES, element_bytes << access->width_bits);
+    int lane_bytes = access->instruction == SHARED_PLAIN ? thread_bytes : VECTOR_BYTES;
+    BitMap group = bitmap_range(access->thread_offsets, 0, log2_of((uint64_t)(ALL_BANKS_BYTES / lane_bytes)));
+    BitMap words = bitmap_masked(group, ~(BANK_BYTES - 1u));
+    int conflict_bits = bitmap_rank(words) - bitmap_rank(bitmap_masked(words, ALL_BANKS_BYTES - 1));
+    return thread_bytes / BANK_BYTES << (access->order.count - access->width_bits + conflict_bits);
+}

@@ -1,0 +1,14 @@
+// Placing a tile in shared memory so that the lanes of a warp use different banks.
+#ifndef TILEC_CODEGEN_LAYOUT_BANKS_H
+#define TILEC_CODEGEN_LAYOUT_BANKS_H
+
+#include "codegen/layout/shared_access.h"
+
+// From the elements `bits` to bytes, for a tile that is written in one layout and read in another. The other
+// bits map to zero.
+BitMap conflict_free_offsets(const Layout *from, const Layout *to, BitMap bits, int element_bytes);
+
+// How long a warp's access keeps shared memory busy, which serves one word from each bank in a cycle.
+int shared_cycles(const SharedAccess *access, int element_bytes);
+
+#endif

@@ -1,0 +1,62 @@
+// Needs: no layouts yet. Leaves: no `max` or `min` beside an `argmax` or `argmin` of the same tile, since
+// that finds the extreme on its way.
+#include "codegen/build_ir.h"
+#include "codegen/lower/tiles.h"
+#include "ir/passes/passes.h"
+
+static bool gives_same_extreme(const Op *plain, const Op *indexed) {
+    if (plain->code != OP_REDUCE || plain->operands.count != 1 || plain->fold.axis != indexed->fold.axis ||
+        operand(plain, 0) != operand(indexed, 0))
+        return false;
+    const Region *region = plain->regions[0];
+    const Op *combiner = region->first;
+    return combiner->code == indexed->fold.extreme && operand(region->last, 0)->op == combiner &&
+           operand(combiner, 0)->region == region && operand(combiner, 1)->region == region &&
+           operand(combiner, 0) != operand(combiner, 1);
+}
+
+// The positions that an `argmax` reduces are made of views of an `arange`, so they can be made anywhere.
+static Value *make_again(const Cursor *cursor, Value *value) {
+    if (!value->op)
+        return value;
+    ValueMap map = {0};
+    for (int i = 0; i < value->op->operands.count; i++)
+        map_value(cursor->kernel, &map, operand(value->op, i), make_again(cursor, operand(value->op, i)));
+    return result(clone_op(cursor, value->op, &map), 0);
+}
+
+static void share(Kernel *kernel, Op *plain, Op *indexed, bool plain_is_first) {
+    if (plain_is_first) {
+        Cursor cursor = cursor_before(kernel, plain);
+        indexed->operands.items[1] = make_again(&cursor, operand(indexed, 1));
+        place_op(&cursor, indexed);
+    }
+    // The winner's value differs from the extreme only in the sign of a zero, which compares the same.
+    Region *region = indexed->regions[0];
+    Cursor inside = cursor_before(kernel, region->last);
+    region->last->operands.items[0] =
+        insert_binary(&inside, indexed->fold.extreme, region->arguments.items[0], region->arguments.items[2]);
+    supersede(result(plain, 0), result(indexed, 0));
+}
+
+void share_extremes(Backend *backend) {
+    Kernel *kernel = backend->kernel;
+    OpList indexed = {0};
+    FOR_EACH_NESTED_OP (op, kernel->body)
+        if (op->code == OP_REDUCE && op->fold.extreme && op->operands.count == 2)
+            VEC_PUSH(backend->arena, &indexed, op);
+    for (int i = 0; i < indexed.count; i++) {
+        bool is_first = true;
+        FOR_EACH_OP (op, indexed.items[i]->parent) {
+            is_first &= op != indexed.items[i];
+            if (gives_same_extreme(op, indexed.items[i]) && !result(op, 0)->replacement) {
+                share(kernel, op, indexed.items[i], is_first);
+                break;
+            }
+        }
+    }
+    if (indexed.count) {
+        apply_replacements(kernel->body);
+        remove_dead_code(kernel);
+    }
+}

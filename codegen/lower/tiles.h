@@ -1,0 +1,23 @@
+// The passes that lower the operations on whole tiles, other than products.
+#ifndef TILEC_CODEGEN_LOWER_TILES_H
+#define TILEC_CODEGEN_LOWER_TILES_H
+
+#include "codegen/backend.h"
+
+void share_extremes(Backend *backend);
+void lower_histograms(Backend *backend);
+void lower_sorts(Backend *backend);
+void lower_takes(Backend *backend);
+
+// sort_keys.c: replaces the results of a `sort` by sorts of unsigned keys. Positions cost more, so they are
+// left out unless `needs_positions`.
+void expand_sort(const Cursor *cursor, Op *op, bool needs_positions);
+
+// shape_ops.c
+Value *insert_take(const Cursor *cursor, Value *tile, int axis, Value *index); // which it broadcasts
+// Combines elements along `axis` with an operation that commutes.
+Value *insert_plain_reduction(const Cursor *cursor, Opcode code, Value *tile, int axis);
+// `type` as [the axes before `axis`, `axis`, those after it].
+Type around_axis(Type type, int axis);
+
+#endif
