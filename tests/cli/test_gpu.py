@@ -40,6 +40,12 @@ def test_check_finds_a_difference(folder, compiled, env):
     assert "largest relative error" in folder.tilec(f"{run} --tolerance 0.5", env=env).stderr
 
 
+@pytest.mark.no_asan
+def test_code_for_an_older_gpu_fits_the_one_that_is_present(folder):
+    run = "run examples/matmul.tile -D M=8 -D N=8 -D K=512 -D TM=128 -D TN=128 -D TK=64 --arch sm_80 --check"
+    assert "c matches" in folder.tilec(run, env=simulator_environment(TILEC_SIM_ARCH=86)).stderr
+
+
 @pytest.mark.gpu
 def test_bench(folder):
     bench = "bench examples/matmul.tile -D M=1024 -D N=1024 -D K=1024"

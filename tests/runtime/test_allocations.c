@@ -154,10 +154,63 @@ TEST(gpu_launches_allocate_nothing_while_shapes_alternate) {
     tilec_kernel_destroy(bump);
 }
 
+// Each length is another instance, and each setting another configuration.
+TEST(a_handle_keeps_a_bounded_number_of_instances) {
+    tilec_kernel *kernel =
+        parse_kernel("kernel k(x: mut i32[N]) const C = N, D = 0 grid 1 { store(x, [0], x[0] + C + D); }");
+    int32_t x[1200] = {0}, expected = 1;
+    tilec_graph *graph;
+    OK(tilec_capture_begin(TILEC_CPU));
+    OK(tilec_launch(kernel, ARGS(tilec_vector(x, TILEC_I32, 1)), TILEC_CPU, NULL));
+    OK(tilec_capture_end(TILEC_CPU, &graph));
+    long half_way = 0;
+    for (int length = 2; length <= 1200; length++) {
+        half_way = length == 600 ? live : half_way;
+        OK(tilec_kernel_set(kernel, "D", tilec_int(length % 2 * length)));
+        OK(tilec_launch(kernel, ARGS(tilec_vector(x, TILEC_I32, length)), TILEC_CPU, NULL));
+        expected += length + length % 2 * length;
+    }
+    assert_in_range(live, 1, half_way + 10);
+    tilec_kernel_destroy(kernel);
+    OK(tilec_graph_launch(graph, TILEC_CPU)); // its instance left the pool long ago
+    tilec_graph_destroy(graph);
+    assert_int_equal(x[0], expected);
+}
+
+static const char CHOOSING_SOURCE[] =
+    "kernel bump(x: mut i32[N]) const TILE in [128, 2048] grid cdiv(N, TILE) {\n"
+    "    store(x, [bid(0)], load(x, [bid(0)], [TILE]) + 1);\n}";
+
+static tilec_status run_choosing(tilec_value x) {
+    return load_launch_and_free(CHOOSING_SOURCE, x);
+}
+
+TEST(a_choice_survives_each_failed_allocation) {
+    survive_each_failure(run_choosing);
+}
+
+TEST(a_new_shape_is_chosen_for_without_allocating) {
+    if (stream == TILEC_CPU)
+        skip();
+    tilec_kernel *bump = parse_kernel(CHOOSING_SOURCE);
+    tilec_value x = new_ramp(stream, 128, 0, 1);
+    OK(tilec_launch(bump, &x, 1, stream, NULL));
+    long before = made;
+    for (x.shape[0] = 124; x.shape[0] > 100; x.shape[0] -= 4)
+        OK(tilec_launch(bump, &x, 1, stream, NULL));
+    assert_int_equal(made, before);
+    expect_ramp(stream, x, 7, 1);
+    OK(tilec_free(stream, x.as.data));
+    tilec_kernel_destroy(bump);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_launch_survives_each_failed_allocation),
         cmocka_unit_test(a_compilation_survives_each_failed_allocation),
+        cmocka_unit_test(a_choice_survives_each_failed_allocation),
+        cmocka_unit_test(a_new_shape_is_chosen_for_without_allocating),
+        cmocka_unit_test(a_handle_keeps_a_bounded_number_of_instances),
         cmocka_unit_test(ten_thousand_cycles_leak_nothing),
         cmocka_unit_test(gpu_launches_allocate_nothing_while_shapes_alternate),
     };

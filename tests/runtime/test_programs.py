@@ -18,7 +18,7 @@ def run(*command, env):
     return result.stdout
 
 
-@pytest.mark.parametrize("name", ["streams", "threads", "allocations"])
+@pytest.mark.parametrize("name", ["streams", "threads", "allocations", "signatures"])
 def test_device_program(name, gpu):
     if "TILEC_CUDA_DRIVER" in gpu:
         gpu["TILEC_TEST_CYCLES"] = "300"

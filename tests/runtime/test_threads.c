@@ -60,8 +60,35 @@ TEST(threads_share_a_kernel_and_keep_their_own_errors) {
     tilec_kernel_destroy(shared);
 }
 
+// Each length is another instance, so each thread drops from the pool what the others may be using.
+static void *churn(void *data) {
+    Worker *worker = data;
+    int32_t x[LENGTH] = {0};
+    for (int length = 1; length <= LENGTH; length += 1 + worker->index)
+        if (tilec_launch(worker->shared, ARGS(tilec_vector(x, TILEC_I32, length)), TILEC_CPU, NULL) ||
+            x[0] != length)
+            snprintf(worker->failure, sizeof worker->failure, "length %d: %s", length, tilec_error_message());
+    return NULL;
+}
+
+TEST(threads_share_a_pool_that_overflows) {
+    tilec_kernel *shared = parse_kernel(
+        "kernel k(x: mut i32[N]) const C = N, W in [2, 1] requires N % W == 0 grid 1 { store(x, [0], C); }");
+    Worker workers[THREADS / 2];
+    for (int i = 0; i < THREADS / 2; i++) {
+        workers[i] = (Worker){.index = i, .shared = shared};
+        assert_int_equal(pthread_create(&workers[i].thread, NULL, churn, &workers[i]), 0);
+    }
+    for (int i = 0; i < THREADS / 2; i++) {
+        pthread_join(workers[i].thread, NULL);
+        assert_string_equal(workers[i].failure, "");
+    }
+    tilec_kernel_destroy(shared);
+}
+
 int main(int argc, char **argv) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(threads_share_a_kernel_and_keep_their_own_errors)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(threads_share_a_kernel_and_keep_their_own_errors),
+                                       cmocka_unit_test(threads_share_a_pool_that_overflows)};
     stream = stream_from_arguments(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
