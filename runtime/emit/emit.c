@@ -5,6 +5,7 @@
 
 #include "ir/print.h"
 #include "runtime/base/sized.h"
+#include "runtime/emit/launcher.h"
 #include "runtime/launch/launch.h"
 
 typedef struct Emission {
@@ -74,7 +75,6 @@ static tilec_status gather_explanation(Emission *job) {
 static void write_text(Compilation *compilation, void *data) {
     Emission *job = data;
     const Generated *generated = &job->generated;
-    const ShippedVariant *first = job->shipment.variant_count ? job->shipment.variants[0] : NULL;
     Text text = {.arena = &compilation->arena};
     switch (job->format) {
     case TILEC_EMIT_IR:
@@ -85,8 +85,8 @@ static void write_text(Compilation *compilation, void *data) {
         break;
     case TILEC_EMIT_EXPLAIN: write_explanation(&text, &job->explanation); break;
     case TILEC_EMIT_EXPLAIN_JSON: write_explanation_json(&text, &job->explanation); break;
-    case TILEC_EMIT_C_HEADER: write_launcher_header(&text, &first->call, &first->generated); break;
-    case TILEC_EMIT_C: write_launcher(&text, &first->call, &first->generated, first->cubin); break;
+    case TILEC_EMIT_C_HEADER: write_shipment_header(&text, &job->shipment); break;
+    case TILEC_EMIT_C: write_shipment(&text, &job->shipment); break;
     default: text_append(&text, generated->program->cuda); break;
     }
     job->output = (Bytes){strdup(text_string(&text)), text.length};

@@ -27,7 +27,4 @@ static inline const char *or_empty(const char *string) {
 // With quotes, and escaped so that C and JSON both read it back.
 void write_quoted(Text *text, const char *string, bool for_json);
 
-void write_launcher_header(Text *text, const Call *call, const Generated *generated);
-void write_launcher(Text *text, const Call *call, const Generated *generated, Bytes cubin);
-
 #endif
