@@ -97,6 +97,7 @@ static tilec_status give_text(Emission *job, Compilation *compilation) {
     return job->output.data ? TILEC_OK : FAIL_OUT_OF_MEMORY();
 }
 
+// Not from the cache, which outlives an upgrade of NVRTC.
 static tilec_status give_compiled(Emission *job) {
     NvrtcJob nvrtc = cubin_job(&job->call, &job->generated);
     if (job->format == TILEC_EMIT_PTX) {
@@ -105,7 +106,7 @@ static tilec_status give_compiled(Emission *job) {
     }
     bool wants_log = job->format == TILEC_EMIT_PTXAS_LOG;
     Bytes *log = wants_log ? &job->output : &job->log;
-    TRY(compile_logged(&nvrtc, wants_log ? &job->cubin : &job->output, log));
+    TRY(nvrtc_compile_logged(&nvrtc, wants_log ? &job->cubin : &job->output, log));
     warn_of_binary(&job->call, &job->generated, log->data);
     return TILEC_OK;
 }

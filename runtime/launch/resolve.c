@@ -15,7 +15,7 @@ tilec_status tune_and_acquire(Call *call, Acquire *acquire, void *data) {
         status = choose_and_acquire(call, acquire, data);
     // What won for one shape need not fit another of its class.
     if (status == TILEC_ERROR_ARGUMENT || status == TILEC_ERROR_PROGRAM)
-        tuning->unfit = true;
+        abandon_tuning(call, tuning, status);
     else if (status != TILEC_ERROR_UNAVAILABLE || call->insists)
         return status;
     TRY(call_bind(call, configuration));

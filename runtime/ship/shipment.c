@@ -137,22 +137,25 @@ tilec_status ship_call(Shipment *shipment, const Call *call) {
     return finish_sweeps(shipment);
 }
 
-static tilec_status compile_variant(ShippedVariant *variant) {
+static tilec_status compile_variant(const Shipment *shipment, int index) {
+    ShippedVariant *variant = shipment->variants[index];
     if (variant->twin != variant || variant->cubin.data)
         return TILEC_OK;
-    return compile_program(&variant->call, &variant->generated, &variant->cubin, &variant->log);
+    NvrtcJob job = cubin_job(&variant->call, &variant->generated);
+    bool for_cache = shipment->sweeps->destination == FOR_CACHE;
+    return (for_cache ? compile_logged : nvrtc_compile_logged)(&job, &variant->cubin, &variant->log);
 }
 
-static void compile_in_worker(int index, void *variants) {
-    compile_variant(((ShippedVariant **)variants)[index]);
+static void compile_in_worker(int index, void *shipment) {
+    compile_variant(shipment, index);
 }
 
 tilec_status compile_shipment(Shipment *shipment) {
-    TRY(parallel_for(shipment->variant_count, compile_in_worker, shipment->variants));
+    TRY(parallel_for(shipment->variant_count, compile_in_worker, shipment));
     for (int i = 0; i < shipment->variant_count; i++) {
         ShippedVariant *variant = shipment->variants[i];
-        TRY(compile_variant(
-            variant)); // a message belongs to its thread, so a failure is repeated in this one
+        // A message belongs to its thread, so a failure is repeated in this one.
+        TRY(compile_variant(shipment, i));
         variant->cubin = variant->twin->cubin;
         variant->log = variant->twin->log;
         if (variant->twin == variant)

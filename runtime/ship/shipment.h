@@ -58,7 +58,7 @@ tilec_status plan_shipment(Shipment *shipment, const Configuration *configuratio
 // The same for one call that is resolved.
 tilec_status ship_call(Shipment *shipment, const Call *call);
 
-// Gives each variant its cubin, in parallel and through the cache, and warns of spills.
+// Gives each variant its cubin, in parallel, and warns of spills. A launcher's do not come from the cache.
 tilec_status compile_shipment(Shipment *shipment);
 void shipment_free(Shipment *shipment);
 
