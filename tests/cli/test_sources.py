@@ -88,7 +88,8 @@ def test_an_error_with_no_place_says_error_once(folder):
 def test_optional_arrays_and_rank_0(folder):
     folder.write(
         "k.tile",
-        """kernel k(x: f32[N], bias: f32[N] = none, log: mut f32[N] = none, scale: f32[]) -> (total: f32[] = 1) grid 1 {
+        """kernel k(x: f32[N], bias: f32[N] = none, log: mut f32[N] = none, scale: f32[])
+            -> (total: f32[] = 1) grid 1 {
             atomic_add(total, [], sum(load(x, [0], [4]) + load(bias, [0], [4])) * load(scale, [], []));
         }""",
     )

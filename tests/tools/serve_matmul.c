@@ -25,7 +25,7 @@ static tilec_value ones(int64_t rows, int64_t columns) {
 static double last_element(tilec_kernel *kernel, const tilec_value *args) {
     int64_t rows = args[2].shape[0];
     uint16_t bits, *last = (uint16_t *)args[2].as.data + rows * args[2].shape[1] - 1;
-    double value;
+    double value = 0;
     must(tilec_fill(NULL, tilec_vector(last, TILEC_BF16, 1), tilec_int(0)), rows);
     must(tilec_launch(kernel, args, 3, NULL, NULL), rows);
     must(tilec_copy(NULL, &bits, last, sizeof bits), rows);
