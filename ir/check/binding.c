@@ -118,6 +118,8 @@ static void record_array(Builder *builder, BoundSymbol *bound, const Symbol *arr
                  dtype_name(passed->dtype), builder->reads ? array->type_text : "",
                  builder->reads ? " = " : "", dtype_name(bound->dtype));
     }
+    if (!array->rank)
+        bound->shape[0] = !bound->absent;
     for (int axis = 0; axis < array->rank; axis++)
         record_extent(builder, bound, array, axis, passed);
 }

@@ -39,9 +39,9 @@ typedef struct BoundSymbol {
     const char *origin;
     Constant value; // of a constant, a type variable or an extent
 
-    DType dtype;   // of an array or a scalar
-    uint64_t bits; // a scalar's value or an array's fill, as stored in memory
-    int64_t shape[MAX_RANK];
+    DType dtype;             // of an array or a scalar
+    uint64_t bits;           // a scalar's value or an array's fill, as stored in memory
+    int64_t shape[MAX_RANK]; // as in the IR, so [1] for an array of rank 0
 
     // A scalar's default, even where the caller set it. Not fixed means that there is none, or that it
     // follows an extent, a scalar or `sm_count()`, so that only a new binding can tell it.

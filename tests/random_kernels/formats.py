@@ -1,4 +1,4 @@
-"""Random uses of number formats and rounding, views with a step, `accumulate`, and helpers as arguments.
+"""Random uses of number formats and rounding, the rarer forms of arrays, and helpers as arguments.
 
 Where bits are exposed, the floats are made from integers, since the sign of a zero or a NaN may differ.
 """
@@ -77,12 +77,24 @@ def _stepped_load(draft, dtype, shape, depth):
     return Expr(f"load({_stepped_array(draft, dtype, shape)}, {listed(shape)})", dtype, shape, SMALL)
 
 
+def _optional_load(draft, dtype, shape, depth):
+    """From an array that may be absent, and has rank 0 if a scalar is wanted."""
+    lengths = tuple(draft.pick_length(extent, 1) for extent in shape) or (1,)
+    form = {"optional": True, "absent": draft.chance(0.4), "has_rank_0": not shape}
+    name = draft.add_array(dtype, lengths, extents=lengths, **form).name
+    pad = "true" if dtype == "bool" else f"2 * present({name}) as {dtype}"
+    return Expr(
+        f"load({name}, {listed([0] * len(shape))}, {listed(shape)}, pad = {pad})", dtype, shape, SMALL
+    )
+
+
 def expression_kinds(draft, shape):
     """The weights of those that can give this shape."""
     is_small = bool(shape) and math.prod(shape) < expressions.MOST_ELEMENTS
     kinds = {_rounded: 0.7, _through_helper: 0.1, _bitcast: 0.5 * is_small, _pack: 0.3 * is_small}
-    has_room = bool(shape) and len(draft.arrays) < expressions.MOST_ARRAYS
-    return kinds | {_unpack: 0.6 * (bool(shape) and shape[-1] > 1), _stepped_load: 0.5 * has_room}
+    if len(draft.arrays) < expressions.MOST_ARRAYS:
+        kinds |= {_stepped_load: 0.5 * bool(shape), _optional_load: 0.4}
+    return kinds | {_unpack: 0.6 * (bool(shape) and shape[-1] > 1)}
 
 
 def accumulate(draft, value):

@@ -84,12 +84,11 @@ void read_choices(Builder *builder, Signature *signature) {
     for (int i = 0; i < signature->syntax->constants.count; i++) {
         const Declaration *syntax = signature->syntax->constants.items[i];
         TuneAxis choice = {.name = syntax->name, .constant = find_symbol(signature, syntax->name)};
-        for (int j = 0; j < syntax->candidates.count; j++) {
+        if (combinations * syntax->candidates.count > MAX_COMBINATIONS)
+            report_fatal(builder->compilation, syntax->pos, "the choices pass the limit of %d combinations",
+                         MAX_COMBINATIONS);
+        for (int j = 0; j < syntax->candidates.count; j++)
             add_candidate(builder, signature, &choice, syntax->candidates.items[j]);
-            if (combinations * choice.values.count > MAX_COMBINATIONS)
-                report_fatal(builder->compilation, syntax->pos,
-                             "the choices pass the limit of %d combinations", MAX_COMBINATIONS);
-        }
         if (!choice.values.count)
             continue;
         combinations *= choice.values.count;
