@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/base/sized.h"
 #include "runtime/kernel/kernel.h"
 
 // A helper may serve many kernels, and each takes some milliseconds to compile.
@@ -41,7 +40,7 @@ static void assume(tilec_kernel *kernel, const LspSettings *settings, int extent
 static json_t *explain(tilec_kernel *kernel, const LspSettings *settings, Text *assumed) {
     for (int i = 0; i < settings->constant_count; i++)
         tilec_kernel_set(kernel, settings->constants[i].name, settings->constants[i].value); // if it has that
-    tilec_options options = {.size = sizeof options, .arch = settings->arch ? settings->arch : DEFAULT_ARCH};
+    tilec_options options = {.size = sizeof options, .arch = settings->arch};
     char *output = NULL;
     for (int i = 0; !output && i < COUNT_OF(ASSUMED_EXTENTS); i++) {
         *assumed = (Text){.arena = assumed->arena};

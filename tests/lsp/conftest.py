@@ -105,7 +105,7 @@ def start_editor(tmp_path):
 
 @pytest.fixture(scope="module")
 def shared_editor():
-    editor = Editor(None)
+    editor = Editor(None, "--arch", "sm_90a")
     yield editor
     editor.quit()
 
