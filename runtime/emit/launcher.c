@@ -274,19 +274,3 @@ void write_shipment(Text *text, const Shipment *shipment) {
     write_unload(&launcher);
     text_append(text, text_string(&body));
 }
-
-static void write_first_variant(Text *text, const Call *call, void (*write)(Text *, const Shipment *)) {
-    ShippedVariant *variant = (ShippedVariant *)((char *)call - offsetof(ShippedVariant, call));
-    ShippedArch arch = {variant->target.options.arch, 0, &(Pick){1, 0, call->split}, 1};
-    write(text, &(Shipment){.archs = &arch, .arch_count = 1, .variants = &variant, .variant_count = 1});
-}
-
-void write_launcher_header(Text *text, const Call *call, const Generated *generated) {
-    (void)generated;
-    write_first_variant(text, call, write_shipment_header);
-}
-
-void write_launcher(Text *text, const Call *call, const Generated *generated, Bytes cubin) {
-    (void)generated, (void)cubin;
-    write_first_variant(text, call, write_shipment);
-}

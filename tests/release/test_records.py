@@ -158,3 +158,11 @@ def test_a_record_that_cannot_be_followed_is_named(damage, reason, folder):
     is_tuned, warnings = run(folder)
     assert not is_tuned
     assert re.search(f"spin.tile:3:8: warning: the tuning record .* is not followed: .*{reason}", warnings)
+
+
+def test_a_record_whose_settings_do_not_compile_is_named(folder):
+    (folder.parent / "spin.tile").write_text(SPIN.replace("SPINS = [1]", f"SPINS = [{2**40}]"))
+    (folder / OLD_NAME).write_text(RECORDS[OLD_NAME].replace("SPINS=1", f"SPINS={2**40}"))
+    is_tuned, warnings = run(folder)
+    assert not is_tuned
+    assert "is not followed: the kernel does not compile with its settings" in warnings
