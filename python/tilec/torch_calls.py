@@ -92,6 +92,10 @@ def varies(value: Any) -> bool:
     return isinstance(value, float | torch.SymFloat) and not has_static_value(value)
 
 
+def needs_gradient(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.requires_grad and torch.is_grad_enabled()
+
+
 def name_arguments(kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
     count = len(kernel._signature)
     if len(args) > count:
@@ -119,7 +123,7 @@ class _Arguments:
         parameters = {name: (role, type_text) for name, role, type_text in kernel._signature}
         for name, value in given.items():
             role, type_text = parameters.get(name, ("constant", ""))
-            if isinstance(value, torch.Tensor) and value.requires_grad and torch.is_grad_enabled():
+            if needs_gradient(value):
                 value = value.detach()
             if role in ("scalar", "constant"):
                 self._add_value(name, value, role == "scalar", type_text)
@@ -199,7 +203,7 @@ def call(kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
     given = name_arguments(kernel, args, named)
     tensors = {name: value for name, value in given.items() if isinstance(value, torch.Tensor)}
     _refuse_distributed(kernel, tensors)
-    needy = [name for name, tensor in tensors.items() if tensor.requires_grad and torch.is_grad_enabled()]
+    needy = [name for name, tensor in tensors.items() if needs_gradient(tensor)]
     if torch.compiler.is_dynamo_compiling():
         arrays = [name for name, role, _ in kernel._signature if role != "scalar" and name in given]
         if not arrays or any(name not in tensors for name in arrays):

@@ -1,6 +1,7 @@
 """A kernel as a PyTorch custom operator, which can have a gradient and rules for DTensor."""
 
 import inspect
+import keyword
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from torch._library.custom_ops import OPDEFS, CustomOpDef
 from tilec import torch_calls
 from tilec.element_types import NAMES
 from tilec.kernel import Kernel, Parameter
-from tilec.torch_graphs import as_result, run_eagerly, take_lazy_tensors
+from tilec.torch_graphs import as_list, as_result, run_eagerly, take_lazy_tensors
 
 # By the kinds of tilec_infer_formulas.
 _SETTING_TYPES = {"extent": "SymInt", "type": "str", "constant": "Scalar"}
@@ -63,7 +64,8 @@ class Operator(CustomOpDef):
 
             return as_result(new_outputs(kernel, torch_calls.name_arguments(kernel, args, named)))
 
-        settings = kernel._describe_formulas()["names"]
+        kinds = kernel._describe_formulas()["names"]
+        settings = {setting: kind for setting, kind in kinds.items() if not keyword.iskeyword(setting)}
         namespace, short_name = name.split("::", 1)
         super().__init__(
             namespace, short_name, _schema(inputs, settings, len(kernel.parameters) - len(inputs)), run
@@ -71,6 +73,9 @@ class Operator(CustomOpDef):
         self.kernel = kernel
         self._recipe = name, kernel, tuple(parallel), tuple(summed)
         self._trace = trace
+        self._input_names = tuple(parameter.name for parameter in inputs)
+        self._no_settings = dict.fromkeys(settings)
+        self._with_gradient: Any = None
         self.register_kernel(None)(run)
         self.register_fake(trace)
         take_lazy_tensors(self._lib, short_name)
@@ -85,8 +90,14 @@ class Operator(CustomOpDef):
                 name: torch_calls.type_name(name, value) if torch_calls.is_type(value) else value
                 for name, value in named.items()
             }
-        if torch.compiler.is_dynamo_compiling() and self._is_better_direct([*args, *named.values()]):
-            return torch_calls.call(self.kernel, args, named)
+        if torch.compiler.is_dynamo_compiling():
+            values = [*args, *named.values()]
+            # An operator's float is fixed in the graph, and a direct call's is not.
+            if any(torch_calls.varies(value) for value in values) and self._is_just_the_kernel(values):
+                if not any(torch_calls.needs_gradient(value) for value in values):
+                    return torch_calls.call(self.kernel, args, named)
+                if self._with_gradient is not None and all(name in self._input_names for name in named):
+                    return self._with_gradient.apply(*self._by_position(args, named))
         return self._opoverload(*args, **named)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -103,24 +114,50 @@ class Operator(CustomOpDef):
                 plain(ctx=ctx, inputs=inputs, output=output)
 
         super().register_autograd(backward, setup_context=setup_context)
+        self._with_gradient = _as_function(self, backward, setup_context)
 
-    def _is_better_direct(self, values: list[Any]) -> bool:
-        """An operator's float is fixed in the graph, and a direct call's is not.
-
-        That call may stand in only where nothing that was registered on the operator would apply.
-        """
-        if not any(torch_calls.varies(value) for value in values):
-            return False
+    def _is_just_the_kernel(self, values: list[Any]) -> bool:
+        """Whether nothing that was registered on the operator would apply, apart from its gradient."""
         tensors = [value for value in values if isinstance(value, torch.Tensor)]
         return (
             all(type(tensor) in (torch.Tensor, torch.nn.Parameter) for tensor in tensors)
-            and not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors))
             and self._abstract_fn is self._trace
             and len(self._backend_fns) == 1
             and self._vmap_fn is None
             and self._autocast_cuda_dtype is None
             and self._autocast_cpu_dtype is None
         )
+
+    def _by_position(self, args: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
+        """As the dispatcher passes them, without those at the end that are left out."""
+        given = torch_calls.name_arguments(self.kernel, args, named)
+        inputs = [given.get(name) for name in self._input_names]
+        while inputs[-1] is None:
+            inputs.pop()
+        return inputs
+
+
+def _as_function(
+    operator: Operator, gradient: Callable[..., Any], remember: Callable[..., None] | None
+) -> Any:
+    """The direct call with the operator's gradient."""
+    kernel, input_count, no_settings = operator.kernel, len(operator._input_names), operator._no_settings
+
+    class WithGradient(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx: Any, *inputs: Any) -> Any:
+            output = torch_calls.call(kernel, inputs, {})
+            ctx.tilec_input_count = len(inputs)
+            if remember:
+                filled = inputs + (None,) * (input_count - len(inputs))
+                remember(ctx=ctx, inputs=filled, keyword_only_inputs=no_settings, output=output)
+            return output
+
+        @staticmethod
+        def backward(ctx: Any, *output_gradients: Any) -> Any:
+            return tuple(as_list(gradient(ctx, *output_gradients))[: ctx.tilec_input_count])
+
+    return WithGradient
 
 
 def _restore_operator(name: str, kernel: Kernel, parallel: Sequence[str], summed: Sequence[str]) -> Any:

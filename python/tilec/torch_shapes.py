@@ -1,7 +1,6 @@
 """The shapes of a kernel's outputs, from sizes and scalars that may be PyTorch's symbols."""
 
 import functools
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +12,8 @@ from tilec.element_types import NAMES, named_type
 from tilec.errors import ArgumentError
 from tilec.kernel import Kernel
 from tilec.torch_arrays import torch_dtype
+
+_LENGTH_BITS = 40  # no device holds a tensor that is longer
 
 
 class _NoFormulaError(Exception):
@@ -28,6 +29,11 @@ def _differs(a: Any, b: Any) -> Any:
     return _is_less(a, b) + _is_less(b, a)
 
 
+def _where(condition: Any, a: Any, b: Any) -> Any:
+    # The bound changes nothing, but lets PyTorch prove that a length is not 0 or 1.
+    return torch.sym_max(b + condition * (a - b), torch.sym_min(a, b))
+
+
 def _dividing(divide: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return lambda a, b: divide(a, b) if guard_or_true(b != 0) else 0
 
@@ -38,17 +44,28 @@ def _cdiv(a: Any, b: Any) -> Any:
 
 def _shifting(shift: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def apply(a: Any, count: Any) -> Any:
-        if not guard_or_true((count >= 0) & (count < 31 if shift is operator.mul else count < 63)):
+        if not guard_or_true((count >= 0) & (count < 31)):
             raise _NoFormulaError
         return shift(a, 2**count)
 
     return apply
 
 
+# These two avoid logarithms and bitwise operations, which torch.export saves but cannot load.
 def _next_pow2(a: Any) -> Any:
-    if isinstance(a, int):
-        return 1 << max(a - 1, 0).bit_length()
-    return 2 ** math.ceil(torch._sym_log2(torch.sym_max(a, 1)))
+    below = torch.sym_max(a, 1) - 1
+    bits = below.bit_length() if isinstance(below, int) else _LENGTH_BITS
+    return 1 + sum(2**bit * torch.sym_min(below // 2**bit, 1) for bit in range(bits))
+
+
+def _and(a: Any, b: Any) -> Any:
+    value, mask = (b, a) if isinstance(a, int) else (a, b)
+    if isinstance(value, int):
+        return value & mask
+    low_bits = max(mask, ~mask) if isinstance(mask, int) else None
+    if low_bits is None or low_bits & (low_bits + 1):
+        raise _NoFormulaError
+    return value % (low_bits + 1) if mask >= 0 else value // (low_bits + 1) * (low_bits + 1)
 
 
 _Table = dict[str, Callable[..., Any]]
@@ -57,7 +74,7 @@ _ON_ALL: _Table = {
     "ne": _differs,
     "lt": _is_less,
     "le": lambda a, b: 1 - _is_less(b, a),
-    "where": lambda condition, a, b: b + condition * (a - b),
+    "where": _where,
     "maximum": torch.sym_max,
     "minimum": torch.sym_min,
 }
@@ -81,8 +98,7 @@ _ON_INTEGERS: _Table = _ON_ALL | {
     "shl": _shifting(operator.mul),
     "shr": _shifting(operator.floordiv),
     "next_pow2": _next_pow2,
-    "and": operator.and_,
-    "or": operator.or_,
+    "and": _and,
     "not": lambda a: -1 - a,
     "cast": lambda a: a,
 }

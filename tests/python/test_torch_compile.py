@@ -136,11 +136,11 @@ def test_gradients(torch, kernels, op_name, compiled_with_count):
 
     scale = tilec.custom_op(op_name, kernels.scale)
     scale.register_autograd(lambda ctx, grad: (scale(grad, ctx.factor), None), setup_context=remember)
-    compiled = compiled_with_count(lambda x: scale(Square.apply(x), 3.0).sum(), dynamic=True)
+    compiled = compiled_with_count(lambda x, factor: scale(Square.apply(x), factor).sum(), dynamic=True)
     for n in 3, 4, 5:
         x = torch.arange(float(n), requires_grad=True)
-        compiled(x).backward()
-        torch.testing.assert_close(x.grad, 6 * x.detach())
+        compiled(x, n + 0.5).backward()
+        torch.testing.assert_close(x.grad, (2 * n + 1) * x.detach())
     assert len(compiled.graphs) == 1
     torch.library.opcheck(scale, (x, 3.0))
 
@@ -194,6 +194,13 @@ def test_export_with_dynamic_dimensions(torch, kernels, wrap, strict, tmp_path):
         env = real_environment(PYTHONPATH=BUILD / "python")
         printed = run_program(sys.executable, "-c", LOAD_AND_RUN, tmp_path / "model.pt2", env=env).stdout
         assert printed == f"{Model()(torch.arange(6.0)).tolist()}\n"
+
+
+def test_constants_may_have_any_name(torch, op_name):
+    source = (
+        "kernel k(x: f32[N]) -> (y: f32[1]) const None = 1, self = 2 grid 1 { store(y, [0], None + self); }"
+    )
+    assert tilec.custom_op(op_name, tilec.compile(source).k)(torch.ones(1), self=3).item() == 4
 
 
 def test_a_saved_model(torch, kernels, op_name):

@@ -44,7 +44,7 @@ def trace(torch, extent, type="f32"):
         "abs(M - N) + maximum(M, k) - minimum(N, k)",
         "TILE + HALF",
         "twice",
-        "(N >> 1) + (M << 2) + (N & 3)",
+        "(N >> 1) + (M << 2) + (N & 3) + (M + 7 & ~7)",
         "where(BIG && N != 17 || !(k <= 3), M, N)",
         "padded(N, 8)",
         "shape(x, 1) + sm_count()",
