@@ -47,7 +47,7 @@ def advice_on(expression, tmp_path):
     return run_cli("check", "case.tile", cwd=tmp_path, status=1).stderr.splitlines()[0]
 
 
-OTHER_FUNCTIONS = """acosh asinh atanh sinc sign sinpi cot sec exp10 log1m erfinv erfcx lgamma gelu cummax
+OTHER_FUNCTIONS = """acosh asinh atanh sinc sign sinpi cot exp1 exp10 log1m erfinv erfcx lgamma gelu cummax
     cummin nanmax nansum randn invert fmod fmax join atomic_sub atomic_inc argwhere unique tril isfinite"""
 
 
@@ -63,6 +63,7 @@ def test_no_suggestion_changes_the_meaning(expression, tmp_path):
     ("typed", "meant"),
     [
         ("sqtr", "sqrt"),
+        ("lod", "load"),
         ("Exp", "exp"),
         ("logf", "log"),
         ("arrange", "arange"),

@@ -7,7 +7,7 @@
 #include "ir/type.h"
 #include "support/bits.h"
 
-enum { LONGEST_COMPARED = 32, LONG_NAME = 6 };
+enum { LONGEST_COMPARED = 32, SHORT_NAME = 4, LONG_NAME = 6 };
 
 static int fold_case(char c) {
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
@@ -38,12 +38,13 @@ static bool are_neighbouring_keys(char a, char b) {
     return key && b && (key[1] == b || (key > KEYS && key[-1] == b));
 }
 
-// Whether `longer` is `shorter` with a letter too many at `at`: a doubled one, or one inside a long name.
-static bool has_extra_letter(const char *longer, const char *shorter, size_t at) {
+// Whether `longer` is `shorter` with a letter too many at `at`: a doubled one, or one inside a name of at
+// least `least` letters.
+static bool has_extra_letter(const char *longer, const char *shorter, size_t at, size_t least) {
     if (!longer[at] || strcasecmp(longer + at + 1, shorter + at) != 0 ||
         (longer[at] >= '0' && longer[at] <= '9'))
         return false;
-    return at && (longer[at] == longer[at - 1] || (longer[at + 1] && strlen(longer) >= LONG_NAME));
+    return at && (longer[at] == longer[at - 1] || (longer[at + 1] && strlen(longer) >= least));
 }
 
 // Functions and types one edit apart often differ in meaning, as `acosh` and `cosh` do, or `i4` and `i8`. So
@@ -54,7 +55,7 @@ static bool is_slip(const char *typed, const char *name) {
         at++;
     if (!name[at] && (!typed[at] || !strcmp(typed + at, "f")))
         return true;
-    if (has_extra_letter(typed, name, at) || has_extra_letter(name, typed, at))
+    if (has_extra_letter(typed, name, at, LONG_NAME) || has_extra_letter(name, typed, at, SHORT_NAME))
         return true;
     if (!typed[at] || !name[at])
         return false;
