@@ -25,9 +25,13 @@ class Array:
     step: int = 1  # of the innermost axis
     repeats: int | None = None  # an axis with a stride of 0
     alias: str | None = None  # the array whose memory this one is
+    optional: bool = False
+    absent: bool = False  # which an optional one may be
+    has_rank_0: bool = False  # its shape is then (1,)
 
     def declaration(self):
-        return f"{self.name}: {'mut ' * self.writable}{self.dtype}{listed(self.extents)}"
+        extents = listed(() if self.has_rank_0 else self.extents)
+        return f"{self.name}: {'mut ' * self.writable}{self.dtype}{extents}{' = none' * self.optional}"
 
     def allocate(self, rng):
         """The array, as a view of a larger one that has data in the gaps too."""
@@ -92,6 +96,8 @@ class Case:
             if not array.alias:
                 views[array.name], memory[array.name] = array.allocate(rng)
         views |= {array.name: views[array.alias] for array in self.arrays if array.alias}
+        views |= {array.name: views[array.name].reshape(()) for array in self.arrays if array.has_rank_0}
+        views |= {array.name: None for array in self.arrays if array.absent}
         scalars = {name: value for name, (_, value) in self.scalars.items()}
         device.run(self.source, hints=self.hints, options=self.options, **views, **scalars)
         return memory
