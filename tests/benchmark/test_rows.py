@@ -12,7 +12,9 @@ from harness import BUILD, ROOT, real_environment, run_program
 @pytest.mark.no_asan
 @pytest.mark.timeout(300)
 def test_the_kernels_and_the_peers_agree_with_the_references():
-    environment = real_environment(PYTHONPATH=f"{ROOT}:{BUILD}/python", OMP_NUM_THREADS=1)
+    environment = real_environment(
+        PYTHONPATH=f"{ROOT}:{BUILD}/python", OMP_NUM_THREADS=1, TILEC_COMPILE="never"
+    )
     program = Path(__file__).with_name("small_rows.py")
     report = json.loads(run_program(sys.executable, program, env=environment).stdout)
     assert all("tilec" in failures for failures in report.values())

@@ -29,7 +29,7 @@ from harness import BUILD, EXAMPLES, ROOT, real_environment, run_program
 
 pytestmark = pytest.mark.no_asan
 
-PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md"), *EXAMPLES.glob("*/README.md")])
+PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md"), *EXAMPLES.rglob("README.md")])
 C_FLAGS = f"-I{ROOT}/runtime", f"{BUILD}/libtilec.a -lm -ldl -pthread"
 
 

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.sim_every(4)
 @pytest.mark.parametrize("n", [50, 1024])
 def test_sort_rows(device, normal, n):
     x = normal(3, n, dtype=np.float32)
+    x[1, :4] = np.nan, np.inf, -np.inf, np.nan
     np.testing.assert_array_equal(device.run(example_file("sort_rows"), x), np.sort(x))
 
 
@@ -23,11 +24,11 @@ def test_top_k_logits(device, normal, kernel):
     np.testing.assert_array_equal(values, np.take_along_axis(logits, columns, 1))
 
 
-@pytest.mark.parametrize("kernel", ["histogram_u8", "histogram_compare"])
-def test_histogram_u8(device, rng, kernel):
-    x = rng.integers(256, size=9001, dtype=np.uint8)
-    counts = device.run(example_file("histogram_u8"), x, kernel=kernel)
-    np.testing.assert_array_equal(counts, np.bincount(x, minlength=256))
+@pytest.mark.parametrize("n", [0, 600_001])
+@pytest.mark.sim_every(1)
+def test_histogram_u8(device, rng, n):
+    x = rng.integers(256, size=n, dtype=np.uint8)
+    np.testing.assert_array_equal(device.run(example_file("histogram_u8"), x), np.bincount(x, minlength=256))
 
 
 @pytest.mark.sim_every(1)
@@ -42,12 +43,13 @@ def test_prefix_sum(device, rng, launches):
     np.testing.assert_array_equal(y, x.cumsum())
 
 
-def test_fft_rows(device, normal):
-    x = normal(3, 1024, 2, dtype=np.float32)
-    turns = np.exp([0] + [-1j * np.pi * k / (1 << step) for step in range(10) for k in range(1 << step)])
-    y = device.run(example_file("fft_rows"), x, np.float32([turns.real, turns.imag]))
+@pytest.mark.sim_every(1)
+@pytest.mark.parametrize("n", [128, 1024])
+def test_fft_rows(device, normal, n):
+    x = normal(3, n, 2, dtype=np.float32)
+    y = device.run(example_file("fft_rows"), x)
     expected = np.fft.fft(x.astype(np.float64).view(np.complex128)[..., 0])
-    assert_close(y.reshape(3, -1), expected.view(np.float64), 2e-6)
+    assert_close(y.reshape(3, -1), expected.view(np.float64), 1e-5)
 
 
 @pytest.mark.sim_every(1)

@@ -21,3 +21,8 @@ def test_it_has_a_test_on_every_device(path):
     (test,) = [found for module in modules if (found := getattr(module, f"test_{path.stem}", None))]
     assert "device" in inspect.signature(test).parameters
     assert not {"devices", "gpu", "skip"} & {mark.name for mark in getattr(test, "pytestmark", [])}
+
+
+@each_file
+def test_the_page_of_examples_lists_it(path):
+    assert f"]({path.relative_to(EXAMPLES)})" in (EXAMPLES / "README.md").read_text()

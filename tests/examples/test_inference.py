@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from examples.references import nucleus
+from examples.references import assert_close, exact, nucleus, softmax
 from harness import example_file
 
 
@@ -57,3 +57,27 @@ def test_top_p_depends_on_the_seed_and_the_position(cpu):
 @pytest.mark.parametrize("value", [-np.inf, np.inf, np.nan])
 def test_top_p_ends_on_a_row_with_no_finite_maximum(cpu, value):
     assert draw(cpu, np.float32([value, -np.inf]), 1, 1.0, 0.9).tolist() == [-1]
+
+
+@pytest.mark.sim_every(2)
+@pytest.mark.parametrize(("count", "top"), [(8, 2), (60, 6)])
+def test_moe_routing(device, normal, count, top):
+    logits = normal(700, count, dtype=np.float32)
+    logits[:, 1] = -9  # an expert that gets no token
+    routes, weights = device.run(example_file("moe_routing"), logits, kernel="route", TOP=top)
+    np.testing.assert_array_equal(routes, np.argsort(-logits, kind="stable")[:, :top])
+    assert_close(weights, softmax(*exact(np.take_along_axis(logits, routes, 1))))
+
+    groups, experts = device.run(example_file("moe_routing"), routes.ravel(), kernel="group", EXPERTS=count)
+    assert (groups[experts == -1] == -1).all()
+    for expert in range(count):
+        rows = np.flatnonzero(routes == expert)
+        padded = np.pad(rows, (0, -len(rows) % 128), constant_values=-1)
+        np.testing.assert_array_equal(groups[experts == expert].ravel(), padded)
+
+
+def test_the_routers_groups_suit_moe_matmul(cpu, normal, rng):
+    x, weight, routes = normal(90, 40), normal(3, 24, 40), rng.integers(3, size=180, dtype=np.int32)
+    grouping = cpu.run(example_file("moe_routing"), routes, kernel="group", EXPERTS=3)
+    y = cpu.run(example_file("moe_matmul"), x, weight, *grouping)
+    assert_close(y, np.einsum("rk,rnk->rn", *exact(x.repeat(2, axis=0), weight[routes])))

@@ -1,6 +1,5 @@
 """Sorting, counting, scans, transforms, stencils and sparse products. Each array's bytes count once."""
 
-import math
 from functools import partial
 
 import torch
@@ -71,13 +70,11 @@ def prefix_sum(n: int) -> Race:
 
 def fft(rows: int) -> Race:
     x, y = normal(rows, 1024, 2, dtype=F32), empty(rows, 1024, 2, dtype=F32)
-    angles = [0.0] + [-math.pi * k / (1 << step) for step in range(10) for k in range(1 << step)]
-    twiddle = torch.tensor([list(map(math.cos, angles)), list(map(math.sin, angles))], device=DEVICE)
 
     def cufft() -> Tensor:
         return torch.view_as_real(torch.fft.fft(torch.view_as_complex(x)))
 
-    ours = Call("science/fft_rows", (x, twiddle), {"y": y}, alternatives=("ROWS=4",))
+    ours = Call("science/fft_rows", (x,), {"y": y})
     return race(ours, [Peer("cuFFT", cufft)], cufft, size_in_bytes(x, y), F32_NORM_TOLERANCE)
 
 
@@ -131,7 +128,7 @@ def causal_convolution(batch: int, length: int, channels: int, width: int) -> Ra
         (normal(batch, length, channels), normal(channels, width), normal(channels)),
         empty(batch, length, channels),
     )
-    ours = Call("convolution/causal_conv1d", inputs, {"y": y}, alternatives=("TT=64 TD=64", "TT=16 TD=256"))
+    ours = Call("convolution/causal_conv1d", inputs, {"y": y}, alternatives=("TT=16", "TT=64 TD=512"))
     peers = [flash_linear.causal_convolution(*inputs)]
     return race(ours, peers, partial(_convolve, *inputs), size_in_bytes(inputs[0], y))
 
