@@ -55,6 +55,7 @@ typedef struct ValueInfo {
     Value *original;          // if this is the same tile as another, in another layout
     Transfer *transfer;       // for a load that goes through shared memory
     const Op *varies_in;      // a loop in each iteration of which it is known to be new
+    bool is_used;             // for an atomic: the program looks at its old values
     bool is_early;            // for a load: nothing that the block does first can change it
     bool is_last_read;        // for a load: it ends the block's passes over data that are its own
     bool becomes_words;       // its registers may be those of a wgmma's operand
@@ -83,6 +84,7 @@ typedef struct Backend {
     const char *array_names[MAX_ARRAYS];
     PassedScalar *parameters;
     uint64_t written_arrays; // those that the kernel may change, directly or through an overlap
+    OpList global_accesses;  // to those arrays, and all atomics
     bool acquires;           // has an atomic that can make others' writes visible
 
     bool repeats_rows; // a row of data is broadcast over the rows of a tile

@@ -1,6 +1,8 @@
 // The back end's pipeline.
 #include <string.h>
 
+#include "codegen/layout/convert.h"
+#include "codegen/lower/tiles.h"
 #include "codegen/passes.h"
 #include "codegen/planner.h"
 #include "ir/passes/passes.h"
@@ -25,6 +27,7 @@ static const struct {
     PASS(survey_memory),
     // Decisions.
     PASS(choose_mma_instructions),
+    PASS(share_extremes),
     PASS(choose_team),
     PASS(lay_out_mmas),
     PASS(defer_folds),
@@ -36,13 +39,18 @@ static const struct {
     PASS(pipeline_loads),
     PASS(place_mma_operands),
     PASS(hoist_loads),
+    PASS(load_small_tiles_ahead),
     PASS(prefetch_epilogue),
     PASS(await_previous_kernel),
     PASS(tidy),
     PASS(release_slots),
     // From tiles to registers.
     PASS(assign_layouts),
+    PASS(lower_histograms),
+    PASS(lower_sorts),
+    PASS(lower_takes),
     PASS(lower_folds),
+    PASS(batch_exchanges),
     PASS(lower_effects),
     PASS(stage_stores),
     PASS(plan_shared_accesses),

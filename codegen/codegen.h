@@ -22,12 +22,13 @@ typedef struct CodegenOptions {
 enum { MAX_MAP_RANK = 5 };
 
 // The arguments of cuTensorMapEncodeTiled that do not come from the array. Elements are encoded as unsigned
-// integers of their width, with no interleaving and zero fill.
+// integers of their width unless it adds, with no interleaving and zero fill.
 typedef struct TensorMapPlan {
     int array;
     int axes[MAX_MAP_RANK]; // all axes of the array, the unit axis first
     int box[MAX_MAP_RANK];  // in that order
     int swizzle_bytes;      // 0, 32, 64 or 128
+    int adds;               // so floats are encoded as floats
 } TensorMapPlan;
 
 typedef enum ArgumentKind {

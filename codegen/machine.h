@@ -87,7 +87,7 @@ extern const MachineRow MACHINE_ROWS[MACHINE_KIND_COUNT];
 
 typedef enum SyncScope { SYNC_WARP, SYNC_NAMED, SYNC_BLOCK, SYNC_CLUSTER } SyncScope;
 
-typedef enum TmaKind { TMA_LOAD, TMA_MULTICAST, TMA_BULK, TMA_STORE } TmaKind;
+typedef enum TmaKind { TMA_LOAD, TMA_MULTICAST, TMA_BULK, TMA_STORE, TMA_ADD } TmaKind;
 
 typedef struct TmaCopy {
     TmaKind kind;
@@ -109,7 +109,6 @@ typedef struct Machine {
     SharedAccess plan;
     union {
         TmaCopy tma;
-        BitMap lanes;
         int mask_run_bits; // of a MACHINE_WRITE: its mask is constant over this many of the nearest bits
         struct {
             uint32_t bits; // of the elements of the tiles; for a scan, of the totals

@@ -22,6 +22,7 @@ void schedule_blocks(Backend *backend);
 void pipeline_loads(Backend *backend);
 void place_mma_operands(Backend *backend);
 void hoist_loads(Backend *backend);
+void load_small_tiles_ahead(Backend *backend);
 void prefetch_epilogue(Backend *backend);
 void await_previous_kernel(Backend *backend);
 void release_slots(Backend *backend);

@@ -1,6 +1,7 @@
 // Instruction counts are those of the SASS that CUDA 13.0 makes of each operation.
 #include "codegen/cost/work.h"
 
+#include "codegen/layout/operations.h"
 #include "codegen/mma/plan.h"
 
 // For one element.
@@ -113,6 +114,13 @@ static Work of_machine(Backend *backend, const Op *op) {
     case MACHINE_MMA: return of_product(backend, op);
     case MACHINE_FOLD:
     case MACHINE_SCAN: return of_reduction(backend, op);
+    case MACHINE_NETWORK:
+        for (int i = 0; i < machine->network->steps.count; i++)
+            work.busy[PIPE_ISSUE] +=
+                bytes / 4 * (machine->network->steps.items[i].kind == STEP_LANES ? 5 : 2);
+        break;
+    case MACHINE_SHUFFLE:
+    case MACHINE_TAKE: work = (Work){{[PIPE_ISSUE] = bytes, [PIPE_SHARED] = bytes}, SHUFFLE_LATENCY}; break;
     case MACHINE_PACK:
     case MACHINE_MMA_WAIT: break;
     case MACHINE_SYNC:

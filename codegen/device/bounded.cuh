@@ -102,12 +102,3 @@ __device__ __forceinline__ void store_where(T *to, const T *regs, const bool *ke
 __device__ __forceinline__ i64 offset_of(i64 index, i64 stride) {
     return (i64)((u64)index * (u64)stride);
 }
-
-// Sends an element of any size to every block of a cluster of BLOCKS. It takes at least four bytes there.
-template <int BLOCKS, class T> __device__ __forceinline__ void send_to_cluster(u32 to, T value, u32 barrier) {
-    typename Chunk<(sizeof value < 4 ? 4 : sizeof value)>::Type word = {};
-    memcpy(&word, &value, sizeof value);
-#pragma unroll
-    for (u32 block = 0; block < BLOCKS; ++block)
-        store_remote(to, block, word, barrier);
-}

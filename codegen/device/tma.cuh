@@ -167,6 +167,48 @@ __device__ __forceinline__ void tma_store_5d(const TensorMap *map, u32 from,
                     "r"(c0), "r"(c1), "r"(c2), "r"(c3), "r"(c4) : "memory");
 }
 
+// Starts adding a box from shared memory to the array, each element atomically.
+__device__ __forceinline__ void tma_add_1d(const TensorMap *map, u32 from, int c0) {
+    asm volatile("cp.reduce.async.bulk.tensor.1d.global.shared::cta.add.bulk_group"
+                 " [%0, {%2}], [%1];"
+                 :: "l"(map), "r"(shared_address(from)),
+                    "r"(c0) : "memory");
+}
+
+// Starts adding a box from shared memory to the array, each element atomically.
+__device__ __forceinline__ void tma_add_2d(const TensorMap *map, u32 from, int c0, int c1) {
+    asm volatile("cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.bulk_group"
+                 " [%0, {%2, %3}], [%1];"
+                 :: "l"(map), "r"(shared_address(from)),
+                    "r"(c0), "r"(c1) : "memory");
+}
+
+// Starts adding a box from shared memory to the array, each element atomically.
+__device__ __forceinline__ void tma_add_3d(const TensorMap *map, u32 from, int c0, int c1, int c2) {
+    asm volatile("cp.reduce.async.bulk.tensor.3d.global.shared::cta.add.bulk_group"
+                 " [%0, {%2, %3, %4}], [%1];"
+                 :: "l"(map), "r"(shared_address(from)),
+                    "r"(c0), "r"(c1), "r"(c2) : "memory");
+}
+
+// Starts adding a box from shared memory to the array, each element atomically.
+__device__ __forceinline__ void tma_add_4d(const TensorMap *map, u32 from,
+                                           int c0, int c1, int c2, int c3) {
+    asm volatile("cp.reduce.async.bulk.tensor.4d.global.shared::cta.add.bulk_group"
+                 " [%0, {%2, %3, %4, %5}], [%1];"
+                 :: "l"(map), "r"(shared_address(from)),
+                    "r"(c0), "r"(c1), "r"(c2), "r"(c3) : "memory");
+}
+
+// Starts adding a box from shared memory to the array, each element atomically.
+__device__ __forceinline__ void tma_add_5d(const TensorMap *map, u32 from,
+                                           int c0, int c1, int c2, int c3, int c4) {
+    asm volatile("cp.reduce.async.bulk.tensor.5d.global.shared::cta.add.bulk_group"
+                 " [%0, {%2, %3, %4, %5, %6}], [%1];"
+                 :: "l"(map), "r"(shared_address(from)),
+                    "r"(c0), "r"(c1), "r"(c2), "r"(c3), "r"(c4) : "memory");
+}
+
 // Starts bringing a multiple of 16 bytes into L2.
 __device__ __forceinline__ void prefetch_to_l2(const void *from, int bytes) {
     if (bytes > 0)

@@ -61,6 +61,19 @@ static void insert_tma_op(Backend *backend, const Cursor *cursor, const Transfer
     machine_of(op)->tma.kind = kind;
 }
 
+static void insert_tma_runs(Backend *backend, const Cursor *cursor, const Transfer *transfer,
+                            const ValueMap *map, Value *slot) {
+    Value *const *corner = transfer->corners.items;
+    for (uint32_t run = 0; run < 1u << transfer->runs.count; run++) {
+        Op *op = insert_machine(cursor, MACHINE_TMA, 1, &slot);
+        for (int axis = 0; axis < transfer->access.type.rank; axis++)
+            add_operand(backend->kernel, op, current_value(mapped_value(map, *corner++)));
+        describe_copy(backend, op, transfer)->tma = transfer->tma;
+        machine_of(op)->part.offset =
+            (int)bitmap_apply(&transfer->tile.offsets, bitmap_apply(&transfer->runs, run));
+    }
+}
+
 // One row goes in a single bulk copy, except at the array's edge, where only a tensor map can clip it.
 static void insert_tma_load(Backend *backend, const Cursor *cursor, const Transfer *transfer, const Op *load,
                             Value *slot) {
@@ -111,7 +124,9 @@ void insert_async_copies(Backend *backend, const Cursor *cursor, Ring *ring, Val
     for (int i = 0; i < ring->transfers.count; i++) {
         const Transfer *transfer = ring->transfers.items[i];
         Op load = mapped_load(backend, transfer->load, map);
-        if (transfer->path == COPY_TMA)
+        if (transfer->runs.count)
+            insert_tma_runs(backend, &leader, transfer, map, slot);
+        else if (transfer->path == COPY_TMA)
             insert_tma_load(backend, &leader, transfer, &load, slot);
         else if (transfer->path == COPY_LDGSTS)
             insert_ldgsts(backend, cursor, transfer, &load, slot);

@@ -1,13 +1,20 @@
 // Needs: mma plans, the team and the survey. Leaves: a Transfer for each load that goes through shared
 // memory, and a report on every load.
 #include "codegen/layout/infer.h"
+#include "codegen/memory/runs.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
 #include "codegen/schedule/rings.h"
 #include "codegen/schedule/slice.h"
 
-enum { FEW_BLOCKS = 4, WANTED_STAGES = 4, EPILOGUE_BYTES = 32 * KIB };
+enum {
+    FEW_BLOCKS = 4,
+    WANTED_STAGES = 4,
+    EPILOGUE_BYTES = 32 * KIB,
+    MAX_RUN_BITS = 4,
+    MIN_RUN_BYTES = 2 * KIB
+};
 
 typedef struct Staging {
     bool is_staged;
@@ -155,8 +162,53 @@ static Staging decide_staging(const Selector *selector, const Candidate *candida
     return (Staging){false, "it is read once, in the layout in which it is used"};
 }
 
+// Each run is a copy of its own, so the guideline's threshold for TMA applies to it. It also has to hold
+// whole periods of a swizzle.
+static bool gathers_runs(const Candidate *candidate) {
+    BoxRuns runs;
+    if (!find_runs(candidate->load, &runs) || runs.starts.count > MAX_RUN_BITS)
+        return false;
+    BitMap rows =
+        bitmap_without(memory_order(&runs.box), bitmap_reach(axis_bits(runs.box.type, runs.box.axis)));
+    return type_bytes(runs.box.type) >> runs.starts.count >= MIN_RUN_BYTES &&
+           !(bitmap_reach(bitmap_range(rows, 0, SWIZZLE_ROW_BITS)) & bitmap_reach(runs.starts));
+}
+
+// Turns the gather into a load of its first run's corner, and leaves the others with the transfer.
+static void take_runs(Backend *backend, Transfer *transfer) {
+    Kernel *kernel = backend->kernel;
+    Op *load = transfer->load;
+    BoxRuns runs;
+    find_runs(load, &runs);
+    Cursor before = cursor_before(kernel, load), after = cursor_after(kernel, load);
+    const Op *earlier = load->previous;
+    int rank = runs.box.type.rank;
+    for (uint32_t run = 0; run < 1u << runs.starts.count; run++) {
+        Value *corner[MAX_RANK];
+        insert_corner(&before, load, bitmap_apply(&runs.starts, run), corner);
+        for (int axis = 0; axis < rank; axis++)
+            VEC_PUSH(backend->arena, &transfer->corners, corner[axis]);
+    }
+    for (const Op *op = load->previous; op != earlier; op = op->previous)
+        if (reads_tile(op))
+            info_of(backend, result(op, 0))->is_early = true;
+    for (int axis = 0; axis < rank; axis++)
+        load->operands.items[axis_operand_index(axis, AXIS_INDEX)] = transfer->corners.items[axis];
+    Value *gathered = result(load, 0);
+    load->code = OP_LOAD;
+    load->results.count = 0;
+    Value *loaded = add_result(kernel, load, runs.box.type);
+    ValueInfo info = *info_of(backend, gathered);
+    *info_of(backend, loaded) = info;
+    info_of(backend, gathered)->transfer = NULL;
+    gathered->op = insert_op(&after, OP_RESHAPE, 1, &loaded);
+    VEC_PUSH(backend->arena, &gathered->op->results, gathered);
+    transfer->access = runs.box;
+    transfer->runs = runs.starts;
+}
+
 static const char *tma_obstacle(Backend *backend, const Candidate *candidate) {
-    if (!candidate->access.is_box)
+    if (!candidate->access.is_box && !gathers_runs(candidate))
         return "gathered rows take cp.async.cg";
     if (!backend->hardware.has_tma)
         return "before sm_90 there is no TMA, so it takes cp.async.cg";
@@ -193,6 +245,8 @@ static void add_transfer(Backend *backend, const Candidate *candidate, CopyPath 
         .feeds_mma = candidate->feeds_mma,
         .wants_swizzle = candidate->read_by >= 0 || !same_threads(info->wanted, &along_rows)};
     VEC_PUSH(backend->arena, &backend->transfers, info->transfer);
+    if (path == COPY_TMA && !candidate->access.is_box)
+        take_runs(backend, info->transfer);
 }
 
 void select_copies(Backend *backend) {

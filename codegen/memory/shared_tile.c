@@ -3,7 +3,7 @@
 
 #include "codegen/memory/transfer.h"
 
-enum { MIN_SWIZZLE_BYTES = 32, SWIZZLE_ROW_BITS = 3 };
+enum { MIN_SWIZZLE_BYTES = 32 };
 
 SharedTile ordered_tile(BitMap order, int element_bytes, int swizzle_bytes) {
     BitMap offsets = bitmap_compose(bitmap_run((uint32_t)element_bytes, order.count), bitmap_invert(order));
@@ -27,9 +27,9 @@ int tile_alignment(const SharedTile *tile) {
     return tile->swizzle_bytes ? tile->swizzle_bytes << SWIZZLE_ROW_BITS : VECTOR_BYTES;
 }
 
-int add_tensor_map(Backend *backend, const Access *access, uint32_t box, int swizzle_bytes) {
+int add_tensor_map(Backend *backend, const Access *access, uint32_t box, int swizzle_bytes, bool adds) {
     TensorMapPlan plan = {
-        .array = access->array->index, .axes = {access->axis}, .swizzle_bytes = swizzle_bytes};
+        .array = access->array->index, .axes = {access->axis}, .swizzle_bytes = swizzle_bytes, .adds = adds};
     for (int axis = access->type.rank - 1, count = 1; axis >= 0; axis--)
         if (axis != access->axis)
             plan.axes[count++] = axis;
@@ -57,14 +57,17 @@ static BitMap box_order(const Access *access, int swizzle_bytes) {
 static void plan_tma(Backend *backend, Transfer *transfer, BitMap order, int box_bits) {
     int own_bits = order.count - transfer->multicast;
     box_bits = min_int(box_bits, own_bits);
+    for (int i = box_bits - 1; i >= 0; i--)
+        box_bits = order.columns[i] & bitmap_reach(transfer->runs) ? i : box_bits;
     TmaCopy *tma = &transfer->tma;
-    *tma = (TmaCopy){.kind = transfer->multicast ? TMA_MULTICAST : TMA_LOAD,
-                     .boxes = bitmap_range(order, box_bits, own_bits),
-                     .owners = bitmap_range(order, own_bits, order.count)};
+    *tma = (TmaCopy){
+        .kind = transfer->multicast ? TMA_MULTICAST : TMA_LOAD,
+        .boxes = bitmap_without(bitmap_range(order, box_bits, own_bits), bitmap_reach(transfer->runs)),
+        .owners = bitmap_range(order, own_bits, order.count)};
     tma->box_offsets = bitmap_compose(transfer->tile.offsets, tma->boxes);
     tma->owner_offsets = bitmap_compose(transfer->tile.offsets, tma->owners);
     tma->map = add_tensor_map(backend, &transfer->access, bitmap_reach(bitmap_range(order, 0, box_bits)),
-                              transfer->tile.swizzle_bytes);
+                              transfer->tile.swizzle_bytes, false);
 }
 
 void allocate_transfer(Backend *backend, Transfer *transfer, Ring *ring) {

@@ -1,13 +1,17 @@
-// Needs: layouts. Leaves: stores of tensor-core results going through shared memory and TMA. Each warp sends
-// its own rows a box at a time, so no warp waits for another, and the copies overlap whatever comes next.
+// Needs: layouts. Leaves: stores and atomic additions of tensor-core results going through shared memory and
+// TMA. Each warp sends its own rows a box at a time, so no warp waits for another, and the copies overlap
+// whatever comes next.
 #include "codegen/build_ir.h"
 #include "codegen/layout/infer.h"
+#include "codegen/memory/disjoint.h"
+#include "codegen/memory/runs.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/memory/within.h"
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
+#include "ir/passes/passes.h"
 
-enum { BOX_BYTES = 2 * KIB, MIN_BOX_BYTES = 512, MAX_PARTS_BITS = 4 };
+enum { BOX_BYTES = 2 * KIB, MIN_BOX_BYTES = 512, MAX_PARTS_BITS = 4, MAX_COMPARED_ACCESSES = 256 };
 
 // The element bits of a warp's box, in the order of shared memory.
 static BitMap warp_box(const Access *access, const Layout *layout, int *swizzle_bytes) {
@@ -30,25 +34,48 @@ static BitMap warp_box(const Access *access, const Layout *layout, int *swizzle_
     return box;
 }
 
-// TMA stores land late and out of the threads' sight, so nothing else in the kernel may depend on them.
-static bool is_alone(const Backend *backend, const Op *store) {
-    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
-        if (is_machine(op, MACHINE_LDGSTS) || is_machine(op, MACHINE_TMA)) {
-            if (arrays_may_overlap(machine_of(op)->access.array, store->memory.array))
-                return false;
-        } else if (op != store && is_memory_op(op)) {
-            if (arrays_may_overlap(op->memory.array, store->memory.array) ||
-                (op->code == OP_ATOMIC && op->memory.order != ORDER_RELAXED))
-                return false;
-        }
+// An addition that TMA can make: its old values are not wanted, and nothing is ordered by it.
+static bool only_adds(Backend *backend, const Op *op) {
+    return op->code == OP_ATOMIC && op->memory.atomic == ATOMIC_ADD && op->memory.order == ORDER_RELAXED &&
+           op->memory.scope != SCOPE_SYSTEM && !info_of(backend, result(op, 0))->is_used;
+}
+
+// TMA's writes land late and out of the threads' sight, so nothing else in the kernel may depend on them.
+static bool is_alone(Backend *backend, const Op *store) {
+    const OpList *accesses = &backend->global_accesses;
+    if (accesses->count > MAX_COMPARED_ACCESSES)
+        return false;
+    for (int i = 0; i < accesses->count; i++) {
+        const Op *op = accesses->items[i];
+        if (op->code == OP_ATOMIC && op->memory.order != ORDER_RELAXED)
+            return false;
+        bool commutes =
+            op->memory.array == store->memory.array && only_adds(backend, op) && only_adds(backend, store);
+        if (op != store && arrays_may_overlap(op->memory.array, store->memory.array) && !commutes &&
+            !(op->code == OP_STORE && store->code == OP_STORE && are_disjoint(backend, op, store)))
+            return false;
     }
+    return true;
+}
+
+// The box that a store or an atomic addition writes, if it writes one.
+static bool find_box(Backend *backend, const Op *op, Access *box) {
+    BoxRuns runs;
+    if (op->code == OP_STORE) {
+        *box = describe_access(op);
+        return !operand(op, MEMORY_MASK);
+    }
+    if (!only_adds(backend, op) || op->memory.array->dtype == DTYPE_F64 || !find_runs(op, &runs) ||
+        runs.starts.count)
+        return false;
+    *box = runs.box;
     return true;
 }
 
 // TMA clips a box at the array's end, but not at its start, nor to a view.
 static bool may_straddle(const Op *store) {
     Type type = operand(store, MEMORY_VALUE)->type;
-    for (int axis = 0; axis < type.rank; axis++) {
+    for (int axis = 0; axis < type.rank && store->code == OP_STORE; axis++) {
         const Value *corner = axis_operand(store, axis, AXIS_INDEX);
         if (axis_operand(store, axis, AXIS_LOWER) || axis_operand(store, axis, AXIS_UPPER) ||
             (!is_never_negative(corner) && corner->facts.log2_divisor < log2_of((uint64_t)type.shape[axis])))
@@ -58,15 +85,14 @@ static bool may_straddle(const Op *store) {
 }
 
 bool can_stage_store(Backend *backend, const Op *store, const Layout *layout) {
-    if (store->code != OP_STORE || !backend->hardware.has_tma || !backend->products.count ||
-        operand(store, MEMORY_MASK))
+    Access access;
+    if (!backend->hardware.has_tma || !backend->products.count || !find_box(backend, store, &access))
         return false;
-    Access access = describe_access(store);
     if (!access.array->facts.mappable || access.edge_alignment < VECTOR_BYTES || !access.has_unit_stride ||
         vector_bits(&access, layout) == max_vector_bits(&access) || bitmap_unused_inputs(layout->threads))
         return false;
     // Nothing orders TMA's stores after those that an earlier iteration made at an edge.
-    if (may_straddle(store) && enclosing_loop(backend, store))
+    if (may_straddle(store) && !never_repeats(backend, store))
         return false;
     int swizzle_bytes = 0;
     BitMap box = warp_box(&access, layout, &swizzle_bytes);
@@ -81,9 +107,22 @@ static Cursor insert_if_elected(const Cursor *cursor) {
     return insert_if(cursor, insert_query(cursor, MACHINE_ELECT_IN_WARP, NULL));
 }
 
-// Leaves the store itself only for a tile that TMA could not clip.
-static Cursor insert_if_tma_can_store(const Cursor *cursor, Op *store) {
-    Value *within = insert_box_within(cursor, store, EDGES_OF_VIEW_AND_START);
+// Leaves the store itself only for a tile that TMA could not clip. The box of an addition starts at a
+// multiple of its size, so it is either clear of the array's start or wholly before it.
+static Cursor insert_if_tma_can_store(const Cursor *cursor, Op *store, Value **corner) {
+    Value *within = NULL;
+    if (store->code == OP_STORE)
+        within = insert_box_within(cursor, store, EDGES_OF_VIEW_AND_START);
+    else
+        insert_corner(cursor, store, 0, corner);
+    for (int axis = 0; axis < store->memory.array->rank; axis++) {
+        if (store->code == OP_STORE)
+            corner[axis] = axis_operand(store, axis, AXIS_INDEX);
+        else if (!is_never_negative(corner[axis]))
+            within = insert_conjunction(
+                cursor, within,
+                insert_comparison(cursor, OP_LE, insert_number(cursor, DTYPE_I32, 0), corner[axis]));
+    }
     Cursor inside = within ? insert_if(cursor, within) : cursor_after(cursor->kernel, store);
     if (may_straddle(store)) {
         Cursor at_edge = cursor_at_start(cursor->kernel, inside.region->owner->regions[1]);
@@ -94,76 +133,107 @@ static Cursor insert_if_tma_can_store(const Cursor *cursor, Op *store) {
     return inside;
 }
 
-static Buffer *stage_store(Backend *backend, Op *store) {
+// How one store goes out.
+typedef struct Staged {
+    Op *store;
+    Access access;
+    BitMap box, parts;
+    int swizzle_bytes;
+} Staged;
+
+// All of a kernel's stores share each warp's one or two slots.
+typedef struct Slots {
+    Buffer *buffer;
+    int count, bytes;
+    bool alternate; // from each store to the next as well, since every one has an even number of boxes
+} Slots;
+
+static void stage_store(Backend *backend, const Staged *staged, const Slots *slots) {
     Kernel *kernel = backend->kernel;
-    Value *value = operand(store, MEMORY_VALUE);
+    Op *store = staged->store;
+    Value *value = operand(store, MEMORY_VALUE), *corner[MAX_RANK];
     const Layout *layout = layout_of(backend, value);
-    Access access = describe_access(store);
-    int swizzle_bytes = 0, element_bytes = dtype_bytes(access.type.dtype);
-    BitMap box = warp_box(&access, layout, &swizzle_bytes),
-           parts = bitmap_without(layout->registers, bitmap_reach(box));
-    int box_bytes = element_bytes << box.count, slots = parts.count ? 2 : 1;
-    SharedTile tile = ordered_tile(box, element_bytes, swizzle_bytes);
-    tile.buffer = new_buffer(backend, arena_printf(backend->arena, "%s_boxes", access.array->name),
-                             store->pos, slots * box_bytes << backend->team.warp_bits, tile_alignment(&tile));
-    tile.buffer->lifetime = LIVES_THROUGH_LOOPS;
-    tile.buffer->warp_bytes = slots * box_bytes;
-    TmaCopy tma = {.kind = TMA_STORE,
-                   .map = add_tensor_map(backend, &access, bitmap_reach(box), swizzle_bytes),
+    bool adds = store->code == OP_ATOMIC;
+    SharedTile tile = ordered_tile(staged->box, dtype_bytes(value->type.dtype), staged->swizzle_bytes);
+    tile.buffer = slots->buffer;
+    TmaCopy tma = {.kind = adds ? TMA_ADD : TMA_STORE,
+                   .map = add_tensor_map(backend, &staged->access, bitmap_reach(staged->box),
+                                         staged->swizzle_bytes, adds),
                    .owners = bitmap_range(layout->threads, LANE_BITS, layout->threads.count),
                    .owner_offsets = bitmap_run((uint32_t)tile.buffer->warp_bytes, backend->team.warp_bits)};
 
     Cursor cursor = cursor_before(kernel, store);
-    if (enclosing_loop(backend, store)) {
-        // The previous iteration may have stored to the same place.
+    if (!adds && !never_repeats(backend, store)) {
         Cursor leader = insert_if_elected(&cursor);
         insert_primitive(&leader, MACHINE_STORE_WAIT, NULL);
         insert_sync(backend, &cursor);
     }
-    cursor = insert_if_tma_can_store(&cursor, store);
-    for (uint32_t i = 0; i < 1u << parts.count; i++) {
-        Part part = {bitmap_reach(parts), bitmap_apply(&parts, i), (int)i % slots * box_bytes};
+    cursor = insert_if_tma_can_store(&cursor, store, corner);
+    for (uint32_t i = 0; i < 1u << staged->parts.count; i++) {
+        Part part = {bitmap_reach(staged->parts), bitmap_apply(&staged->parts, i),
+                     (int)i % slots->count * slots->bytes};
         Cursor leader = insert_if_elected(&cursor);
-        insert_counted(&leader, MACHINE_STORE_WAIT_READ, slots - 1, 0);
+        insert_counted(&leader, MACHINE_STORE_WAIT_READ, i || slots->alternate ? slots->count - 1 : 0, 0);
         insert_primitive(&cursor, MACHINE_SYNC_WARP, NULL);
         machine_of(insert_shared_write(&cursor, value, tile, NULL, NULL))->part = part;
         insert_primitive(&cursor, MACHINE_FENCE_ASYNC, NULL);
         insert_primitive(&cursor, MACHINE_SYNC_WARP, NULL);
         leader = insert_if_elected(&cursor);
         Op *copy = insert_machine(&leader, MACHINE_TMA, 1, (Value *[]){NULL});
-        for (int axis = 0; axis < access.type.rank; axis++)
-            add_operand(kernel, copy, axis_operand(store, axis, AXIS_INDEX));
+        for (int axis = 0; axis < staged->access.type.rank; axis++)
+            add_operand(kernel, copy, corner[axis]);
         Machine *machine = machine_of(copy);
-        machine->access = access;
+        machine->access = staged->access;
         machine->tile = tile;
         machine->part = part;
         machine->tma = tma;
         insert_primitive(&leader, MACHINE_STORE_COMMIT, NULL);
     }
-    return tile.buffer;
+}
+
+static void stage_all(Backend *backend, const Staged *stores, int count) {
+    Slots slots = {.count = 1, .alternate = true};
+    int alignment = 0;
+    for (const Staged *staged = stores; staged < stores + count; staged++) {
+        slots.count = staged->parts.count ? 2 : slots.count;
+        slots.alternate &= staged->parts.count > 0;
+        slots.bytes = max_int(slots.bytes, dtype_bytes(staged->access.type.dtype) << staged->box.count);
+        alignment = max_int(alignment, staged->swizzle_bytes << SWIZZLE_ROW_BITS);
+    }
+    const char *name = count > 1 ? "out" : stores->access.array->name;
+    slots.buffer = new_buffer(backend, arena_printf(backend->arena, "%s_boxes", name), stores->store->pos,
+                              slots.count * slots.bytes << backend->team.warp_bits, alignment);
+    slots.buffer->lifetime = LIVES_THROUGH_LOOPS;
+    slots.buffer->warp_bytes = slots.count * slots.bytes;
+    for (int i = 0; i < count; i++)
+        stage_store(backend, &stores[i], &slots);
+    // Shared memory must outlast the copies that read it.
+    Cursor end = cursor_before(backend->kernel, computing_region(backend)->last);
+    Machine *wait = machine_of(insert_primitive(&end, MACHINE_STORE_WAIT_READ, NULL));
+    VEC_PUSH(backend->arena, &wait->reads, slots.buffer);
 }
 
 void stage_stores(Backend *backend) {
-    Kernel *kernel = backend->kernel;
-    Op *final_wait = NULL;
-    for (Op *op = kernel->body->first, *next; op; op = next) {
-        next = next_nested_op(op, kernel->body);
-        if (op->code != OP_STORE ||
-            !can_stage_store(backend, op, layout_of(backend, operand(op, MEMORY_VALUE))))
+    VEC(Staged) stores = {0};
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        const Value *value = op->code == OP_STORE || op->code == OP_ATOMIC ? operand(op, MEMORY_VALUE) : NULL;
+        if (!value || !can_stage_store(backend, op, layout_of(backend, value)))
             continue;
-        Buffer *buffer = stage_store(backend, op);
-        if (!final_wait) {
-            // Shared memory must outlast the copies that read it.
-            Cursor end = cursor_before(kernel, computing_region(backend)->last);
-            final_wait = insert_primitive(&end, MACHINE_STORE_WAIT_READ, NULL);
-        }
-        VEC_PUSH(backend->arena, &machine_of(final_wait)->reads, buffer);
+        Staged staged = {op, .swizzle_bytes = 0};
+        find_box(backend, op, &staged.access);
+        staged.box = warp_box(&staged.access, layout_of(backend, value), &staged.swizzle_bytes);
+        staged.parts = bitmap_without(layout_of(backend, value)->registers, bitmap_reach(staged.box));
+        VEC_PUSH(backend->arena, &stores, staged);
+    }
+    if (stores.count) {
+        stage_all(backend, stores.items, stores.count);
+        remove_dead_code(backend->kernel);
     }
     if (backend->products.count)
         report_schedule(
-            backend, "tma_store", final_wait,
-            final_wait ? "results leave through shared memory and TMA, while the warps go on"
+            backend, "tma_store", stores.count,
+            stores.count ? "results leave through shared memory and TMA, while the warps go on"
             : !(backend->plan.allowed & ALLOW_TMA_STORES)
                 ? "shared memory has no room for it"
-                : "no store is aligned, unmasked, alone on its array and in need of another layout");
+                : "no store is aligned, unmasked, clear of other accesses and in need of another layout");
 }

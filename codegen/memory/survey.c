@@ -36,6 +36,16 @@ static void mark_early_loads(Backend *backend) {
     backend->acquires = earlier.acquires;
 }
 
+static void list_global_accesses(Backend *backend) {
+    const int *uses = count_uses(backend->kernel);
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        if (is_memory_op(op) && (op->code == OP_ATOMIC || is_written(backend, op->memory.array)))
+            VEC_PUSH(backend->arena, &backend->global_accesses, op);
+        if (op->code == OP_ATOMIC && op->results.count)
+            info_of(backend, result(op, 0))->is_used = uses[result(op, 0)->id];
+    }
+}
+
 static bool differs_in_every_block(Backend *backend, const Op *load) {
     unsigned axes = slice_of(backend, backend->kernel->body, load).block_axes;
     for (int axis = 0; axis < AXES; axis++)
@@ -111,6 +121,7 @@ static bool data_steers(Backend *backend) {
 
 void survey_memory(Backend *backend) {
     mark_early_loads(backend);
+    list_global_accesses(backend);
     mark_last_reads(backend);
     choose_vector_widths(backend);
     find_folded_bits(backend);

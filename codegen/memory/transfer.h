@@ -19,6 +19,9 @@ struct Transfer {
     Ring *ring;
     SharedTile tile;
     TmaCopy tma;
+    // For a gather of runs, which has become a load of the first of them:
+    BitMap runs;       // from the number of a run to its first element
+    ValueList corners; // of each run in turn
 };
 
 static inline Transfer *transfer_of(Backend *backend, const Op *op) {
@@ -27,7 +30,7 @@ static inline Transfer *transfer_of(Backend *backend, const Op *op) {
 
 // shared_tile.c
 
-enum { MAX_SWIZZLE_BYTES = 128, MAX_BOX_BITS = 8, TMA_ALIGNMENT = 128 };
+enum { MAX_SWIZZLE_BYTES = 128, SWIZZLE_ROW_BITS = 3, MAX_BOX_BITS = 8, TMA_ALIGNMENT = 128 };
 
 // Panels as wide as a swizzle allows, each with rows along `nearest`. Without a buffer.
 SharedTile swizzled_tile(BitMap nearest, BitMap others, int element_bytes);
@@ -35,7 +38,7 @@ SharedTile swizzled_tile(BitMap nearest, BitMap others, int element_bytes);
 SharedTile ordered_tile(BitMap order, int element_bytes, int swizzle_bytes);
 int tile_alignment(const SharedTile *tile);
 // Gives the index of a tensor map whose box is the element bits `box`.
-int add_tensor_map(Backend *backend, const Access *access, uint32_t box, int swizzle_bytes);
+int add_tensor_map(Backend *backend, const Access *access, uint32_t box, int swizzle_bytes, bool adds);
 void allocate_transfer(Backend *backend, Transfer *transfer, Ring *ring);
 
 // copies.c

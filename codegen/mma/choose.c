@@ -61,7 +61,8 @@ static bool fits_wgmma(const MmaSide *left, const MmaSide *right) {
 }
 
 static bool has_tensor_instruction(DType dtype) {
-    return dtype_is(dtype, KIND_STORAGE) || (dtype_is(dtype, KIND_FLOAT) && dtype_bytes(dtype) == 2) ||
+    return dtype == DTYPE_F64 || dtype_is(dtype, KIND_STORAGE) ||
+           (dtype_is(dtype, KIND_FLOAT) && dtype_bytes(dtype) == 2) ||
            (dtype_is(dtype, KIND_INTEGER) && dtype_bytes(dtype) == 1);
 }
 
@@ -70,6 +71,8 @@ static const char *wgmma_obstacle(Backend *backend, const MmaPlan *plan) {
     int warps = backend->kernel->hints.warps;
     if (!backend->hardware.has_wgmma)
         return "only sm_90a has wgmma";
+    if (plan->input == DTYPE_F64)
+        return "wgmma has no f64";
     if (plan->batch.count)
         return "the batch is spread over warps, which wgmma cannot do";
     if (!fits_wgmma(a, b) && !fits_wgmma(b, a))
@@ -82,6 +85,8 @@ static const char *wgmma_obstacle(Backend *backend, const MmaPlan *plan) {
 static const char *choose_instruction(Backend *backend, const Op *op, MmaPlan *plan, bool *swap) {
     const MmaSide *a = &plan->sides[0], *b = &plan->sides[1];
     plan->instruction = MMA_FMA;
+    if (plan->input == DTYPE_F64 && !backend->hardware.rates.tensor_f64)
+        return "this GPU's tensor cores are no faster at f64";
     if (!has_tensor_instruction(plan->input))
         return "the tensor cores cannot multiply this type exactly";
     if (dtype_bytes(plan->input) << a->depth.count < MMA_DEPTH_BYTES)

@@ -81,13 +81,15 @@ static void lay_out_accumulator(MmaPlan *plan, int warp_bits, bool chained) {
     plan->acc = (Layout){bitmap_join(bitmap_without(plan->fragment, 0), plan->pieces), dealer.threads};
 }
 
-// A lane holds a word of neighbours along k, four lanes hold 16 bytes, and a second word the other 16.
+// A lane holds a word of neighbours along k, four lanes hold 16 bytes, and a second word the other 16. Of
+// doubles, each lane holds one.
 static void lay_out_tensor_step(const MmaPlan *plan, MmaSide *side, bool is_left) {
-    int word_bits = plan->step_bits - 3;
+    int word_bits = max_int(0, plan->step_bits - 3);
     side->step.registers = bitmap_range(side->depth, 0, word_bits);
     if (is_left)
         bitmap_push(&side->step.registers, bitmap_column(&side->outer, 3));
-    bitmap_push(&side->step.registers, side->depth.columns[word_bits + 2]);
+    if (plan->input != DTYPE_F64)
+        bitmap_push(&side->step.registers, side->depth.columns[word_bits + 2]);
     for (int i = 0; i < LANE_BITS; i++)
         side->step.threads.columns[i] =
             i < 2 ? side->depth.columns[word_bits + i] : bitmap_column(&side->outer, i - 2);

@@ -216,7 +216,7 @@ static void consider_splits(const Launch *launch, double *cycles, Estimate *best
     double whole = time_whole_blocks(launch, launch->blocks - last, &whole_bound),
            to_beat = *cycles * WORTH_SPLITTING;
     static const double FILLS[] = {0.5, 0.75, 1, 2, 3};
-    for (int i = 0, tried = 1; last && i < COUNT_OF(FILLS); i++) {
+    for (int i = 0, tried = 1; last && i < COUNT_OF(FILLS) && whole + SPLIT_CYCLES < to_beat; i++) {
         Split split = {min_int(limit, (int)(FILLS[i] * launch->gpu->sm_count / last)), last};
         if (split.parts <= tried || last > most_split_blocks(workload, split.parts))
             continue;

@@ -9,12 +9,13 @@ typedef struct OperandType {
     const char *name, *ptx;
     int k; // elements in 32 bytes
     bool is_integer;
+    int partner; // the row of the other type that it can be multiplied by, or its own
 } OperandType;
 
 static const OperandType operand_types[] = {
-    {"f16", "f16", 16, false},     {"bf16", "bf16", 16, false},   {"tf32", "tf32", 8, false},
-    {"f8e4m3", "e4m3", 32, false}, {"f8e5m2", "e5m2", 32, false}, {"i8", "s8", 32, true},
-    {"u8", "u8", 32, true},
+    {"f16", "f16", 16, false, 0},     {"bf16", "bf16", 16, false, 1},   {"tf32", "tf32", 8, false, 2},
+    {"f8e4m3", "e4m3", 32, false, 4}, {"f8e5m2", "e5m2", 32, false, 3}, {"i8", "s8", 32, true, 6},
+    {"u8", "u8", 32, true, 5},
 };
 
 typedef enum MmaForm { FORM_WARP, FORM_A_IN_SHARED, FORM_A_IN_REGISTERS } MmaForm;
@@ -22,7 +23,7 @@ typedef enum MmaForm { FORM_WARP, FORM_A_IN_SHARED, FORM_A_IN_REGISTERS } MmaFor
 typedef struct MmaPrimitive {
     MmaForm form;
     int n;
-    const OperandType *type;
+    const OperandType *type, *second; // of A and of B, which differ only among 8-bit types
 } MmaPrimitive;
 
 enum { MAX_NAME_LENGTH = 47, MAX_WGMMA_N = 256 };
@@ -33,8 +34,10 @@ static const char *accumulator_type(const OperandType *type) {
 
 static void spell(MmaPrimitive mma, char name[MAX_NAME_LENGTH + 1]) {
     static const char *const suffixes[] = {"", "_ss", "_rs"};
-    snprintf(name, MAX_NAME_LENGTH + 1, "%sn%dk%d_%s_%s%s", mma.form == FORM_WARP ? "mma_m16" : "wgmma_m64",
-             mma.n, mma.type->k, accumulator_type(mma.type), mma.type->name, suffixes[mma.form]);
+    bool is_mixed = mma.second != mma.type;
+    snprintf(name, MAX_NAME_LENGTH + 1, "%sn%dk%d_%s_%s%s%s%s",
+             mma.form == FORM_WARP ? "mma_m16" : "wgmma_m64", mma.n, mma.type->k, accumulator_type(mma.type),
+             mma.type->name, is_mixed ? "_" : "", is_mixed ? mma.second->name : "", suffixes[mma.form]);
 }
 
 // Reads the form and N off the name, then tries the spelling of each type.
@@ -53,9 +56,10 @@ static bool parse(const char *name, size_t length, MmaPrimitive *mma) {
     } else {
         return false;
     }
-    for (int i = 0; i < COUNT_OF(operand_types); i++) {
+    for (int i = 0; i < 2 * COUNT_OF(operand_types); i++) {
         char spelling[MAX_NAME_LENGTH + 1];
-        mma->type = &operand_types[i];
+        mma->type = &operand_types[i / 2];
+        mma->second = i % 2 ? &operand_types[mma->type->partner] : mma->type;
         spell(*mma, spelling);
         if (strlen(spelling) == length && memcmp(spelling, name, length) == 0)
             return true;
@@ -71,7 +75,7 @@ bool is_mma_primitive(const char *name, size_t length) {
 static void print_opcode_shape(Text *out, MmaPrimitive mma) {
     const OperandType *type = mma.type;
     text_printf(out, "n%dk%d%s.%s.%s.%s", mma.n, type->k, mma.form == FORM_WARP ? ".row.col" : "",
-                type->is_integer ? "s32" : "f32", type->ptx, type->ptx);
+                type->is_integer ? "s32" : "f32", type->ptx, mma.second->ptx);
 }
 
 static void print_accumulator_operands(Text *out, const OperandType *type, int count) {
@@ -88,7 +92,7 @@ static void print_warp_mma(Text *out, MmaPrimitive mma, const char *name) {
     text_printf(out, "// The warp adds the product of A (16 x %d) and B (%d x 8) to `regs`.\n", type->k,
                 type->k);
     text_printf(out, "__device__ __forceinline__ void %s(%s *regs, const %s *a, const %s *b) {\n", name,
-                accumulator_type(type), type->name, type->name);
+                accumulator_type(type), type->name, mma.second->name);
     text_append(out, "    asm volatile(\n        \"mma.sync.aligned.m16");
     print_opcode_shape(out, mma);
     text_printf(out, ".%s\"\n", type->is_integer ? "s32" : "f32");

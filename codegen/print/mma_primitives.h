@@ -5,7 +5,8 @@
 //   wgmma_m64n{N}k{K}_{acc}_{in}_rs<TRANSPOSE_B>(acc *regs, const u32 *a, u64 b, bool accumulate)
 //
 // K elements are 32 bytes. `in` is f16, bf16, tf32, f8e4m3 or f8e5m2 with an `acc` of f32, or i8 or u8 with
-// i32. Only 16-bit operands can be transposed.
+// i32. Where A and B are different 8-bit types, `in` is both, as in i8_u8. Only 16-bit operands can be
+// transposed.
 #ifndef TILEC_CODEGEN_PRINT_MMA_PRIMITIVES_H
 #define TILEC_CODEGEN_PRINT_MMA_PRIMITIVES_H
 

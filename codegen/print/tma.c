@@ -40,14 +40,15 @@ void print_tma(Printer *printer, const Op *op) {
         print_bulk(printer, op, tile, barrier);
         return;
     }
-    const char *owner = tma->kind == TMA_STORE ? "warp" : "i32(rank)", *map = printer->map_names[tma->map];
+    const char *owner = tma->kind >= TMA_STORE ? "warp" : "i32(rank)", *map = printer->map_names[tma->map];
     tile =
         spell_sum(printer, spell_sum(printer, tile, spell_bits(printer, owner, tma->owner_offsets)),
                   spell_place(printer, (Place){"box", tma->box_offsets, (uint32_t)machine->part.offset, 0}));
     const char *coordinates = spell_coordinates(printer, op, owner);
     int rank = machine->access.type.rank, bits = tma->boxes.count;
-    if (tma->kind == TMA_STORE)
-        print_line(printer, "tma_store_%dd(&%s, %s, %s);", rank, map, tile, coordinates);
+    if (tma->kind >= TMA_STORE)
+        print_line(printer, "tma_%s_%dd(&%s, %s, %s);", tma->kind == TMA_ADD ? "add" : "store", rank, map,
+                   tile, coordinates);
     else if (tma->kind == TMA_MULTICAST)
         print_unrolled(printer, "box", bits, "tma_multicast_%dd(%s, &%s, %s, 0b11, %s);", rank, tile, map,
                        barrier, coordinates);

@@ -25,7 +25,8 @@ static unsigned axes_of(Backend *backend, const Transfer *transfer) {
 }
 
 static bool can_multicast(Backend *backend, const Transfer *transfer) {
-    return transfer->by_producer && transfer->path == COPY_TMA && enclosing_loop(backend, transfer->load) &&
+    return transfer->by_producer && transfer->path == COPY_TMA && !transfer->runs.count &&
+           enclosing_loop(backend, transfer->load) &&
            type_bytes(transfer->access.type) >= MIN_MULTICAST_BYTES;
 }
 

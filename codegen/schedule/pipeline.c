@@ -56,11 +56,12 @@ static Ring *neighbouring_ring(Backend *backend, const Transfer *transfer, const
 }
 
 // A ring that is filled on the spot is filled before its first load, where `load`'s operands must exist.
-static bool can_start_with(const Ring *ring, const Op *load) {
+static bool can_start_with(const Ring *ring, const Transfer *transfer) {
+    const Op *load = transfer->load;
     for (Op *op = ring->transfers.items[0]->load; op != load; op = op->next)
         if (uses_any(load, &(OpList){&op, 1, 1}))
             return false;
-    return true;
+    return !transfer->runs.count;
 }
 
 static bool writes_memory(const Op *loop) {
@@ -112,7 +113,7 @@ static void form_rings(Backend *backend) {
             continue;
         transfer->ahead_of = !transfer->by_producer && can_fill_ahead(backend, op) ? op->parent->owner : NULL;
         Ring *ring = neighbouring_ring(backend, transfer, transfer->ahead_of);
-        if (!ring || (!transfer->ahead_of && !transfer->by_producer && !can_start_with(ring, op))) {
+        if (!ring || (!transfer->ahead_of && !transfer->by_producer && !can_start_with(ring, transfer))) {
             ring =
                 new_ring(backend, arena_printf(backend->arena, "%s_ring", op->memory.array->name), op->pos);
             ring->by_producer = transfer->by_producer;

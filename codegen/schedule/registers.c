@@ -9,6 +9,7 @@ enum {
     ONE_THREAD_PRODUCER_REGISTERS = 24,
     LIGHT_PRODUCER_REGISTERS = 40,
     BUSY_PRODUCER_REGISTERS = 56, // each of its threads keeps several addresses
+    MOST_PRODUCER_REGISTERS = 120,
     LIGHT_COPY_BYTES = 4 * KIB,
     MOST_CONSUMER_REGISTERS = 240,
     MIN_HELD_REGISTERS = 16,
@@ -42,6 +43,9 @@ static int producer_registers(const Backend *backend) {
             type_bytes(transfer->access.type) > LIGHT_COPY_BYTES)
             return BUSY_PRODUCER_REGISTERS;
     }
+    for (int i = 0; i < backend->transfers.count; i++)
+        if (backend->transfers.items[i]->runs.count)
+            return LIGHT_PRODUCER_REGISTERS;
     return backend->producer_is_one_thread ? ONE_THREAD_PRODUCER_REGISTERS : LIGHT_PRODUCER_REGISTERS;
 }
 
@@ -86,6 +90,11 @@ void plan_registers(Backend *backend) {
     backend->occupancy = occupancy;
     backend->guaranteed_blocks = blocks_to_guarantee(backend);
     backend->streams_loads = backend->held_registers >= LEAN_REGISTERS - SPARE_REGISTERS;
+    // A producer that keeps many addresses gets what the consumers can spare.
+    while (producer >= BUSY_PRODUCER_REGISTERS && producer < MOST_PRODUCER_REGISTERS &&
+           registers_for_computing(backend, occupancy, producer + REGISTER_GRANULE) >=
+               needed + SPARE_REGISTERS)
+        producer += REGISTER_GRANULE;
     int consumer = min_int(MOST_CONSUMER_REGISTERS, registers_for_computing(backend, occupancy, producer));
     if (backend->has_roles && consumer > registers_at_launch(backend, occupancy)) {
         backend->producer_registers = producer;

@@ -1,6 +1,7 @@
 #include "codegen/schedule/slice.h"
 
 #include "codegen/build_ir.h"
+#include "codegen/memory/transfer.h"
 #include "ir/passes/patterns.h"
 
 static bool is_control(const Op *op) {
@@ -109,6 +110,9 @@ void slice_add_place(Slice *slice, const Op *op) {
 void slice_add_inputs(Slice *slice, const Op *op) {
     for (int i = 0; i < op->operands.count; i++)
         mark(slice, operand(op, i));
+    const Transfer *transfer = transfer_of(slice->backend, op);
+    for (int i = 0; transfer && i < transfer->corners.count; i++)
+        mark(slice, transfer->corners.items[i]);
     slice_add_place(slice, op);
 }
 

@@ -150,9 +150,8 @@ static void write_tensor_map(Writer *writer, int index) {
     PUT(writer, "}, (cuuint32_t[])");
     for (int i = 0; i < array->rank; i++)
         PUT(writer, "%s%d", i ? ", " : "{", plan->box[i]);
-    PUT(writer, "}, %d, %d, %d, %d));\n", map_data_type(dtype_bytes(array->dtype)),
-        map_swizzle(plan->swizzle_bytes), MAP_L2_PROMOTION,
-        needs_map_repair(writer->variant->generated.options.arch));
+    PUT(writer, "}, %d, %d, %d, %d));\n", map_data_type(plan, array->dtype), map_swizzle(plan->swizzle_bytes),
+        MAP_L2_PROMOTION, needs_map_repair(writer->variant->generated.options.arch));
 }
 
 static const char *argument_place(const Writer *writer, const Argument *argument) {

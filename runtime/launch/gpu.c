@@ -18,9 +18,10 @@ static tilec_status encode_map(const Call *call, const TensorMapPlan *plan, CUte
         steps[i] = 1;
     }
     const Gpu *gpu = call->target->gpu;
-    TRY(DRIVER_CALL(gpu->driver, cuTensorMapEncodeTiled, map, map_data_type(bytes), (cuuint32_t)array->rank,
-                    array->as.data, extents, strides + 1, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-                    map_swizzle(plan->swizzle_bytes), MAP_L2_PROMOTION, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+    TRY(DRIVER_CALL(gpu->driver, cuTensorMapEncodeTiled, map, map_data_type(plan, (DType)array->dtype),
+                    (cuuint32_t)array->rank, array->as.data, extents, strides + 1, box, steps,
+                    CU_TENSOR_MAP_INTERLEAVE_NONE, map_swizzle(plan->swizzle_bytes), MAP_L2_PROMOTION,
+                    CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
     if (needs_map_repair(gpu->arch) && array_span(array).bytes < SMALL_MAP_BYTES)
         map->opaque[SMALL_MAP_BIT / 64] &= ~(UINT64_C(1) << SMALL_MAP_BIT % 64);
     return TILEC_OK;

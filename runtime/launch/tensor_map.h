@@ -5,6 +5,8 @@
 #include <cuda.h>
 #include <stdbool.h>
 
+#include "codegen/codegen.h"
+
 #define MAP_L2_PROMOTION CU_TENSOR_MAP_L2_PROMOTION_L2_256B
 
 // On Blackwell, drivers encode a map of a strided array under 128 KiB so that it faults now and then.
@@ -15,8 +17,12 @@ static inline bool needs_map_repair(int arch) {
     return arch >= FIRST_BLACKWELL && arch <= LAST_BLACKWELL;
 }
 
-static inline CUtensorMapDataType map_data_type(int element_bytes) {
-    switch (element_bytes) {
+static inline CUtensorMapDataType map_data_type(const TensorMapPlan *plan, DType dtype) {
+    if (plan->adds && dtype_is(dtype, KIND_FLOAT))
+        return dtype == DTYPE_F32   ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32
+               : dtype == DTYPE_F16 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT16
+                                    : CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
+    switch (dtype_bytes(dtype)) {
     case 1: return CU_TENSOR_MAP_DATA_TYPE_UINT8;
     case 2: return CU_TENSOR_MAP_DATA_TYPE_UINT16;
     case 4: return CU_TENSOR_MAP_DATA_TYPE_UINT32;

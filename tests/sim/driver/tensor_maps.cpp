@@ -33,7 +33,10 @@ CUresult sim::unwrap_map(char *argument) {
 static int element_bytes(CUtensorMapDataType type) {
     switch (type) {
     case CU_TENSOR_MAP_DATA_TYPE_UINT8: return 1;
+    case CU_TENSOR_MAP_DATA_TYPE_FLOAT16:
+    case CU_TENSOR_MAP_DATA_TYPE_BFLOAT16:
     case CU_TENSOR_MAP_DATA_TYPE_UINT16: return 2;
+    case CU_TENSOR_MAP_DATA_TYPE_FLOAT32:
     case CU_TENSOR_MAP_DATA_TYPE_UINT32: return 4;
     case CU_TENSOR_MAP_DATA_TYPE_UINT64: return 8;
     default: return 0;
@@ -64,7 +67,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
     if (device_arch() < 90)
         return refuse(CUDA_ERROR_NOT_SUPPORTED, "tensor maps need sm_90");
     if (!element_bytes(type) || interleave || fill || swizzle > CU_TENSOR_MAP_SWIZZLE_128B)
-        return refuse_map("only unsigned elements, with zero fill and no interleaving, are simulated");
+        return refuse_map(
+            "only unsigned and float elements, with zero fill and no interleaving, are simulated");
     if (reinterpret_cast<uintptr_t>(map) % 64 || reinterpret_cast<uintptr_t>(base) % 16)
         return refuse_map("the map must be aligned to 64 bytes, and the array to 16");
     if (rank < 1 || rank > 5 || !base || !strides)
@@ -73,6 +77,9 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
                               u8(rank),
                               u8(element_bytes(type)),
                               u8(swizzle ? 16 << swizzle : 0),
+                              type == CU_TENSOR_MAP_DATA_TYPE_BFLOAT16  ? TensorMapFields::BFLOAT
+                              : type >= CU_TENSOR_MAP_DATA_TYPE_FLOAT16 ? TensorMapFields::IEEE
+                                                                        : TensorMapFields::INTEGER,
                               static_cast<char *>(base),
                               {},
                               {},

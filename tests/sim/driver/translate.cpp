@@ -82,36 +82,42 @@ static string host_tensor_copy(const string &name) {
     }
     box += "}}";
     string head = "inline void " + name;
-    if (strcmp(verb, "store") == 0)
+    if (strcmp(verb, "store") == 0 || strcmp(verb, "add") == 0)
         return head + "(const TensorMap *map, u32 from" + parameters + ") { sim::tma_store(__SITE, " + box +
-               ", from); }";
+               ", from, " + (verb[0] == 'a' ? "true" : "false") + "); }";
     bool is_multicast = strcmp(verb, "multicast") == 0;
     return head + "(u32 to, const TensorMap *map, u32 barrier" + (is_multicast ? ", u16 blocks" : "") +
            parameters + ") { sim::tma_load(__SITE, to, " + box + ", barrier, " +
            (is_multicast ? "blocks" : "1u << sim::cluster_rank()") + "); }";
 }
 
+// Each name ends in the sums' type, then the operands' one or two types, then for wgmma its form.
 static string host_wgmma(const string &name) {
     int n;
-    char sum[8], element[8], form[4];
-    if (sscanf(name.c_str(), "wgmma_m64n%dk%*d_%7[^_]_%7[^_]_%3s", &n, sum, element, form) != 4)
+    char sum[8], a[8], b[8], form[4];
+    int fields = sscanf(name.c_str(), "wgmma_m64n%dk%*d_%7[^_]_%7[^_]_%7[^_]_%3s", &n, sum, a, b, form);
+    if (fields < 4)
         return "";
-    bool from_registers = form[0] == 'r';
-    return format(
-        "template <%sbool TRANSPOSE_B> void %s(%s *regs, %s a, u64 b, bool accumulate) {\n"
-        "    sim::wgmma(__SITE, {sim::Element::%s, %d, %s, TRANSPOSE_B, accumulate, regs, %s, b});\n}",
-        from_registers ? "" : "bool TRANSPOSE_A, ", name.c_str(), sum, from_registers ? "const u32 *" : "u64",
-        element, n, from_registers ? "false" : "TRANSPOSE_A", from_registers ? "a, 0" : "nullptr, a");
+    bool from_registers = name[name.size() - 2] == 'r';
+    return format("template <%sbool TRANSPOSE_B> void %s(%s *regs, %s a, u64 b, bool accumulate) {\n"
+                  "    sim::wgmma(__SITE, {sim::Element::%s, sim::Element::%s, %d, %s, TRANSPOSE_B, "
+                  "accumulate, regs, %s, b});\n}",
+                  from_registers ? "" : "bool TRANSPOSE_A, ", name.c_str(), sum,
+                  from_registers ? "const u32 *" : "u64", a, fields == 5 ? b : a, n,
+                  from_registers ? "false" : "TRANSPOSE_A", from_registers ? "a, 0" : "nullptr, a");
 }
 
 static string host_mma(const string &name) {
-    char sum[8], element[8];
-    if (sscanf(name.c_str(), "mma_m16n8k%*d_%7[^_]_%7s", sum, element) != 2)
+    char sum[8], a[8], other[8];
+    int fields = sscanf(name.c_str(), "mma_m16n8k%*d_%7[^_]_%7[^_]_%7s", sum, a, other);
+    if (fields < 2)
         return "";
+    const char *b = fields == 3 ? other : a;
+    string call = strcmp(a, "f64") == 0 ? "mma_f64(__SITE"
+                                        : format("mma(__SITE, sim::Element::%s, sim::Element::%s", a, b);
     return format("static_assert(__CUDA_ARCH__ >= %d);\n"
-                  "inline void %s(%s *regs, const %s *a, const %s *b) { sim::mma(__SITE, sim::Element::%s, "
-                  "regs, a, b); }",
-                  strncmp(element, "f8", 2) == 0 ? 890 : 800, name.c_str(), sum, element, element, element);
+                  "inline void %s(%s *regs, const %s *a, const %s *b) { sim::%s, regs, a, b); }",
+                  strncmp(a, "f8", 2) == 0 ? 890 : 800, name.c_str(), sum, a, b, call.c_str());
 }
 
 static string find_paragraph(const char *file, const string &name) {

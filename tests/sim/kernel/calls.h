@@ -75,13 +75,13 @@ struct Box {
 
 void tma_load(Site site, u32 to, const Box &box, u32 barrier, u32 block_mask);
 void tma_load_bulk(Site site, u32 to, const void *from, int bytes, u32 barrier);
-void tma_store(Site site, const Box &box, u32 from);
+void tma_store(Site site, const Box &box, u32 from, bool adds);
 void tma_store_commit();
 void tma_store_wait(int pending, bool reads_only);
 void fence_async_shared();
 
 struct Wgmma {
-    Element element;
+    Element a_element, b_element;
     int n;
     bool transpose_a, transpose_b, accumulate;
     void *regs;
@@ -89,7 +89,8 @@ struct Wgmma {
     u64 a, b;
 };
 
-void mma(Site site, Element element, void *regs, const void *a, const void *b);
+void mma(Site site, Element a_element, Element b_element, void *regs, const void *a, const void *b);
+void mma_f64(Site site, double *regs, const double *a, const double *b);
 void wgmma(Site site, const Wgmma &operands);
 void wgmma_fence();
 void wgmma_commit();

@@ -146,28 +146,53 @@ void tma_load_bulk(Site site, u32 to, const void *from, int bytes, u32 barrier) 
     load_pieces(pieces, barrier, thread.block);
 }
 
+static void add_element(const TensorMapFields &map, char *to, const char *from) {
+    u64 sum = 0, term = 0;
+    memcpy(&sum, to, map.element_bytes);
+    memcpy(&term, from, map.element_bytes);
+    if (map.format == TensorMapFields::INTEGER) {
+        sum += term;
+    } else if (map.element_bytes == 2) {
+        Element element = map.format == TensorMapFields::BFLOAT ? Element::bf16 : Element::f16;
+        sum = encode(element, double(decode(element, sum)) + decode(element, term));
+    } else {
+        float terms[2];
+        memcpy(&terms[0], to, sizeof(float));
+        memcpy(&terms[1], from, sizeof(float));
+        terms[0] += terms[1];
+        memcpy(&sum, terms, sizeof(float));
+    }
+    memcpy(to, &sum, map.element_bytes);
+}
+
 // The hardware is reported to write the whole of a row's last 16 bytes, so this does too.
-void tma_store(Site site, const Box &box, u32 from) {
+void tma_store(Site site, const Box &box, u32 from, bool adds) {
     Thread &thread = at(site);
     if (*std::min_element(box.corner, box.corner + box.rank) < 0)
         fail("a TMA store cannot start at a negative coordinate");
     u32 number = ++thread.stores.issued;
     Tracker reads(TMA_STORE_READ, queue_stamp(STORE_READS, number));
     Tracker writes(TMA_STORE_WRITE, queue_stamp(STORE_WRITES, number));
+    Tracker sums(ATOMIC_WRITE, queue_stamp(STORE_WRITES, number));
     std::vector<std::pair<char *, std::array<char, TMA_ALIGNMENT>>> outgoing;
     for (const Piece &piece : split_box(box, from)) {
         reads.touch_shared(thread.block, piece.shared, TMA_ALIGNMENT);
         if (!piece.valid_bytes)
             continue;
         check_global(piece.global, TMA_ALIGNMENT, TMA_ALIGNMENT);
-        writes.touch_global(piece.global, TMA_ALIGNMENT);
+        // Additions are atomic, so only a later access of another kind has to wait for them.
+        (adds ? sums : writes).touch_global(piece.global, TMA_ALIGNMENT);
         outgoing.push_back({piece.global, {}});
         memcpy(outgoing.back().second.data(), &thread.block.shared[piece.shared], TMA_ALIGNMENT);
     }
     thread.block.unread_stores.push_back(reads.id);
-    auto write = [outgoing = std::move(outgoing)] {
-        for (const auto &[to, bytes] : outgoing)
-            memcpy(to, bytes.data(), bytes.size());
+    auto write = [outgoing = std::move(outgoing), map = read_map(box), adds] {
+        for (const auto &[to, bytes] : outgoing) {
+            if (!adds)
+                memcpy(to, bytes.data(), bytes.size());
+            for (size_t at = 0; adds && at < bytes.size(); at += map.element_bytes)
+                add_element(map, to + at, &bytes[at]);
+        }
     };
     issue(std::move(write), number);
 }

@@ -40,6 +40,7 @@ struct TensorMapFields {
     static constexpr u32 MAGIC = 0x70616d74;
     u32 magic;
     u8 rank, element_bytes, swizzle_bytes;
+    enum Format : u8 { INTEGER, IEEE, BFLOAT } format;
     char *base;
     u64 extents[5], strides[5]; // strides in bytes
     u16 box[5];

@@ -1,4 +1,5 @@
 // mma.sync and wgmma, with the fragments and shared-memory layouts of the PTX manual.
+#include <cmath>
 #include <cstring>
 
 #include "tests/sim/machine/state.h"
@@ -69,7 +70,7 @@ struct MmaOperands {
     const void *a, *b;
 };
 
-void mma(Site site, Element element, void *regs, const void *a, const void *b) {
+void mma(Site site, Element a_element, Element b_element, void *regs, const void *a, const void *b) {
     Thread &thread = at(site);
     thread.registers.touch(a, 16, false);
     thread.registers.touch(b, 8, false);
@@ -88,7 +89,26 @@ void mma(Site site, Element element, void *regs, const void *a, const void *b) {
             memcpy(&b_columns[lane / 4][lane % 4 * 4 + word * 16],
                    static_cast<const char *>(operands.b) + 4 * word, 4);
     }
-    multiply_warp(element, a_rows, Values(element, b_columns, 8), accumulators, true);
+    multiply_warp(a_element, a_rows, Values(b_element, b_columns, 8), accumulators, true);
+    disperse(warp);
+}
+
+// Lane l holds k = l % 4 of rows l / 4 and l / 4 + 8 of A, and of column l / 4 of B.
+void mma_f64(Site site, double *regs, const double *a, const double *b) {
+    at(site);
+    MmaOperands own = {regs, a, b};
+    Group &warp = current_warp();
+    if (!gather(warp, "mma.sync", &own, WARP))
+        return;
+    auto of_lane = [&](int lane) { return static_cast<const MmaOperands *>(warp.members[lane]->operands); };
+    for (int lane = 0; lane < WARP; lane++) {
+        double *sums = static_cast<double *>(of_lane(lane)->regs);
+        for (int i = 0; i < 4; i++)
+            for (int k = 0; k < 4; k++)
+                sums[i] = std::fma(static_cast<const double *>(of_lane(lane / 4 * 4 + k)->a)[i / 2],
+                                   *static_cast<const double *>(of_lane((lane % 4 * 2 + i % 2) * 4 + k)->b),
+                                   sums[i]);
+    }
     disperse(warp);
 }
 
@@ -171,7 +191,7 @@ static void multiply_warpgroup(Warpgroup &warpgroup, const Wgmma &own, u32 numbe
     Line b_columns[MAX_N];
     tracker.observe_from(warpgroup.members.data(), WARPGROUP);
     read_lines(b_columns, 0, own.n, own.b, own.transpose_b, tracker);
-    Values b(own.element, b_columns, own.n);
+    Values b(own.b_element, b_columns, own.n);
     for (int warp = 0; warp < WARPGROUP / WARP; warp++) {
         Thread *const *lanes = &warpgroup.members[warp * WARP];
         Line a_rows[WARP_ROWS];
@@ -185,13 +205,13 @@ static void multiply_warpgroup(Warpgroup &warpgroup, const Wgmma &own, u32 numbe
             tracker.observe_from(lanes, WARP);
             read_lines(a_rows, warp * WARP_ROWS, WARP_ROWS, own.a, own.transpose_a, tracker);
         }
-        multiply_warp(own.element, a_rows, b, accumulators, own.accumulate);
+        multiply_warp(own.a_element, a_rows, b, accumulators, own.accumulate);
     }
 }
 
 void wgmma(Site site, const Wgmma &operands) {
     Thread &thread = at(site);
-    if ((operands.transpose_a || operands.transpose_b) && size_of(operands.element) != 2)
+    if ((operands.transpose_a || operands.transpose_b) && size_of(operands.a_element) != 2)
         fail("only 16-bit operands of wgmma can be transposed");
     u32 number = ++thread.wgmmas.issued;
     thread.registers.lend(operands.regs, operands.n / 2 * 4, true, number);
