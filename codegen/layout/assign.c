@@ -49,13 +49,10 @@ static Recipe find_recipe(const Assigner *assigner, const Op *op) {
 
 // The tile was placed for its first reader, so the lanes of another may collide.
 static bool can_reread(const Op *read, const Layout *layout) {
-    BitMap offsets = swizzled_offsets(&machine_of(read)->tile);
-    int bytes = dtype_bytes(result(read, 0)->type.dtype);
-    SharedAccess access = plan_shared_access(bitmap_compose(offsets, layout->registers),
-                                             bitmap_compose(offsets, layout->threads),
-                                             (SharedLimits){bytes, VECTOR_BYTES, true});
-    return shared_cycles(&access, bytes) <=
-           CONVERSION_CYCLES_PER_WORD * max_int(4, bytes * register_count(layout) / 4);
+    int bytes = dtype_bytes(result(read, 0)->type.dtype),
+        words = max_int(4, bytes * register_count(layout) / 4);
+    return layout_cycles(layout, swizzled_offsets(&machine_of(read)->tile), bytes) <=
+           CONVERSION_CYCLES_PER_WORD * words;
 }
 
 static Value *in_layout(Assigner *assigner, Value *value, const Layout *layout, SourcePos user);

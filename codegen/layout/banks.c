@@ -26,12 +26,9 @@ static BitMap shared_vector(const Layout *holder, const Layout *other, uint32_t 
 // the writing lanes. So writes never collide. Reading lanes collide where they differ in a bit that got a
 // higher offset, and each such bit therefore also flips a bank bit in which no reading lanes differ. That is
 // a swizzle.
-BitMap conflict_free_offsets(const Layout *from, const Layout *to, BitMap bits, int element_bytes) {
+static BitMap offsets_around(BitMap vector, const Layout *from, const Layout *to, BitMap bits,
+                             int element_bytes) {
     uint32_t all = bitmap_reach(bits);
-    int max_bits = log2_of((uint64_t)(VECTOR_BYTES / element_bytes));
-    BitMap vector = shared_vector(to, from, all, max_bits), written = shared_vector(from, to, all, max_bits);
-    if (written.count > vector.count)
-        vector = written;
     int bank_bits = log2_of((uint64_t)(ALL_BANKS_BYTES / element_bytes)) - vector.count;
     uint32_t outside = ~all | bitmap_reach(vector);
     BitMap writers = bitmap_range(bitmap_without(lane_columns(from), outside), 0, bank_bits);
@@ -49,13 +46,35 @@ BitMap conflict_free_offsets(const Layout *from, const Layout *to, BitMap bits, 
     return offsets;
 }
 
+static int exchange_cycles(const Layout *from, const Layout *to, BitMap offsets, int element_bytes) {
+    return layout_cycles(from, offsets, element_bytes) + layout_cycles(to, offsets, element_bytes);
+}
+
+// The widest vector may suit only one side, and leave the other to collide. One that both hold never does.
+BitMap conflict_free_offsets(const Layout *from, const Layout *to, BitMap bits, int element_bytes) {
+    uint32_t all = bitmap_reach(bits);
+    int max_bits = log2_of((uint64_t)(VECTOR_BYTES / element_bytes));
+    BitMap read = shared_vector(to, from, all, max_bits), written = shared_vector(from, to, all, max_bits);
+    BitMap common =
+        bitmap_range(bitmap_within(to->registers, bitmap_reach(from->registers) & all), 0, max_bits);
+    BitMap wide = offsets_around(written.count > read.count ? written : read, from, to, bits, element_bytes);
+    BitMap safe = offsets_around(common, from, to, bits, element_bytes);
+    return exchange_cycles(from, to, safe, element_bytes) < exchange_cycles(from, to, wide, element_bytes)
+               ? safe
+               : wide;
+}
+
 // Lanes are served in groups that ask for 128 bytes in all. A group's addresses are a linear space: it names
 // 2^rank words, in 2^(the rank of their bank bits) banks, and each of those banks has an equal share.
-int shared_cycles(const SharedAccess *access, int element_bytes) {
-    int thread_bytes = max_int(BANK_BYTES, element_bytes << access->width_bits);
-    int lane_bytes = access->instruction == SHARED_PLAIN ? thread_bytes : VECTOR_BYTES;
-    BitMap group = bitmap_range(access->thread_offsets, 0, log2_of((uint64_t)(ALL_BANKS_BYTES / lane_bytes)));
+int layout_cycles(const Layout *layout, BitMap offsets, int element_bytes) {
+    // Registers that have no offsets move in other rounds.
+    SharedAccess plan = plan_shared_access(bitmap_without(bitmap_compose(offsets, layout->registers), 0),
+                                           bitmap_compose(offsets, layout->threads),
+                                           (SharedLimits){element_bytes, VECTOR_BYTES, true});
+    int thread_bytes = max_int(BANK_BYTES, element_bytes << plan.width_bits);
+    int lane_bytes = plan.instruction == SHARED_PLAIN ? thread_bytes : VECTOR_BYTES;
+    BitMap group = bitmap_range(plan.thread_offsets, 0, log2_of((uint64_t)(ALL_BANKS_BYTES / lane_bytes)));
     BitMap words = bitmap_masked(group, ~(BANK_BYTES - 1u));
     int conflict_bits = bitmap_rank(words) - bitmap_rank(bitmap_masked(words, ALL_BANKS_BYTES - 1));
-    return thread_bytes / BANK_BYTES << (access->order.count - access->width_bits + conflict_bits);
+    return thread_bytes / BANK_BYTES << (plan.order.count - plan.width_bits + conflict_bits);
 }

@@ -8,7 +8,8 @@
 // bits map to zero.
 BitMap conflict_free_offsets(const Layout *from, const Layout *to, BitMap bits, int element_bytes);
 
-// How long a warp's access keeps shared memory busy, which serves one word from each bank in a cycle.
-int shared_cycles(const SharedAccess *access, int element_bytes);
+// How long a warp keeps shared memory busy to move a tile that lies at `offsets`. Each bank serves one word
+// in a cycle.
+int layout_cycles(const Layout *layout, BitMap offsets, int element_bytes);
 
 #endif

@@ -34,7 +34,7 @@ static void plan_transposes(Shuffle *shuffle, const Layout *to, int element_byte
     shuffle->transposes.count = shuffle->word_lanes.count;
     for (int i = 0; i < shuffle->word_bits && element_bytes << shuffle->word_bits == WORD_BYTES; i++) {
         int at = bitmap_find(&shuffle->received, to->registers.columns[i]);
-        if (at < shuffle->word_bits)
+        if (at < shuffle->word_bits || shuffle->transposes.columns[at - shuffle->word_bits])
             continue;
         shuffle->transposes.columns[at - shuffle->word_bits] = (uint32_t)element_bytes << i;
         shuffle->received.columns[at] = shuffle->received.columns[i];
@@ -63,6 +63,8 @@ bool plan_shuffle(const Layout *from, const Layout *to, int element_bytes, Shuff
         // arrives, or else some lanes with copies select for the others.
         bool keeps_half = !bitmap_column(&from->threads, i), is_traded = !keeps_half && arriving;
         uint32_t selector = keeps_half ? own : take_lowest(is_traded ? &arriving : &spare);
+        if (!selector)
+            return false; // a lane bit went to the warps, so several lanes ask one for different registers
         add_leaving(is_traded ? &traded : &dropped, bit, selector);
         if (is_traded)
             bitmap_push(&shuffle->swaps_after, own);

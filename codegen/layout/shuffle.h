@@ -26,7 +26,7 @@ typedef struct Shuffle {
     BitMap lanes, word_lanes; // received word w of thread t comes from lane `lanes`(t) ^ `word_lanes`(w)
 } Shuffle;
 
-// False if some warp needs elements that it does not hold.
+// False if some warp needs elements that it does not hold, or lanes cannot take turns at sending them.
 bool plan_shuffle(const Layout *from, const Layout *to, int element_bytes, Shuffle *shuffle);
 
 // Whether it beats a round trip through shared memory, whose instructions move up to four words each.

@@ -92,7 +92,13 @@ def test_sorting_only_moves_elements(device):
 @pytest.mark.sim_every(3)
 @pytest.mark.parametrize(
     ("name", "rows", "size", "count"),
-    [("f32", 1, 32768, 32), ("f64", 2, 2048, 8), ("u8", 2, 16384, 4), ("bf16", 1, 131072, 64)],
+    [
+        ("f32", 1, 32768, 32),
+        ("i32", 1, 8192, 64),
+        ("f64", 2, 2048, 8),
+        ("u8", 2, 16384, 4),
+        ("bf16", 1, 131072, 64),
+    ],
 )
 def test_top_of_long_rows(device, name, rows, size, count):
     source = f"""

@@ -2,13 +2,28 @@
 #include "ir/check/builtins/builtin.h"
 #include "ir/check/terms/convert.h"
 #include "ir/check/terms/elementwise.h"
+#include "support/bits.h"
 
 enum { MAX_BINS = 16384 }; // of 8 bytes, they still fit the shared memory of an A100 or an H100
 
 typedef enum SortVariant { SORT_VALUES, SORT_POSITIONS, SORT_TOP } SortVariant;
 
+// A constant that becomes the extent of the result.
+static int count_argument(Builder *builder, Argument argument, const char *what) {
+    if (argument.term.kind == TERM_UNKNOWN ||
+        !is_known(constant_argument(builder, argument, KIND_INTEGER, what)))
+        return UNKNOWN_EXTENT;
+    int count = bounded_argument(builder, argument, 1, 1 << MAX_TILE_BITS, what);
+    if (!is_power_of_two((uint64_t)count)) {
+        point_at(builder, argument.expr->whole);
+        reject(builder, "%s must be a power of two, not %d; the next is %d", what, count,
+               2 << log2_of((uint64_t)count));
+    }
+    return count;
+}
+
 static int kept_count(Builder *builder, Argument argument, int extent) {
-    int count = extent_argument(builder, argument);
+    int count = count_argument(builder, argument, "K");
     if (extent != UNKNOWN_EXTENT && count > extent) {
         point_at(builder, argument.expr->whole);
         reject(builder, "'topk' cannot give %d elements of an axis that has %d", count, extent);
@@ -55,7 +70,7 @@ static Term tile_option(Builder *builder, const Call *call, Option option, DType
 static Term build_histogram(Builder *builder, const Call *call) {
     Term tile = argument_of_kind(builder, call->arguments[0], KIND_INTEGER, "what 'histogram' counts");
     tile = value_term(materialize(builder, tile));
-    int bins = extent_argument(builder, call->arguments[1]);
+    int bins = count_argument(builder, call->arguments[1], "the number of bins");
     if (bins > MAX_BINS) {
         point_at(builder, call->arguments[1].expr->whole);
         reject(builder, "a histogram has at most %d bins, not %d", MAX_BINS, bins);

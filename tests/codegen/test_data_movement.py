@@ -1,0 +1,124 @@
+"""How far the elements of a tile travel, as the CUDA shows it."""
+
+import re
+
+import pytest
+
+from harness import emit
+
+MEANS = {
+    "shuffles": r"\bshuffle(_xor)?\(|order_lanes<",
+    "shared": r"\b(store_shared|stmatrix|add_to_shared)[<(]",
+    "barriers": r"\bsync_(block|named)\(",
+}
+
+
+def body_of(source, *flags):
+    code = emit(source, "cuda", *flags)
+    return code[code.index("__global__") :]
+
+
+def count(means, body):
+    return len(re.findall(MEANS[means], body))
+
+
+def transformed(expression, shape, warps=4):
+    source = f"""
+    kernel k(x: f32[M, N], n: i32) -> (y: f32[M, N]) grid M {{
+        let t = load(x, [bid(0), 0], {shape});
+        store(y, [bid(0), 0], {expression});
+    }}"""
+    return body_of(source, "--hint", f"warps={warps}")
+
+
+@pytest.mark.parametrize(
+    ("expression", "shape"),
+    [
+        ("t[0..8] + t[8..16]", [16, 128]),
+        ("t[:, 0..128 by 2] * t[:, 1..128 by 2]", [16, 128]),
+        ("cat(t[:, 64..128], -t[:, 0..64], axis = 1)", [16, 128]),
+        ("reshape(cat(t[:, :, none], -t[:, :, none], axis = 2), [16, -1])", [16, 128]),
+        ("(t[0] * t[1] + t[2] * t[3])[none]", [4, 512]),
+        ("t[n, none]", [4, 512]),
+        ("insert(t, [n, 0], -t[1..2])", [4, 512]),
+        ("flip(t, axis = 0)", [4, 512]),
+        ("roll(t, n, axis = 0)", [4, 512]),
+    ],
+)
+def test_parts_stay_in_their_threads(expression, shape):
+    body = transformed(expression, shape)
+    assert count("shuffles", body) == count("shared", body) == 0
+
+
+@pytest.mark.parametrize(
+    ("expression", "shape"),
+    [
+        ("flip(t)", [4, 128]),
+        ("roll(t, 1)", [4, 256]),
+        ("roll(t, n)", [4, 32]),
+        ("take(t, t as i32)", [4, 32]),
+        ("take(load(x, [0, 0], [1, 16]), t as i32)", [16, 128]),
+        ("t - t[:, 5, none]", [16, 128]),
+        ("sort(t)", [4, 32]),
+    ],
+)
+def test_rows_within_a_warp_need_only_shuffles(expression, shape):
+    body = transformed(expression, shape)
+    assert count("shuffles", body) > 0
+    assert count("shared", body) == 0
+
+
+def test_a_long_row_is_taken_through_shared_memory_once():
+    body = transformed("take(t, t as i32)", [1, 2048])
+    assert (count("shared", body), count("barriers", body)) == (1, 1)
+
+
+def test_butterflies_exchange_once_for_as_many_stages_as_registers_hold():
+    source = """
+    kernel k(x: f32[M, 1024]) -> (y: f32[M, 1024]) grid M {
+        var t = load(x[bid(0)], [0], [1024]);
+        unroll for stage in 0..10 {
+            let pairs = reshape(t, [1 << stage, 2, -1]);
+            t = reshape(cat(pairs[:, 0] + pairs[:, 1], pairs[:, 0] - pairs[:, 1]), [1024]);
+        }
+        store(y[bid(0)], [0], t);
+    }"""
+    body = body_of(source, "--hint", "warps=1")
+    assert count("shuffles", body) == 0
+    assert 1 <= body.count("sync_warp()") // 2 <= 2
+
+
+def test_independent_reductions_share_a_barrier():
+    assert count("barriers", transformed("(t - sum(t)) / max(t * t)", [1, 2048])) == 1
+
+
+@pytest.mark.parametrize("both", ["max(t) + argmax(t)", "argmin(t, axis = 1) + min(t, axis = 1)"])
+def test_an_extreme_comes_free_with_its_position(both):
+    alone = next(term for term in both.split(" + ") if term.startswith("arg"))
+    together, single = (transformed(f"t * ({e}) as f32", [1, 2048]) for e in (both, alone))
+    assert all(count(means, together) == count(means, single) for means in MEANS)
+
+
+def test_a_loop_leaves_its_histogram_in_shared_memory():
+    source = """
+    kernel k(x: u8[N]) -> (counts: i32[256]) grid 1 {
+        var total = zeros([256], i32);
+        for i in 0..N / 4096 { total += histogram(load(x, [i], [4096], copy = direct), 256); }
+        store(counts, [0], total);
+    }"""
+    body = body_of(source)
+    loop = re.search(r"^    for \(i32 i .*?^    }", body, re.M | re.S)[0]
+    assert "add_to_shared" in loop
+    assert "load_shared" not in loop
+    assert "store_shared" not in loop
+
+
+def test_a_staged_tile_is_read_again_in_another_layout():
+    source = """
+    kernel k(x: bf16[N]) -> (y: f32[N, N]) grid 1 {
+        let t = load(x, [0], [64], copy = ldgsts) as f32;
+        store(y, [0, 0], t[:, none] * t);
+    }"""
+    body = body_of(source)
+    assert body.count("load_shared") == 2
+    assert count("shuffles", body) == count("shared", body) == 0
