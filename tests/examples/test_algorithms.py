@@ -16,11 +16,12 @@ def test_sort_rows(device, normal, n):
     np.testing.assert_array_equal(device.run(example_file("sort_rows"), x), np.sort(x))
 
 
-@pytest.mark.parametrize("kernel", ["by_argmax", "by_threshold"])
-def test_top_k_logits(device, normal, kernel):
-    logits = normal(2, 9001, dtype=np.float32)
-    values, columns = device.run(example_file("top_k_logits"), logits, kernel=kernel, K=10)
-    np.testing.assert_array_equal(columns, np.argsort(-logits)[:, :10])
+@pytest.mark.sim_every(1)
+@pytest.mark.parametrize(("vocabulary", "k"), [(9001, 50), (70, 1)])
+def test_top_k_logits(device, normal, vocabulary, k):
+    logits = normal(2, vocabulary).astype(np.float32)  # with ties
+    values, columns = device.run(example_file("top_k_logits"), logits, K=k)
+    np.testing.assert_array_equal(columns, np.argsort(-logits, kind="stable")[:, :k])
     np.testing.assert_array_equal(values, np.take_along_axis(logits, columns, 1))
 
 

@@ -53,7 +53,7 @@ def top_k(batch: int, vocabulary: int, k: int) -> Race:
         (logits,),
         outputs,
         f"K={k}",
-        alternatives=("TILE=2048", "kernel=by_threshold"),
+        alternatives=("TILE=32768", "TILE=131072"),
     )
     peers = [Peer("torch.topk", lambda: tuple(logits.topk(k)))]
     return race(
