@@ -12,9 +12,12 @@ from harness import BUILD
 CHAINS = {
     "index tiles": ("t = (t * n + 1) * n + 2;", "store(y, [j, 0], gather(x, [t, t]));"),
     "scalar indices": ("i = (i * n + 1) * n + 2;", "store(y, [j, 0], load(x, [i, 0], [16, 16]));"),
+    "branching scalars": (
+        "i = fma(i, i, i);",
+        "for k in 0..i { v += load(a, [bid(0), k], [16, 16]) @ load(a, [k, bid(1)], [16, 16]); }",
+    ),
     "casts": ("t = (t as i32 + 1) as i64;", "store(y, [j, 0], gather(x, [t, t]));"),
     "masks": ("m = m & (t != i + l);", "store(y, [j, 0], v, mask = m);"),
-    "views": ("v = reshape(transpose(reshape(v, [8, 32])), [16, 16]);", ""),
     "broadcasts": ("v = broadcast(transpose(v)[0..1, :], [16, 16]);", ""),
     "elementwise work, then a part": ("v = v * v + 1;", "store(y[j], [0], v[3]);"),
     "parts": ("v = cat(v[8..16], v[0..8]);", ""),

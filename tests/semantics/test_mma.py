@@ -74,3 +74,17 @@ def test_products_feed_products(device, name):
         f"c @ clamp(a @ b, -8, 8) as {name}": z @ inner,
     }
     check_tiles(device, expected, a=a, b=b, c=c)
+
+
+@pytest.mark.sim_every(4)
+@pytest.mark.parametrize("sizes", [(2, 4, 8), (16, 8, 32), (128, 64, 128)], ids=str)
+@pytest.mark.parametrize("names", ["i8 u8", "u8 i8", "f8e4m3 f8e5m2", "f8e5m2 f8e4m3"])
+def test_mixed_8_bit_factors(device, names, sizes):
+    (m, n, k), (left, right) = sizes, names.split()
+    if left in INTEGERS:
+        a, b = random_codes(left, m * k).reshape(m, k), random_codes(right, k * n, 1).reshape(k, n)
+    else:
+        a, b = small_integers(left, m, k), small_integers(right, k, n, seed=1)
+    wide = DTYPES[accumulator_of(left)]
+    product = a.astype(wide) @ b.astype(wide)
+    check_tiles(device, {"a @ b": product, "mma(a, transpose(bt), 1)": product + 1}, a=a, b=b, bt=b.T.copy())

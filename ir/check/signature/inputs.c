@@ -124,8 +124,12 @@ static void take_array(Builder *builder, Binding *binding, const Symbol *array, 
         take_extent(builder, binding, array, axis, passed, binders);
 }
 
-static void take_presence(Builder *builder, Binding *binding, const Symbol *array, bool present) {
+static void take_presence(Builder *builder, Binding *binding, const Symbol *array,
+                          const PassedArray *passed) {
     BoundSymbol *bound = &binding->symbols[array->index];
+    bool present = passed->present;
+    if (!present && passed->converts && bound->set_by_caller)
+        return; // the caller asks what to make, and will do as its setting says
     if (bound->set_by_caller && bound->absent == present) {
         point_at(builder, array->pos);
         complain(builder, "%s: the argument is %s, but %s gives %s = %s", array->name,
@@ -140,7 +144,7 @@ void take_arrays(Builder *builder, Binding *binding, const BindRequest *request)
     for (int i = 0; request->arrays && i < signature->arrays.count; i++) {
         const Symbol *array = signature->arrays.items[i];
         if (array->is_optional)
-            take_presence(builder, binding, array, request->arrays[i].present);
+            take_presence(builder, binding, array, &request->arrays[i]);
         if (request->arrays[i].present)
             take_array(builder, binding, array, &request->arrays[i], binders);
     }

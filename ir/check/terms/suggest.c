@@ -41,8 +41,7 @@ static bool are_neighbouring_keys(char a, char b) {
 // Whether `longer` is `shorter` with a letter too many at `at`: a doubled one, or one inside a name of at
 // least `least` letters.
 static bool has_extra_letter(const char *longer, const char *shorter, size_t at, size_t least) {
-    if (!longer[at] || strcasecmp(longer + at + 1, shorter + at) != 0 ||
-        (longer[at] >= '0' && longer[at] <= '9'))
+    if (!longer[at] || strcasecmp(longer + at + 1, shorter + at) != 0 || strpbrk(longer, "0123456789"))
         return false;
     return at && (longer[at] == longer[at - 1] || (longer[at + 1] && strlen(longer) >= least));
 }
