@@ -12,11 +12,10 @@
 static const Command COMMANDS[] = {
     {CHECK, "check", "FILE", "report errors", check_command},
     {COMPILE, "compile", "FILE", "write CUDA C, IR, PTX, a cubin or a launcher in C", compile_command},
-    {EXPLAIN, "explain", "FILE", "say what the compiler chose for each load and mma, and why",
-     explain_command},
+    {EXPLAIN, "explain", "FILE", "say what the compiler chose, and why", explain_command},
     {RUN, "run", "FILE NAME=VALUE...", "run a kernel, and print or save its outputs", run_command},
     {BENCH, "bench", "FILE NAME=VALUE...", "measure median time, GB/s and TFLOP/s on the GPU", bench_command},
-    {TUNE, "tune", "FILE NAME=VALUE...", "search the @tune space, and remember the winner", tune_command},
+    {TUNE, "tune", "FILE NAME=VALUE...", "time the choices and hints, and remember the winner", tune_command},
     {PREPARE, "prepare", "FILE", "fill the cache for ranges of extents, with no GPU", prepare_command},
     {LSP, "lsp", "", "serve an editor on standard input and output", lsp_command},
     {0},

@@ -95,6 +95,7 @@ def test_optional_arrays_and_rank_0(folder):
     )
     folder.save(x=np.float32([1, 2, 3]), s=np.float32(2))
     assert folder.run("k.tile x=x.npy scale=s.npy").stdout == "total: f32[] =\n13.\n"
+    assert folder.run("k.tile x=x.npy scale=s.npy -D bias=true").stdout != "total: f32[] =\n13.\n"
     folder.run("k.tile x=x.npy bias=x.npy scale=s.npy -o total=t.npy")
     assert (folder.load("t").shape, folder.load("t")) == ((), 25)
     assert "-o cannot save log, which is absent" in folder.error(
