@@ -20,11 +20,11 @@ static const char *line_end(const char *line) {
     return line + strcspn(line, "\n");
 }
 
-// Whether it has `name` or `name(...)` as code.
-static bool mentions(Excerpt excerpt, const char *name) {
+// Whether a piece of code in it starts with `name` and then `next`.
+static bool has_code(Excerpt excerpt, const char *name, char next) {
     size_t length = strlen(name);
     for (const char *c = excerpt.begin; c < excerpt.end; c++)
-        if (*c == '`' && !strncmp(c + 1, name, length) && (c[length + 1] == '`' || c[length + 1] == '('))
+        if (*c == '`' && !strncmp(c + 1, name, length) && c[length + 1] == next)
             return true;
     return false;
 }
@@ -45,7 +45,7 @@ static Excerpt next_cell(const char **bar) {
 // Each cell but the first comes under the title of its column.
 static void describe_by_row(Text *text, const char *titles, const char *row, const char *name) {
     Excerpt subject = next_cell(&row);
-    if (!mentions(subject, name))
+    if (!has_code(subject, name, '`') && !has_code(subject, name, '('))
         return;
     append_excerpt(text, subject);
     text_append(text, "\n\n");
@@ -61,6 +61,14 @@ static void describe_by_row(Text *text, const char *titles, const char *row, con
     }
 }
 
+static bool is_about(Excerpt paragraph, const char *name) {
+    Excerpt sentence = {paragraph.begin, paragraph.begin};
+    while (sentence.end < paragraph.end && !(sentence.end[0] == '.' && (unsigned char)sentence.end[1] <= ' '))
+        sentence.end++;
+    bool opens_with_code = paragraph.begin[0] == '`' && paragraph.begin[1] != '`';
+    return opens_with_code && (has_code(sentence, name, '`') || has_code(paragraph, name, '('));
+}
+
 const char *describe_builtin(Arena *arena, const char *name) {
     Text rows = {.arena = arena}, paragraphs = {.arena = arena};
     for (const char *start = MANUAL, *end; *start; start = end + strspn(end, "\n")) {
@@ -69,7 +77,7 @@ const char *describe_builtin(Arena *arena, const char *name) {
         if (*start == '|') {
             for (const char *row = line_end(start) + 1; row < end; row = line_end(row) + 1)
                 describe_by_row(&rows, start, row, name);
-        } else if (start[0] == '`' && start[1] != '`' && mentions(passage, name)) {
+        } else if (is_about(passage, name)) {
             append_excerpt(&paragraphs, passage);
             text_append(&paragraphs, "\n\n");
         }

@@ -6,7 +6,7 @@
 #include "support/arena.h"
 
 // Markdown: each table row that has the built-in in its first cell, and each paragraph that opens with code
-// and mentions it. Empty if there is neither.
+// and names it in its first sentence or calls it. Empty if there is neither.
 const char *describe_builtin(Arena *arena, const char *name);
 
 #endif

@@ -72,6 +72,14 @@ def test_types_survive_a_half_typed_line(editor, unfinished):
     assert code_of(editor.hover("fn broken( {\n" + source)) == "let tile: f16[64]"
 
 
+def test_every_builtin_has_a_description(editor):
+    builtins = [item for item in editor.completions("fn f() { § }") if item.kind == 3 and item.label != "f"]
+    assert {"load", "exp", "sum", "sort"} < {item.label for item in builtins}
+    # Code alone, such as a row with an empty cell, describes nothing.
+    prose = {item.label: re.sub("`.*?`", "", item.documentation.value) for item in builtins}
+    assert [name for name, text in prose.items() if not re.search("[a-z]{3}", text)] == []
+
+
 def test_a_builtin_shows_the_manual(editor):
     hover = editor.hover(marked("§sum(scale"))
     assert "they reduce all axes" in hover
