@@ -83,6 +83,9 @@ class Race:
                 written = entrants[AS_WRITTEN] = self._first_run(Peer(AS_WRITTEN, self.ours))
                 if written.launchers:
                     written.score = replace(prepared[""], cost=heats.candidates.get(""))
+        for text in options.experiments:
+            if (experiment := entrants[f"{OURS} {text}"]).launchers:
+                experiment.score = replace(self.ours.describe(text), cost=experiment.score.cost)
         self._run_final({name: entrant for name, entrant in entrants.items() if entrant.launchers}, options)
         return {name: entrant.score for name, entrant in entrants.items()}
 

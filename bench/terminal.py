@@ -9,8 +9,8 @@ from bench.summaries import TOLERATED_LOSS, changes, losses, own_gain, spread
 _SPREADS = ("shapes/m*", "tuned-shapes/m*", "field")
 
 
-def _time(row: Result) -> str:
-    cost, estimate = row.cost(OURS), row.scores[OURS].estimate
+def _time(row: Result, contender: str = OURS) -> str:
+    cost, estimate = row.cost(contender), row.scores[contender].estimate
     if not cost or row.unit not in RATES:
         return ""
     return f"{cost * 1e6:.1f} µs" + (f", estimated {estimate * 1e6:.1f}" if estimate else "")
@@ -30,17 +30,16 @@ def row_lines(row: Result, saved: Result | None) -> str:
     ours = row.scores[OURS]
     target = f"target {cells.targets(row)}" if cells.targets(row) else ""
     setup = [ours.effort, ours.settings, ours.constants]
-    details = [cells.ratios(row), target, _change(row, saved), _time(row), cells.peers(row), *setup]
+    parts = [cells.ratios(row), target, _change(row, saved), _time(row), cells.peers(row), *setup]
     start = f"{row.name:38} {cells.figure(row, OURS):>6} {row.unit:8} {row.verdict:7}"
-    lines = [f"{start} {' | '.join(filter(None, details))}"]
+    lines = [f"{start} {' | '.join(filter(None, parts))}"]
     for name, score in row.scores.items():
         if score.failure:
             took = f" ({row.figure(score.cost):.3g} {row.unit})" if score.cost else ""
             lines.append(f"    {name} {'is absent' if score.absent else 'FAILED'}{took}: {score.failure}")
         elif is_ours(name) and name != OURS:
-            lines.append(
-                f"    {name:34} {cells.figure(row, name):>6} {row.unit:16} {cells.ratios(row, name)}"
-            )
+            details = " | ".join(filter(None, (cells.ratios(row, name), _time(row, name))))
+            lines.append(f"    {name:34} {cells.figure(row, name):>6} {row.unit:16} {details}")
     return "\n".join(lines)
 
 

@@ -7,6 +7,7 @@ import importlib.util
 import json
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -94,6 +95,10 @@ def main():
         race = make(*SMALL[make])
         scores = race.measure(options, race.prepare(options))
         report[f"{make.__module__}.{make.__name__}"] = {name: score.failure for name, score in scores.items()}
+    experiment, race = replace(options, experiments=("TILE=256",)), memory.add(5000)
+    report["--try"] = {
+        name: score.failure for name, score in race.measure(experiment, race.prepare(experiment)).items()
+    }
     print(json.dumps(report))
 
 

@@ -18,6 +18,7 @@ def test_the_kernels_and_the_peers_agree_with_the_references():
     program = Path(__file__).with_name("small_rows.py")
     report = json.loads(run_program(sys.executable, program, env=environment).stdout)
     assert all("tilec" in failures for failures in report.values())
+    assert "tilec TILE=256" in report["--try"]
     # Some libraries cannot run on a CPU, but one that does must be right.
     wrong = [
         f"{race}: {name}: {failure}"
