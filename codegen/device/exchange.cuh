@@ -50,13 +50,18 @@ template <int GAP, int N, class T> __device__ __forceinline__ void order_registe
     }
 }
 
-// Of each two lanes whose numbers differ in the bit `gap`, the first keeps the lesser keys.
-template <int N, class T> __device__ __forceinline__ void order_lanes(T *keys, int gap, int thread) {
-    const bool is_second = thread & gap;
+// Of each two lanes whose numbers differ in a bit, the first keeps the lesser keys: for each bit from HIGH down to
+// LOW. With many keys the loop stays one, which halves the time to compile a sort.
+template <int HIGH, int LOW, int N, class T> __device__ __forceinline__ void order_lanes(T *keys, int thread) {
+    [[maybe_unused]] constexpr int UNROLLED = N * sizeof(T) < 64 ? 5 : 1;
+#pragma unroll UNROLLED
+    for (int gap = HIGH; gap >= LOW; gap /= 2) {
+        const bool is_second = thread & gap;
 #pragma unroll
-    for (int i = 0; i < N; ++i) {
-        const T other = shuffle_xor(keys[i], gap);
-        keys[i] = (other < keys[i]) != is_second ? other : keys[i];
+        for (int i = 0; i < N; ++i) {
+            const T other = shuffle_xor(keys[i], gap);
+            keys[i] = (other < keys[i]) != is_second ? other : keys[i];
+        }
     }
 }
 

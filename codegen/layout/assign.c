@@ -55,18 +55,26 @@ static bool can_reread(const Op *read, const Layout *layout) {
            CONVERSION_CYCLES_PER_WORD * words;
 }
 
+static bool is_worth_rematerializing(const Assigner *assigner, const Value *value, const Layout *layout) {
+    if (is_machine(value->op, MACHINE_READ))
+        return can_reread(value->op, layout);
+    // What is broadcast is smaller, and what is reshaped may be wanted so in its other shapes too.
+    bool is_reshaped = is_defined_by(value, OP_RESHAPE) && !is_view(operand(value->op, 0)->op);
+    return assigner->recipes[value->id].depth || is_defined_by(value, OP_BROADCAST) || is_reshaped;
+}
+
 static Value *in_layout(Assigner *assigner, Value *value, const Layout *layout, SourcePos user);
 
 // Repeats the operation that defines `value`. Its operands are as they were before this pass, or twins of
 // those.
-static Value *rematerialize(Assigner *assigner, const Value *value, const Layout *layout) {
+static Value *rematerialize(Assigner *assigner, const Value *value, const Layout *layout, SourcePos user) {
     Backend *backend = assigner->backend;
     Op *op = value->op;
     Layout source = is_view(op) || op->code == OP_CAT ? relabel_layout(*layout, view_source(op)) : *layout;
     Cursor cursor = cursor_after(backend->kernel, op);
     Op *copy = clone_op(&cursor, op, &(ValueMap){0});
     for (int i = 0; i < copy->operands.count && op->code != OP_MACHINE; i++)
-        copy->operands.items[i] = in_layout(assigner, operand(op, i), &source, op->pos);
+        copy->operands.items[i] = in_layout(assigner, operand(op, i), &source, user);
     set_layout(backend, result(copy, 0), *layout);
     return result(copy, 0);
 }
@@ -83,10 +91,8 @@ static Value *in_layout(Assigner *assigner, Value *value, const Layout *layout, 
         if (same_threads(layout_of(backend, variants->items[i]), layout))
             return variants->items[i];
     Value *variant;
-    if (is_machine(value->op, MACHINE_READ)
-            ? can_reread(value->op, layout)
-            : assigner->recipes[value->id].depth || is_defined_by(value, OP_BROADCAST)) {
-        variant = rematerialize(assigner, value, layout);
+    if (is_worth_rematerializing(assigner, value, layout)) {
+        variant = rematerialize(assigner, value, layout, user);
     } else {
         Cursor cursor = value->op ? cursor_after(backend->kernel, value->op)
                                   : cursor_at_start(backend->kernel, value->region);

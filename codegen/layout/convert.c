@@ -11,8 +11,11 @@ enum {
     // Sharing its bytes with another would cost a small buffer a barrier, which is worth more than they are.
     MAX_UNSHARED_BYTES = 256,
     MAX_UNSHARED_BUFFERS = 16,
-    MAX_RECEIVED_BYTES = 32 << 10, // from other blocks, whose buffer can never be reused
-    MIN_SENT_BYTES = 4,            // for each element
+    MAX_GATHERED_BYTES = 32 << 10, // that a block may receive from the others, if that is more than it sends
+    // Other blocks write at their own pace, so to reuse the bytes of their buffer takes a barrier of the
+    // cluster.
+    MAX_UNSHARED_REMOTE_BYTES = 8 << 10,
+    MIN_SENT_BYTES = 4, // for each element
 };
 
 Exchange open_exchange(Backend *backend, const Cursor *cursor, Value *value, const Layout *to, bool in_warp,
@@ -70,25 +73,29 @@ static Value *through_shared(Backend *backend, const Cursor *cursor, Value *valu
 // Each element goes to the blocks that hold it in `to`. To the sender, the cluster's buffers are one, in
 // which the bits of an offset above the size of a buffer are the rank of a block.
 static Value *across_cluster(Backend *backend, const Cursor *cursor, Value *value, const Layout *to) {
-    BitMap blocks = block_columns(to, team_of(backend, cursor->region));
+    Team team = team_of(backend, cursor->region);
+    BitMap blocks = block_columns(to, team);
     BitMap own = bitmap_without(bitmap_run(1, element_bits(value->type)), bitmap_reach(blocks));
     int slot_bytes = max_int(MIN_SENT_BYTES, dtype_bytes(value->type.dtype)), bytes = slot_bytes << own.count;
-    if (bytes > MAX_RECEIVED_BYTES)
+    if (bytes > MAX_GATHERED_BYTES && own.count > element_bits(value->type) - team.block_bits)
         refuse(backend, cursor->pos,
                "a tile of type %s is too large to exchange between the blocks of a cluster",
                type_name(backend->arena, value->type));
     SharedTile tile = {new_buffer(backend, "from_cluster", cursor->pos, bytes, VECTOR_BYTES),
                        .offsets =
                            bitmap_compose(bitmap_run((uint32_t)slot_bytes, own.count), bitmap_invert(own))};
-    tile.buffer->lifetime = LIVES_THROUGHOUT;
+    bool shares_bytes = bytes > MAX_UNSHARED_REMOTE_BYTES;
+    tile.buffer->lifetime = shares_bytes ? LIVES_WHILE_USED : LIVES_THROUGHOUT;
     Ring *ring = tile.buffer->ring = new_ring(backend, "cluster_signal", cursor->pos);
     ring->full_arrivals = 1;
-    // Another block must not send again before this one has read.
-    if (cursor->before && enclosing_loop(backend, cursor->before))
+    // Another block must not send before this one has read what lay there.
+    if (shares_bytes || (cursor->before && enclosing_loop(backend, cursor->before)))
         insert_cluster_sync(cursor);
     Machine *send = machine_of(insert_machine(cursor, MACHINE_SEND, 1, &value));
     send->ring = ring;
     send->tile = tile;
+    if (shares_bytes)
+        VEC_PUSH(backend->arena, &send->writes, tile.buffer);
     send->tile.offsets.count = element_bits(value->type);
     for (int i = 0; i < blocks.count; i++)
         if (blocks.columns[i])

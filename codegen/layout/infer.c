@@ -33,6 +33,7 @@ typedef struct Wish {
 struct Inference {
     Backend *backend;
     Wish *preferred, *requested; // by value id
+    Wish *split;                 // likewise: the layout that a tile is converted to for its `extract`s
     Splits splits;
 };
 
@@ -128,32 +129,36 @@ static Layout read_layout(const Inference *inference, const Op *op, Team team) {
 
 // Registers are a cache of the bits that `extract`s split along. A miss costs a conversion, which then
 // fetches as many of the next bits as fit: ten stages of an FFT in 32 registers miss once.
+static Wish after_miss(const Inference *inference, const Op *op, Wish wish, Team team) {
+    const Value *whole = operand(op, 0);
+    BitMap fixed = bitmap_of_mask(fixed_bits(op));
+    BitMap later = bitmap_without(upcoming_splits(&inference->splits, whole), fixed_bits(op));
+    Layout layout = hold_in_registers(*wish.layout, bitmap_join(fixed, later), fixed.count);
+    // Data that move anyway may as well arrive in the order that a store will want.
+    bool stays_in_warp = bitmap_equal(warp_columns(&layout, team), warp_columns(wish.layout, team));
+    int moved = stays_in_warp ? LANE_BITS : LANE_BITS + team.warp_bits;
+    BitMap dealt =
+        deal_in_order(bitmap_range(layout.threads, 0, moved), bitmap_run(1, element_bits(whole->type)));
+    layout.threads = bitmap_join(dealt, bitmap_range(layout.threads, moved, layout.threads.count));
+    // A small tile may yet be loaded in whatever layout the users of its parts ask for.
+    return make_wish(inference, layout,
+                     is_minor(inference->backend, whole->type) ? wish.strength : STRENGTH_COMPUTED);
+}
+
 static Wish extract_preference(const Inference *inference, const Op *op, Team team) {
     const Value *whole = operand(op, 0);
     Wish wish = inference->preferred[whole->id];
     if (!wish.layout)
         return wish;
-    Layout layout = *wish.layout;
-    BitMap fixed = bitmap_of_mask(fixed_bits(op));
-    Strength strength = (Strength)max_int((int)wish.strength, STRENGTH_SPLIT);
-    if (bitmap_reach(layout.threads) & fixed_bits(op)) {
-        if (is_taken_apart(&inference->splits, whole) &&
-            fixed.count <= max_int(layout.registers.count, SPLIT_REGISTER_BITS)) {
-            BitMap later = bitmap_without(upcoming_splits(&inference->splits, whole), fixed_bits(op));
-            layout = hold_in_registers(layout, bitmap_join(fixed, later), fixed.count);
-            // Data that move anyway may as well arrive in the order that a store will want.
-            bool stays_in_warp = bitmap_equal(warp_columns(&layout, team), warp_columns(wish.layout, team));
-            int moved = stays_in_warp ? LANE_BITS : LANE_BITS + team.warp_bits;
-            BitMap dealt = deal_in_order(bitmap_range(layout.threads, 0, moved),
-                                         bitmap_run(1, element_bits(whole->type)));
-            layout.threads = bitmap_join(dealt, bitmap_range(layout.threads, moved, layout.threads.count));
-            // A load can still be made in that layout if it is small, which its users' requests settle.
-            strength = is_minor(inference->backend, whole->type) ? strength : STRENGTH_COMPUTED;
-        } else if (bitmap_reach(warp_columns(&layout, team)) & fixed_bits(op)) {
-            return (Wish){0}; // from shared memory, the part can be read in any layout
-        }
-    }
-    return make_wish(inference, relabel_layout(layout, bitmap_invert(view_source(op))), strength);
+    wish.strength = (Strength)max_int((int)wish.strength, STRENGTH_SPLIT);
+    bool misses = bitmap_reach(wish.layout->threads) & fixed_bits(op);
+    bool fits =
+        bitmap_of_mask(fixed_bits(op)).count <= max_int(wish.layout->registers.count, SPLIT_REGISTER_BITS);
+    if (misses && fits && is_taken_apart(&inference->splits, whole))
+        wish = inference->split[behind_reshapes(whole)->id] = after_miss(inference, op, wish, team);
+    else if (bitmap_reach(warp_columns(wish.layout, team)) & fixed_bits(op))
+        return (Wish){0}; // from shared memory, the part can be read in any layout
+    return make_wish(inference, relabel_layout(*wish.layout, bitmap_invert(view_source(op))), wish.strength);
 }
 
 // Whether a `take` is better seen as looking up its index in a table than as rearranging a tile.
@@ -181,6 +186,9 @@ static Wish preference_of(const Inference *inference, const Op *op) {
         return make_wish(inference, read_layout(inference, op, team), STRENGTH_WEAK);
     if (op->code == OP_EXTRACT)
         return extract_preference(inference, op, team);
+    // Parts go back in the layout in which they were taken out.
+    if (edited_tile(op) && inference->split[behind_reshapes(edited_tile(op))->id].layout)
+        return inference->split[behind_reshapes(edited_tile(op))->id];
     if (op->code == OP_TAKE)
         return take_preference(inference, op, team);
     // These end with a conversion, which can lead to any layout, as long as it stays in the block.
@@ -388,6 +396,7 @@ Inference *infer_layouts(Backend *backend) {
     Inference *inference = ARENA_NEW(backend->arena, Inference);
     int count = backend->kernel->value_count;
     *inference = (Inference){backend, ARENA_ARRAY(backend->arena, Wish, count),
+                             ARENA_ARRAY(backend->arena, Wish, count),
                              ARENA_ARRAY(backend->arena, Wish, count), find_splits(backend)};
     // A second sweep carries what a loop's body found round to its start.
     for (int round = 0; round < 3; round++)

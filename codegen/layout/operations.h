@@ -18,7 +18,7 @@ typedef struct Take {
 
 typedef enum StepKind {
     STEP_REGISTERS,  // puts the lesser of two registers that differ in `registers` first
-    STEP_LANES,      // the same for lanes that differ in `threads`
+    STEP_LANES,      // the same for lanes, along each of the adjacent bits `threads`, from the highest
     STEP_COMPLEMENT, // of the keys for which an odd number of the bits `registers` and `threads` is set
 } StepKind;
 

@@ -5,17 +5,29 @@ enum {
     SELECTED_TABLE_BITS = 2,
     MAX_TABLE_REGISTER_BITS = 1, // beyond a warp's lanes; each register takes a shuffle
     AMPLE_REGISTER_BITS = 3,     // a thread with so many elements has no need of a larger share
+    MAX_SHARED_INDEX_BITS =
+        5, // of an axis in registers whose index is likely constant, or serves many elements
     MAX_GATHERED_KEY_BYTES = 8 << 10,
 };
 
-static const Value *behind_reshapes(const Value *value) {
+const Value *behind_reshapes(const Value *value) {
     while (is_defined_by(value, OP_RESHAPE))
         value = operand(value->op, 0);
     return value;
 }
 
+const Value *edited_tile(const Op *op) {
+    bool is_edit = op->code == OP_WHERE && is_defined_by(behind_reshapes(operand(op, 0)), OP_BROADCAST) &&
+                   is_defined_by(behind_reshapes(operand(op, 1)), OP_BROADCAST);
+    return is_edit ? operand(op, 2) : NULL;
+}
+
+static const Value *origin_of(const Splits *splits, const Value *value) {
+    return splits->origins[value->id] ? splits->origins[value->id] : value;
+}
+
 bool is_taken_apart(const Splits *splits, const Value *value) {
-    return splits->extracted[behind_reshapes(value)->id] >= type_size(value->type) / 2;
+    return splits->extracted[origin_of(splits, value)->id] >= type_size(value->type) / 2;
 }
 
 BitMap upcoming_splits(const Splits *splits, const Value *value) {
@@ -58,9 +70,14 @@ static void look_ahead(Backend *backend, Splits *splits, const Op *op) {
         want_first(backend, splits, operand(op, 0),
                    bitmap_join(bitmap_of_mask(fixed_bits(op)), bitmap_compose(view_source(op), later)));
     } else if (op->code == OP_TAKE) {
-        // A short axis is worth having whole; a part of a long one would not spare any exchange.
-        BitMap axis = axis_bits(operand(op, 0)->type, op->axis);
-        want_first(backend, splits, operand(op, 0), axis.count <= AMPLE_REGISTER_BITS ? axis : (BitMap){0});
+        // An axis is worth having whole, if the other axes keep the threads busy; a part would spare no
+        // exchange.
+        Type type = operand(op, 0)->type;
+        Team team = team_of(backend, op->parent);
+        BitMap axis = axis_bits(type, op->axis);
+        int most = is_defined_by(operand(op, 1), OP_BROADCAST) ? MAX_SHARED_INDEX_BITS : AMPLE_REGISTER_BITS;
+        if (axis.count <= min_int(most, element_bits(type) - LANE_BITS - team.warp_bits - team.block_bits))
+            want_first(backend, splits, operand(op, 0), axis);
     } else if (later.count &&
                (op->code == OP_CAT || op->code == OP_PERMUTE || opcode_has(op->code, OP_ELEMENTWISE))) {
         BitMap bits = opcode_has(op->code, OP_ELEMENTWISE) ? later : bitmap_compose(view_source(op), later);
@@ -82,11 +99,15 @@ static void look_ahead_in(Backend *backend, Splits *splits, const Region *region
 Splits find_splits(Backend *backend) {
     int count = backend->kernel->value_count;
     Splits splits = {ARENA_ARRAY(backend->arena, const BitMap *, count),
+                     ARENA_ARRAY(backend->arena, const Value *, count),
                      ARENA_ARRAY(backend->arena, int, count)};
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        const Value *earlier = op->code == OP_RESHAPE ? operand(op, 0) : edited_tile(op);
+        if (earlier)
+            splits.origins[result(op, 0)->id] = origin_of(&splits, earlier);
         if (op->code != OP_EXTRACT)
             continue;
-        int *extracted = &splits.extracted[behind_reshapes(operand(op, 0))->id];
+        int *extracted = &splits.extracted[origin_of(&splits, operand(op, 0))->id];
         *extracted = min_int(1 << MAX_TILE_BITS, *extracted + type_size(result(op, 0)->type));
     }
     look_ahead_in(backend, &splits, backend->kernel->body);

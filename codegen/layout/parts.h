@@ -6,11 +6,18 @@
 
 #include "codegen/backend.h"
 
-// What later operations will do with each tile. Both tables are by id.
+// What later operations will do with each tile. The tables are by id.
 typedef struct Splits {
     const BitMap **upcoming; // the element bits that they want in registers, the soonest first
-    int *extracted;          // how many elements its `extract`s add up to, whatever shape they see it in
+    // The first of the tiles that differ from it only in shape or in replaced parts, or NULL if it is the
+    // first.
+    const Value **origins;
+    int *extracted; // for such a first tile: how many elements the `extract`s from all of them add up to
 } Splits;
+
+const Value *behind_reshapes(const Value *value);
+// For the `where` that assigning a part comes to: the tile that it goes into. Otherwise NULL.
+const Value *edited_tile(const Op *op);
 
 Splits find_splits(Backend *backend);
 BitMap upcoming_splits(const Splits *splits, const Value *value);

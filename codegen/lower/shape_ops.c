@@ -1,6 +1,7 @@
 // Needs: the checker's IR. Leaves: only `extract`s with constant indices, and only sorts of unsigned keys
 // that ascend and give no positions. It runs before the optimizer, which tidies the arithmetic that it adds.
 #include "codegen/build_ir.h"
+#include "codegen/layout/parts.h"
 #include "codegen/lower/tiles.h"
 #include "codegen/passes.h"
 #include "ir/passes/passes.h"
@@ -73,7 +74,68 @@ static void expand_extract(Kernel *kernel, Op *op) {
     remove_op(op);
 }
 
+static bool is_inside(const Op *extract) {
+    for (int axis = 0; axis < result(extract, 0)->type.rank; axis++) {
+        int64_t index, count = operand(extract, 0)->type.shape[axis] / result(extract, 0)->type.shape[axis];
+        if (!constant_integer(operand(extract, 1 + axis), &index) || index < 0 || index >= count)
+            return false;
+    }
+    return true;
+}
+
+// Loads the part by itself, if `extract` takes a box out of a load.
+static void load_part(Kernel *kernel, Op *extract) {
+    Value *whole = current_value(operand(extract, 0));
+    while (is_defined_by(whole, OP_RESHAPE))
+        whole = current_value(operand(whole->op, 0));
+    if (!is_defined_by(whole, OP_LOAD) || operand(whole->op, MEMORY_MASK) || !is_inside(extract))
+        return;
+    Type part = whole->type;
+    int64_t offsets[MAX_RANK];
+    for (int axis = 0; axis < part.rank; axis++) {
+        BitMap position = bitmap_invert(axis_bits(whole->type, axis));
+        part.shape[axis] -= (int)bitmap_apply(&position, fixed_bits(extract));
+        offsets[axis] = bitmap_apply(&position, first_extracted(extract));
+        bool is_too_narrow = axis == whole->op->memory.array->facts.unit_axis &&
+                             part.shape[axis] * dtype_bytes(part.dtype) < VECTOR_BYTES;
+        if (!is_power_of_two((uint64_t)part.shape[axis]) || is_too_narrow)
+            return;
+    }
+    Cursor cursor = cursor_before(kernel, whole->op);
+    Op *load = clone_op(&cursor, whole->op, &(ValueMap){0});
+    Cursor before = cursor_before(kernel, load);
+    result(load, 0)->type = part;
+    for (int axis = 0; axis < part.rank; axis++) {
+        Value **corner = &load->operands.items[axis_operand_index(axis, AXIS_INDEX)];
+        *corner = insert_binary(&before, OP_ADD, *corner,
+                                insert_number(&before, (*corner)->type.dtype, offsets[axis]));
+    }
+    supersede(result(extract, 0), insert_reshape(&cursor, result(load, 0), result(extract, 0)->type));
+}
+
+// Tensor cores read a loaded tile where it lands in shared memory, but a part of one would pass through
+// registers on its way there.
+static void load_parts_of_operands(Kernel *kernel) {
+    bool *is_operand = ARENA_ARRAY(kernel_arena(kernel), bool, kernel->value_count);
+    OpList extracts = {0};
+    FOR_EACH_NESTED_OP (op, kernel->body) {
+        if (op->code == OP_EXTRACT)
+            VEC_PUSH(kernel_arena(kernel), &extracts, op);
+        for (int i = 0; i < 2 && op->code == OP_MMA; i++)
+            for (const Value *value = operand(op, i); !is_operand[value->id]; value = operand(value->op, 0)) {
+                is_operand[value->id] = true;
+                if (!is_view(value->op) && !is_defined_by(value, OP_EXTRACT))
+                    break;
+            }
+    }
+    for (int i = 0; i < extracts.count; i++)
+        if (is_operand[result(extracts.items[i], 0)->id])
+            load_part(kernel, extracts.items[i]);
+    apply_replacements(kernel->body);
+}
+
 void expand_shape_ops(Kernel *kernel) {
+    load_parts_of_operands(kernel);
     remove_dead_code(kernel);
     const int *uses = count_uses(kernel);
     for (Op *op = kernel->body->first, *next; op; op = next) {

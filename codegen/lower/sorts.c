@@ -40,8 +40,14 @@ static void add_step(Sorter *sorter, StepKind kind, uint32_t bits) {
     if (!sorter->network)
         open_network(sorter, sorter->keys->type, layout, layout.registers, 0);
     BitMap registers = bitmap_invert(layout.registers), threads = bitmap_invert(layout.threads);
-    VEC_PUSH(sorter->backend->arena, &sorter->network->steps,
-             (NetworkStep){kind, bitmap_apply(&registers, bits), bitmap_apply(&threads, bits)});
+    NetworkStep step = {kind, bitmap_apply(&registers, bits), bitmap_apply(&threads, bits)};
+    int count = sorter->network->steps.count;
+    NetworkStep *last = count ? &sorter->network->steps.items[count - 1] : NULL;
+    if (last && last->kind == STEP_LANES && kind == STEP_LANES &&
+        (last->threads & -last->threads) == 2 * step.threads)
+        last->threads |= step.threads;
+    else
+        VEC_PUSH(sorter->backend->arena, &sorter->network->steps, step);
 }
 
 static void move_keys(Sorter *sorter, Layout layout) {

@@ -241,7 +241,8 @@ void print_network(Printer *printer, const Op *op) {
         if (step.kind == STEP_REGISTERS)
             print_line(printer, "order_registers<%u, %d>(%s);", step.registers, count, keys);
         else if (step.kind == STEP_LANES)
-            print_line(printer, "order_lanes<%d>(%s, %u, thread);", count, keys, step.threads);
+            print_line(printer, "order_lanes<%u, %u, %d>(%s, thread);", 1u << log2_of(step.threads),
+                       step.threads & -step.threads, count, keys);
         else
             print_line(printer, "complement_keys<%u, %d>(%s, %s);", step.registers, count, keys,
                        step.threads ? spell(printer, "thread & %u", step.threads) : "0");

@@ -88,6 +88,17 @@ def test_butterflies_exchange_once_for_as_many_stages_as_registers_hold():
     assert 1 <= body.count("sync_warp()") // 2 <= 2
 
 
+def test_rows_that_are_assigned_in_turn_stay_in_their_threads():
+    source = """
+    kernel k(x: f32[M, N]) -> (y: f32[M, N]) grid M {
+        var t = load(x, [bid(0), 0], [16, 128]);
+        unroll for i in 1..16 { t[i] += t[i - 1] * 0.5; }
+        store(y, [bid(0), 0], t);
+    }"""
+    body = body_of(source)
+    assert count("shuffles", body) == count("shared", body) == 0
+
+
 def test_independent_reductions_share_a_barrier():
     assert count("barriers", transformed("(t - sum(t)) / max(t * t)", [1, 2048])) == 1
 
@@ -122,3 +133,13 @@ def test_a_staged_tile_is_read_again_in_another_layout():
     body = body_of(source)
     assert body.count("load_shared") == 2
     assert count("shuffles", body) == count("shared", body) == 0
+
+
+def test_halves_of_a_loaded_tile_reach_the_tensor_cores_without_registers():
+    source = """
+    kernel k(a: bf16[M, K], b: bf16[K, N]) -> (c: f32[M, N]) grid 1 {
+        let (left, right) = (load(a, [0, 0], [64, 64]), load(b, [0, 0], [64, 128]));
+        store(c, [0, 0], (left @ right[:, 0..64]) * (left @ right[:, 64..128]));
+    }"""
+    body = body_of(source)
+    assert count("shared", body[: body.rindex("wgmma_m")]) == 0

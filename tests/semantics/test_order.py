@@ -83,6 +83,11 @@ def test_any_axis_sorts_in_any_layout(device, shape, axis, count, hints):
     check_tiles(device, _expectations(t, axis, count), PARTS, hints, t=t)
 
 
+def test_blocks_of_a_cluster_trade_their_shares_to_sort(device):
+    t = _data("i32", (16384,))
+    check_tiles(device, {"sort(t)": np.sort(t)}, hints={"cluster": 4}, t=t)
+
+
 def test_sorting_only_moves_elements(device):
     t = _data("f16", (256,))
     source = "kernel k(x: f16[256]) -> (y: f16[256]) grid 1 { store(y, [0], sort(load(x, [0], [256]))); }"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from oracle import DTYPES, assert_equal, differing_bits, random_codes
+from oracle import DTYPES, assert_equal, differing_bits, random_codes, small_integers
 from semantics.expressions import check_tiles
 
 SHAPES = [(2, 8), (16, 32), (64, 128)]
@@ -167,3 +167,16 @@ def test_several_axes_reduce_at_once(device):
         "sum(t, axis = [])": t.astype(np.int32),
     }
     check_tiles(device, expected, t=t)
+
+
+def test_parts_of_loaded_tiles_and_of_sums_are_multiplied(device):
+    source = """
+    kernel k(a: f16[B, M, K], b: f16[K, N]) -> (c: f32[M, 32]) grid 1 {
+        let (left, right) = (load(a[1], [0, 0], [128, 64]), load(b, [0, 0], [64, 128]));
+        let sums = left[64..128, 0..32] @ right[32..64] + left[0..64, 32..64] @ right[0..64 by 2];
+        store(c, [0, 0], sums[:, 0..128 by 4] - sums[:, 96..128]);
+    }"""
+    a, b = small_integers("f16", 2, 104, 56), small_integers("f16", 56, 128, seed=1)
+    left, right = np.pad(a[1], ((0, 24), (0, 8))).astype("f4"), np.pad(b, ((0, 8), (0, 0))).astype("f4")
+    sums = left[64:, :32] @ right[32:] + left[:64, 32:] @ right[::2]
+    assert_equal(device.run(source, a, b)[:64], sums[:, ::4] - sums[:, 96:])
