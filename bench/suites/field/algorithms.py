@@ -1,5 +1,6 @@
 """Sorting, counting, scans, transforms, stencils and sparse products. Each array's bytes count once."""
 
+import warnings
 from functools import partial
 
 import torch
@@ -87,7 +88,9 @@ def spmv(m: int, longest: int, band: int) -> Race:
     place = torch.arange(len(rows), dtype=I32, device=DEVICE) - starts[rows]
     columns = (rows - band // 2).clamp(0, m - band) + place * gap + torch.randint_like(gap, 1 << 30) % gap
     values, x, y = normal(len(rows), dtype=F32), normal(m, dtype=F32), empty(m, dtype=F32)
-    matrix = torch.sparse_csr_tensor(starts, columns, values, (m, m), check_invariants=False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that sparse tensors are new
+        matrix = torch.sparse_csr_tensor(starts, columns, values, (m, m), check_invariants=False)
 
     def expected() -> Tensor:
         return torch.zeros_like(y).index_add_(0, rows, values * x[columns])
