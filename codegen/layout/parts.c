@@ -3,8 +3,7 @@
 enum {
     // Up to four entries of a table cost no more as selections than as one shuffle.
     SELECTED_TABLE_BITS = 2,
-    MAX_TABLE_REGISTER_BITS = 1, // beyond a warp's lanes; each register takes a shuffle
-    AMPLE_REGISTER_BITS = 3,     // a thread with so many elements has no need of a larger share
+    AMPLE_REGISTER_BITS = 3, // a thread with so many elements has no need of a larger share
     MAX_SHARED_INDEX_BITS =
         5, // of an axis in registers whose index is likely constant, or serves many elements
     MAX_GATHERED_KEY_BYTES = 8 << 10,
@@ -142,7 +141,7 @@ bool table_layout(const Op *take, const Layout *taken, Layout *table) {
         if (!threads.columns[lane])
             threads.columns[lane] = entries.columns[in_lanes++];
     *table = layout_from_threads(threads, element_bits(type));
-    return (selects || entries.count - in_lanes <= MAX_TABLE_REGISTER_BITS) &&
+    return (selects || in_lanes == entries.count) &&
            table->registers.count <= max_int(taken->registers.count, AMPLE_REGISTER_BITS);
 }
 

@@ -5,7 +5,6 @@
 //   sum(parts)
 #include "codegen/build_ir.h"
 #include "codegen/layout/infer.h"
-#include "codegen/lower/tiles.h"
 #include "codegen/passes.h"
 #include "ir/passes/facts/finite.h"
 #include "ir/passes/passes.h"
@@ -149,7 +148,6 @@ static void defer(Backend *backend, const Accumulation *found) {
 
 void defer_folds(Backend *backend) {
     Kernel *kernel = backend->kernel;
-    share_extremes(backend);
     const int *uses = count_uses(kernel);
     VEC(Accumulation) accumulations = {0};
     FOR_EACH_NESTED_OP (op, kernel->body) {

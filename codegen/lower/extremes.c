@@ -4,9 +4,12 @@
 #include "codegen/lower/tiles.h"
 #include "ir/passes/passes.h"
 
+enum { MAX_COMPARED = 8 }; // of the earlier reductions of one tile, so that the pass takes linear time
+
 static bool gives_same_extreme(const Op *plain, const Op *indexed) {
-    if (plain->code != OP_REDUCE || plain->operands.count != 1 || plain->fold.axis != indexed->fold.axis ||
-        operand(plain, 0) != operand(indexed, 0))
+    if (!indexed->fold.extreme || indexed->operands.count != 2 || plain->operands.count != 1 ||
+        plain->fold.axis != indexed->fold.axis || plain->parent != indexed->parent ||
+        result(plain, 0)->replacement)
         return false;
     const Region *region = plain->regions[0];
     const Op *combiner = region->first;
@@ -41,21 +44,25 @@ static void share(Kernel *kernel, Op *plain, Op *indexed, bool plain_is_first) {
 
 void share_extremes(Backend *backend) {
     Kernel *kernel = backend->kernel;
-    OpList indexed = {0};
-    FOR_EACH_NESTED_OP (op, kernel->body)
-        if (op->code == OP_REDUCE && op->fold.extreme && op->operands.count == 2)
-            VEC_PUSH(backend->arena, &indexed, op);
-    for (int i = 0; i < indexed.count; i++) {
-        bool is_first = true;
-        FOR_EACH_OP (op, indexed.items[i]->parent) {
-            is_first &= op != indexed.items[i];
-            if (gives_same_extreme(op, indexed.items[i]) && !result(op, 0)->replacement) {
-                share(kernel, op, indexed.items[i], is_first);
+    OpList *reductions = ARENA_ARRAY(backend->arena, OpList, kernel->value_count); // by the id of their tile
+    bool has_shared = false;
+    for (Op *op = kernel->body->first, *next; op; op = next) {
+        next = op->code == OP_REDUCE ? op->next : next_nested_op(op, kernel->body);
+        if (op->code != OP_REDUCE)
+            continue;
+        OpList *earlier = &reductions[operand(op, 0)->id];
+        for (int i = max_int(0, earlier->count - MAX_COMPARED); i < earlier->count; i++) {
+            Op *other = earlier->items[i];
+            bool is_indexed = gives_same_extreme(other, op);
+            if (is_indexed || gives_same_extreme(op, other)) {
+                share(kernel, is_indexed ? other : op, is_indexed ? op : other, is_indexed);
+                has_shared = true;
                 break;
             }
         }
+        VEC_PUSH(backend->arena, earlier, op);
     }
-    if (indexed.count) {
+    if (has_shared) {
         apply_replacements(kernel->body);
         remove_dead_code(kernel);
     }

@@ -3,7 +3,6 @@
 // need none, those in lanes need shuffles, and those in warps or blocks must first be brought closer.
 #include "codegen/build_ir.h"
 #include "codegen/layout/infer.h"
-#include "codegen/lower/tiles.h"
 #include "codegen/passes.h"
 
 enum {
@@ -162,9 +161,6 @@ static void lower_scan(Folder *folder) {
 
 void lower_folds(Backend *backend) {
     Kernel *kernel = backend->kernel;
-    lower_histograms(backend);
-    lower_sorts(backend);
-    lower_takes(backend);
     for (Op *op = kernel->body->first, *next; op; op = next) {
         if (op->code != OP_REDUCE && op->code != OP_SCAN) {
             next = next_nested_op(op, kernel->body);
@@ -184,5 +180,4 @@ void lower_folds(Backend *backend) {
         remove_op(op);
     }
     apply_replacements(kernel->body);
-    batch_exchanges(backend);
 }

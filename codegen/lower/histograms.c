@@ -106,10 +106,11 @@ void lower_histograms(Backend *backend) {
     FOR_EACH_NESTED_OP (op, kernel->body)
         if (op->code == OP_HISTOGRAM)
             VEC_PUSH(backend->arena, &histograms, op);
-    for (int i = 0; i < histograms.count; i++) {
-        lower_histogram(backend, histograms.items[i], count_uses(kernel));
-        apply_replacements(kernel->body);
-    }
-    if (histograms.count)
-        remove_dead_code(kernel);
+    if (!histograms.count)
+        return;
+    const int *uses = count_uses(kernel);
+    for (int i = 0; i < histograms.count; i++)
+        lower_histogram(backend, histograms.items[i], uses);
+    apply_replacements(kernel->body);
+    remove_dead_code(kernel);
 }

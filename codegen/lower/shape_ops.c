@@ -91,7 +91,7 @@ static void load_part(Kernel *kernel, Op *extract) {
     if (!is_defined_by(whole, OP_LOAD) || operand(whole->op, MEMORY_MASK) || !is_inside(extract))
         return;
     Type part = whole->type;
-    int64_t offsets[MAX_RANK];
+    int64_t offsets[MAX_RANK] = {0};
     for (int axis = 0; axis < part.rank; axis++) {
         BitMap position = bitmap_invert(axis_bits(whole->type, axis));
         part.shape[axis] -= (int)bitmap_apply(&position, fixed_bits(extract));
