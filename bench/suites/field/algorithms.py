@@ -49,13 +49,7 @@ def top_k(batch: int, vocabulary: int, k: int) -> Race:
     )
     logits = quantiles[torch.rand(batch, vocabulary, device=DEVICE).argsort(1)]  # normal, without ties
     outputs = {"values": empty(batch, k, dtype=F32), "columns": empty(batch, k, dtype=torch.int64)}
-    ours = Call(
-        "algorithms/top_k_logits",
-        (logits,),
-        outputs,
-        f"K={k}",
-        alternatives=("TILE=32768", "TILE=131072"),
-    )
+    ours = Call("algorithms/top_k_logits", (logits,), outputs, f"K={k}")
     peers = [Peer("torch.topk", lambda: tuple(logits.topk(k)))]
     return race(
         ours, peers, lambda: [x[:, :k] for x in logits.sort(descending=True)], size_in_bytes(logits), 0
@@ -131,7 +125,7 @@ def causal_convolution(batch: int, length: int, channels: int, width: int) -> Ra
         (normal(batch, length, channels), normal(channels, width), normal(channels)),
         empty(batch, length, channels),
     )
-    ours = Call("convolution/causal_conv1d", inputs, {"y": y}, alternatives=("TT=16", "TT=64 TD=512"))
+    ours = Call("convolution/causal_conv1d", inputs, {"y": y})
     peers = [flash_linear.causal_convolution(*inputs)]
     return race(ours, peers, partial(_convolve, *inputs), size_in_bytes(inputs[0], y))
 
