@@ -253,8 +253,8 @@ const tilec_parameter *tilec_kernel_parameter(const tilec_kernel *kernel, int in
 // Works out what the kernel needs, given some of its arguments. Any of `args` may be TILEC_NONE. `expected`
 // receives one value for each parameter: an array gets the element type and shape that a launch would
 // demand, row-major strides and no data; a scalar is passed through, and an optional array that is left out
-// stays so. Element types in `args` bind type variables but are not checked, so that the caller can convert.
-// The stream only gives `sm_count()`.
+// stays so, unless it is set to be present. Element types in `args` bind type variables but are not checked,
+// so that the caller can convert. The stream only gives `sm_count()`.
 tilec_status tilec_infer(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
                          tilec_value *expected);
 // Like tilec_infer, for a tracer whose sizes are symbols: describes the arrays' shapes as formulas of the

@@ -59,7 +59,7 @@ static bool take_contiguous(Call *call, const Array *array) {
 static bool take_parameter(const Call *call, const ParameterSource *source, DType dtype, uint64_t *bits) {
     *bits = source->preset;
     if (source->symbol->kind == SYMBOL_EXTENT) {
-        if (source->has_preset || source->array < 0)
+        if (source->has_preset || source->array < 0 || call->missing >> source->array & 1)
             return source->has_preset;
         *bits = (uint64_t)call->arrays[source->array].shape[source->axis];
         return true;
@@ -71,17 +71,36 @@ static bool take_parameter(const Call *call, const ParameterSource *source, DTyp
            scalar_from_constant(dtype, constant, bits);
 }
 
-static bool is_passed(const Instance *instance, const Array *array) {
-    return array->role != ARRAY_SCRATCH && !(instance->absent >> array->index & 1);
+static bool is_passed(const Call *call, const Array *array) {
+    return array->role != ARRAY_SCRATCH && !((call->absent | call->missing) >> array->index & 1);
+}
+
+// The instance's first call had the array that this one lacks, which may have bound its type.
+static bool has_settled_type(const Call *call, const Instance *instance, const Symbol *missing) {
+    const Signature *signature = instance->binding->signature;
+    const Symbol *variable = missing->type_variable;
+    if (!variable || !instance->binding->symbols[variable->index].from_array)
+        return true;
+    for (int i = 0; i < signature->arrays.count; i++) {
+        const Array *array = instance->kernel->arrays.items[i];
+        const Symbol *symbol = signature->arrays.items[i];
+        if (symbol->type_variable == variable && !symbol->is_optional && is_passed(call, array))
+            return (DType)call->arrays[i].dtype == array->dtype;
+    }
+    return false;
 }
 
 static bool matches_arguments(Call *call, const Instance *instance, const Binding *binding) {
     const Kernel *kernel = instance->kernel;
     if (call->absent != instance->absent)
         return false;
+    for (uint64_t rest = call->missing; rest; rest &= rest - 1)
+        if (!has_settled_type(call, instance,
+                              instance->binding->signature->arrays.items[__builtin_ctzll(rest)]))
+            return false;
     for (int i = 0; i < kernel->arrays.count; i++) {
         const Array *array = kernel->arrays.items[i];
-        if (is_passed(instance, array) &&
+        if (is_passed(call, array) &&
             (call->arrays[i].dtype != instance->passed_dtypes[i] || call->arrays[i].rank != array->rank))
             return false;
     }
@@ -96,7 +115,7 @@ static bool matches_arguments(Call *call, const Instance *instance, const Bindin
         return false;
     for (int i = 0; i < kernel->arrays.count; i++) {
         const Array *array = kernel->arrays.items[i];
-        if (!is_passed(instance, array) && !take_contiguous(call, array))
+        if (!is_passed(call, array) && !take_contiguous(call, array))
             return false;
         for (int axis = 0; axis < array->rank; axis++)
             if (call->arrays[i].shape[axis] != extent_value(call, array->extents[axis]))
@@ -199,10 +218,11 @@ static bool is_for(const Instance *instance, const Configuration *configuration,
            instance->arch == call->target->options.arch && instance->is_imagined == (call->imagined != NULL);
 }
 
-// An earlier combination, which the instance's first call ruled out, may suit this one.
+// An earlier combination, which the instance's first call ruled out, may suit this one. That is all the same
+// to the shapes of missing arrays.
 static bool serves(Call *call, const Configuration *configuration, Instance *instance) {
     return is_for(instance, configuration, call) && matches(call, instance, NULL) &&
-           (instance->combination == 0 || first_combination(call) == instance->combination);
+           (instance->combination == 0 || call->missing || first_combination(call) == instance->combination);
 }
 
 static tilec_status bind_slowly(Call *call, const Configuration *configuration) {
@@ -248,21 +268,29 @@ static bool is_steered_by_scalar(const Instance *instance) {
     return false;
 }
 
-tilec_status call_bind(Call *call, const Configuration *configuration) {
+bool call_find(Call *call, const Configuration *configuration) {
     Pool *pool = configuration->kernel->pool;
     uint64_t signature = call_signature(call, configuration);
-    Instance *guess = pool_guess(pool, signature);
+    Instance *guess = pool_guess(pool, signature), *instance = guess;
     if (!guess || !serves(call, configuration, guess)) {
-        Instance *instance = pool_newest(pool);
+        instance = pool_newest(pool);
         while (instance && (instance == guess || !serves(call, configuration, instance)))
             instance = instance->next;
-        if (!instance) {
-            TRY(bind_slowly(call, configuration));
-            if (is_steered_by_scalar(call->instance))
-                configuration->kernel->scalars_steer = true;
-        }
-        pool_note(pool, signature, call->instance);
+        if (!instance)
+            return false;
+        pool_note(pool, signature, instance);
     }
-    pool_touch(pool, call->instance);
+    pool_touch(pool, instance);
+    return true;
+}
+
+tilec_status call_bind(Call *call, const Configuration *configuration) {
+    if (call_find(call, configuration))
+        return TILEC_OK;
+    TRY(bind_slowly(call, configuration));
+    if (is_steered_by_scalar(call->instance))
+        configuration->kernel->scalars_steer = true;
+    pool_note(configuration->kernel->pool, call_signature(call, configuration), call->instance);
+    pool_touch(configuration->kernel->pool, call->instance);
     return TILEC_OK;
 }

@@ -102,7 +102,7 @@ void call_imagine(Call *call, const Target *target, const Imagined *imagined) {
     call->args = NULL;
     call->count = 0;
     call->imagined = imagined;
-    call->absent = 0;
+    call->absent = call->missing = 0;
     call->model = target_model(target);
     call->is_portable = call->insists = false;
 }

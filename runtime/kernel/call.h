@@ -25,7 +25,9 @@ struct Call {
     int count;
     const Imagined *imagined; // NULL if there are arguments
     uint64_t absent;          // a bit for each optional array that is left out; it is then empty
-    GpuModel model;           // that the choices and the code are for
+    uint64_t
+        missing;    // and for each other array that is, in tilec_infer; it gets the shape that it would need
+    GpuModel model; // that the choices and the code are for
     // The choices are those that `prepare` makes for any GPU of the architecture, whatever the scalars and
     // the tuning records. `model` is the usual one.
     bool is_portable;
@@ -56,6 +58,9 @@ void call_imagine(Call *call, const Target *target, const Imagined *imagined);
 // Finds or builds the instance of `configuration` that suits the arguments, and fills in the rest of the
 // call. It may be repeated with another configuration. Use it during a visit.
 tilec_status call_bind(Call *call, const Configuration *configuration);
+
+// Only finds one, and returns whether there is.
+bool call_find(Call *call, const Configuration *configuration);
 
 // Given the named parameters, works out the others, the grid and, unless `fills` is NULL, the fills.
 typedef enum Fit { FITS, NEEDS_OTHER_CONSTANTS, IS_REFUSED } Fit;

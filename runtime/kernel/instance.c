@@ -283,29 +283,6 @@ bool scalar_from_constant(DType dtype, Constant constant, uint64_t *bits) {
     return constant.integer < limit && constant.integer >= (is_signed ? -limit : 0);
 }
 
-typedef struct Inference {
-    const Configuration *configuration;
-    const Call *call;
-    tilec_value *expected;
-} Inference;
-
-static void infer(Compilation *compilation, void *data) {
-    const Inference *job = data;
-    const Signature *signature = job->configuration->kernel->signature;
-    BindRequest request = bind_request(compilation, job->configuration, job->call);
-    for (int i = 0; i < signature->arrays.count; i++)
-        ((PassedArray *)request.arrays)[i].converts = true;
-    const Binding *binding = bind_signature(compilation, signature, &request);
-    for (int i = 0; i < binding->signature->parameters.count; i++) {
-        const Symbol *symbol = binding->signature->parameters.items[i];
-        const BoundSymbol *bound = &binding->symbols[symbol->index];
-        if (symbol->kind == SYMBOL_ARRAY && !bound->absent)
-            job->expected[i] = tilec_array(NULL, (tilec_dtype)bound->dtype, symbol->rank, bound->shape, NULL);
-        else
-            job->expected[i] = i < job->call->count ? job->call->args[i] : (tilec_value){0};
-    }
-}
-
 tilec_status check_argument_count(const tilec_kernel *kernel, const tilec_value *args, int count) {
     if (count < 0 || count > parameter_count(kernel))
         return fail_at(TILEC_ERROR_ARGUMENT, kernel_source(kernel), kernel->signature->pos,
@@ -314,23 +291,4 @@ tilec_status check_argument_count(const tilec_kernel *kernel, const tilec_value 
     if (count > 0 && !args)
         return FAIL(TILEC_ERROR_ARGUMENT, "args is NULL, but count is %d", count);
     return TILEC_OK;
-}
-
-tilec_status tilec_infer(tilec_kernel *kernel, const tilec_value *args, int count, tilec_stream stream,
-                         tilec_value *expected) {
-    REQUIRE_POINTER(kernel);
-    REQUIRE_POINTER(expected);
-    Target target;
-    TRY(check_argument_count(kernel, args, count));
-    TRY(target_of_stream(stream, NULL, &target));
-    Call call;
-    call.target = &target;
-    call.args = args;
-    call.count = count;
-    call.imagined = NULL;
-    Visit visit;
-    Inference job = {visit_begin(&visit, kernel), &call, expected};
-    tilec_status status = run_briefly(kernel_source(kernel), infer, &job, TILEC_ERROR_ARGUMENT);
-    visit_end(&visit);
-    return status;
 }

@@ -196,8 +196,10 @@ TEST(a_new_shape_is_chosen_for_without_allocating) {
     tilec_value x = new_ramp(stream, 128, 0, 1);
     OK(tilec_launch(bump, &x, 1, stream, NULL));
     long before = made;
-    for (x.shape[0] = 124; x.shape[0] > 100; x.shape[0] -= 4)
+    for (x.shape[0] = 124; x.shape[0] > 100; x.shape[0] -= 4) {
+        OK(tilec_infer(bump, &x, 1, stream, &(tilec_value){0}));
         OK(tilec_launch(bump, &x, 1, stream, NULL));
+    }
     assert_int_equal(made, before);
     expect_ramp(stream, x, 7, 1);
     OK(tilec_free(stream, x.as.data));

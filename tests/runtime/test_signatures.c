@@ -89,11 +89,39 @@ TEST(an_optional_array_comes_and_goes) {
     tilec_kernel_destroy(kernel);
 }
 
+TEST(inference_does_not_depend_on_earlier_launches) {
+    tilec_kernel *kernel = parse_kernel(
+        "kernel k(x: T[N], n: i32) -> (y: T[N + n], z: U[C, L]) const U = f32, C = next_pow2(N)\n"
+        "    requires N != 6 grid 0 {}");
+    tilec_value x = new_ramp(stream, 16, 0, 0), none = {0}, expected[4];
+    int32_t *data = x.as.data;
+    tilec_value z = tilec_matrix(data + 8, TILEC_I32, 8, 1);
+    OK(tilec_launch(
+        kernel, ARGS(tilec_vector(data, TILEC_I32, 5), tilec_int(-5), tilec_vector(NULL, TILEC_I32, 0), z),
+        stream, NULL));
+    OK(tilec_infer(kernel, ARGS(tilec_vector(NULL, TILEC_I32, 7), tilec_int(2), none, z), stream, expected));
+    assert_true(expected[2].shape[0] == 9 && expected[2].dtype == TILEC_I32 && !expected[3].as.data);
+    FAILS(
+        tilec_infer(kernel, ARGS(tilec_vector(NULL, TILEC_I32, 6), tilec_int(2), none, z), stream, expected),
+        TILEC_ERROR_ARGUMENT, "requires");
+    FAILS(tilec_infer(kernel, ARGS(tilec_vector(NULL, TILEC_I32, 7), tilec_int(2)), stream, expected),
+          TILEC_ERROR_ARGUMENT, "'L'");
+    OK(tilec_kernel_set(kernel, "L", tilec_int(1)));
+    OK(tilec_launch(
+        kernel, ARGS(tilec_vector(data, TILEC_I32, 5), tilec_int(-5), tilec_vector(NULL, TILEC_I32, 0), z),
+        stream, NULL));
+    OK(tilec_infer(kernel, ARGS(tilec_vector(NULL, TILEC_I32, 7), tilec_int(2)), stream, expected));
+    assert_int_equal(expected[3].dtype, TILEC_F32);
+    OK(tilec_free(stream, data));
+    tilec_kernel_destroy(kernel);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_choice_meets_requires_whatever_came_before),
         cmocka_unit_test(constants_may_follow_both_a_choice_and_an_extent),
         cmocka_unit_test(a_scratch_array_may_follow_a_choice),
+        cmocka_unit_test(inference_does_not_depend_on_earlier_launches),
         cmocka_unit_test(an_optional_array_comes_and_goes),
     };
     stream = stream_from_arguments(argc, argv);
