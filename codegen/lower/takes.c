@@ -12,6 +12,11 @@
 // In the time that a selection takes. Shuffles and shared memory have half its rate, and addresses cost more.
 enum { SHUFFLE_COST = 3, WRITE_COST = 2, READ_COST = 4, EXCHANGE_COST = 16 };
 
+enum {
+    MAX_WHOLE_BYTES = 64 << 10, // of a source that is written at once; three such blocks fit an H100
+    MAX_WRITE_DISTANCE = 256,   // in operations
+};
+
 // A `take` that is still to be done.
 typedef struct Request {
     Value *source, *index; // the index is NULL, a scalar, or a tile with the threads of `layout`
@@ -117,6 +122,25 @@ static int plan_in_warp(Backend *backend, Request *request) {
     return count * (take->candidates * (1 + SHUFFLE_COST * crosses) - 1);
 }
 
+static bool involves(const Op *op, const Value *tile) {
+    for (int i = 0; i < op->operands.count; i++)
+        if (operand(op, i) && current_value(operand(op, i)) == tile)
+            return true;
+    return tile->op == op;
+}
+
+// The index may take long to find, as in `topk`. Writing the source after its last other use frees its
+// registers.
+static Cursor cursor_for_write(const Cursor *cursor, const Value *source) {
+    Cursor early = *cursor;
+    for (int distance = 0; distance < MAX_WRITE_DISTANCE; distance++, early.before = early.before->previous) {
+        const Op *op = early.before->previous;
+        if (!op || involves(op, source) || is_loop(op) || op->code == OP_IF || is_machine(op, MACHINE_MMA))
+            break;
+    }
+    return early;
+}
+
 static Value *through_shared(Backend *backend, const Cursor *cursor, const Request *request) {
     const Layout *source = layout_of(backend, request->source);
     Team team = team_of(backend, cursor->region);
@@ -129,10 +153,14 @@ static Value *through_shared(Backend *backend, const Cursor *cursor, const Reque
     guess.registers = bitmap_without(source->registers, bitmap_reach(guess.threads));
     BitMap warps = warp_columns(source, team);
     bool in_warp = bitmap_equal(warps, warp_columns(&looking, team)) && !bitmap_unused_inputs(warps);
-    Exchange exchange = open_exchange(backend, cursor, request->source, &guess, in_warp, source->registers);
+    bool is_whole =
+        dtype_bytes(request->type.dtype) * register_count(source) * team_threads(team) <= MAX_WHOLE_BYTES;
+    Exchange exchange = open_exchange(backend, cursor, request->source, &guess, in_warp,
+                                      is_whole ? (BitMap){0} : source->registers);
+    Cursor early = cursor_for_write(cursor, request->source);
     Value *taken = NULL;
     for (uint32_t round = 0; round < 1u << exchange.rounds.count; round++) {
-        Part part = write_round(cursor, &exchange, round);
+        Part part = write_round(round ? cursor : &early, &exchange, round);
         taken = insert_step(backend, cursor, MACHINE_READ_AT, taken, request);
         Machine *machine = machine_of(taken->op);
         machine->tile = exchange.tile;
