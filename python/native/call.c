@@ -33,14 +33,13 @@ static bool place_named(Call *call, PyObject *named) {
 bool find_library(Call *call, Argument *array) {
     PyObject *libraries = call->kernel->libraries, *type = (PyObject *)Py_TYPE(array->object);
     array->library = PyDict_GetItem(libraries, type);
-    if (array->parameter->role == TILEC_ROLE_SCALAR)
-        return true;
-    if (!array->library) {
+    if (!array->library && array->parameter->role != TILEC_ROLE_SCALAR) {
         if (!(array->library = PyObject_GetItem(libraries, type)))
             return blame_argument(array->parameter->name);
         Py_DECREF(array->library);
     }
-    if (!call->watcher && library_field(array->library, ADMIT))
+    array->is_watched = library_field(array->library, ADMIT);
+    if (array->is_watched && array->parameter->role != TILEC_ROLE_SCALAR)
         call->watcher = array->library;
     return true;
 }
@@ -75,17 +74,25 @@ static bool is_written(const Argument *argument) {
     return (role == TILEC_ROLE_MUTABLE || role == TILEC_ROLE_OUTPUT) && !argument->is_new;
 }
 
-static bool is_watched(const Argument *argument, bool only_written) {
-    return (!only_written || is_written(argument)) && library_field(argument->library, ADMIT);
+static bool is_wanted(const Argument *argument, bool only_written) {
+    return argument->is_watched && (!only_written || is_written(argument));
+}
+
+static bool is_first_wanted(const Call *call, int position, bool only_written) {
+    const Argument *argument = &call->arguments[position];
+    bool is_first = is_wanted(argument, only_written);
+    for (const Argument *earlier = call->arguments; is_first && earlier < argument; earlier++)
+        is_first = earlier->object != argument->object || !is_wanted(earlier, only_written);
+    return is_first;
 }
 
 PyObject *watched_arrays(const Call *call, bool only_written) {
     int count = 0;
     for (int position = 0; position < call->kernel->count; position++)
-        count += is_watched(&call->arguments[position], only_written);
+        count += is_first_wanted(call, position, only_written);
     PyObject *arrays = PyTuple_New(count);
     for (int position = 0, next = 0; arrays && next < count; position++)
-        if (is_watched(&call->arguments[position], only_written))
+        if (is_first_wanted(call, position, only_written))
             PyTuple_SetItem(arrays, next++, Py_NewRef(call->arguments[position].object));
     return arrays;
 }

@@ -50,6 +50,8 @@ static void deallocate(KernelObject *self) {
     Py_XDECREF(self->libraries);
     Py_XDECREF(self->variants);
     Py_XDECREF(self->inferred);
+    for (int i = 0; i < MAX_PRECEDENTS; i++)
+        Py_XDECREF(self->precedents[i].matches);
     PyMem_Free(self->inferred_from);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
@@ -253,7 +255,7 @@ static PyObject *emit_method(KernelObject *self, PyObject *method_args) {
 
 PyObject *create_kernel_type(void) {
     static PyMethodDef methods[] = {
-        METHOD("_launch", launch_method, METH_FASTCALL),
+        METHOD("_launch", launch_method, METH_VARARGS | METH_KEYWORDS),
         METHOD("_launch_plainly", launch_plainly_method, METH_O),
         METHOD("_formulas", formulas_method, METH_VARARGS),
         METHOD("_parameter", parameter, METH_VARARGS),
@@ -271,6 +273,7 @@ PyObject *create_kernel_type(void) {
     PyType_Slot slots[] = {
         {Py_tp_init, initialize},
         {Py_tp_dealloc, deallocate},
+        {Py_tp_call, launch_method},
         {Py_tp_methods, methods},
         {0},
     };

@@ -61,33 +61,76 @@ static PyObject *launch(const Call *call) {
     return finish_work(call, status) ? call_result(call) : NULL;
 }
 
-// Gives false both when the watcher objects and when it raises.
-static bool is_admitted(const Call *call) {
-    PyObject *arrays = watched_arrays(call, false);
-    PyObject *answer = arrays ? PyObject_CallObject(library_field(call->watcher, ADMIT), arrays) : NULL;
-    bool admitted = answer == Py_True;
-    Py_XDECREF(arrays);
+static bool answers_true(PyObject *function, PyObject *arrays) {
+    PyObject *answer = PyObject_CallObject(function, arrays);
     Py_XDECREF(answer);
-    return admitted;
+    return answer == Py_True;
 }
 
-// _launch(args, named). What PyTorch does not admit goes the slow way, and so does a tensor that cannot be
-// read: that is how a wrapper shows itself. A plain mistake is raised again from there.
-PyObject *launch_method(KernelObject *self, PyObject *const *args, Py_ssize_t count) {
-    if (count != 2 || !PyTuple_CheckExact(args[0]) || !PyDict_CheckExact(args[1])) {
-        PyErr_BadArgument();
-        return NULL;
+static bool is_at_rest(PyObject *gauges) {
+    bool at_rest = true;
+    for (Py_ssize_t i = 0, count = PyTuple_Size(gauges); at_rest && i < count; i++) {
+        PyObject *gauge = PyTuple_GetItem(gauges, i),
+                 *reading = PyObject_CallNoArgs(PyTuple_GetItem(gauge, 0));
+        at_rest = reading && PyObject_RichCompareBool(reading, PyTuple_GetItem(gauge, 1), Py_EQ) == 1;
+        Py_XDECREF(reading);
     }
+    return at_rest;
+}
+
+static bool has_precedent(const KernelObject *kernel, PyObject *arrays) {
+    for (int i = 0; i < MAX_PRECEDENTS && kernel->precedents[i].matches && !PyErr_Occurred(); i++) {
+        const Precedent *precedent = &kernel->precedents[i];
+        if (precedent->array_count == PyTuple_Size(arrays) && answers_true(precedent->matches, arrays))
+            return true;
+    }
+    return false;
+}
+
+// None is ever replaced, since making one takes longer than doing without.
+static bool add_precedent(KernelObject *kernel, PyObject *library, PyObject *arrays) {
+    if (kernel->precedents[MAX_PRECEDENTS - 1].matches || !library_field(library, PRECEDENT))
+        return true;
+    PyObject *matches = PyObject_CallObject(library_field(library, PRECEDENT), arrays);
+    for (int i = 0; matches && i < MAX_PRECEDENTS; i++)
+        if (!kernel->precedents[i].matches) {
+            kernel->precedents[i] = (Precedent){matches, PyTuple_Size(arrays)};
+            return true;
+        }
+    Py_XDECREF(matches);
+    return matches;
+}
+
+// Gives false both when the watcher objects and when something raises.
+static bool begin_if_admitted(Call *call) {
+    KernelObject *kernel = call->kernel;
+    PyObject *library = call->watcher, *arrays = watched_arrays(call, false);
+    if (!arrays || !is_at_rest(library_field(library, GAUGES))) {
+        Py_XDECREF(arrays);
+        return false;
+    }
+    bool is_known = has_precedent(kernel, arrays);
+    bool ready = (is_known || (!PyErr_Occurred() && answers_true(library_field(library, ADMIT), arrays))) &&
+                 call_describe(call) && call_complete(call) &&
+                 (is_known || add_precedent(kernel, library, arrays));
+    Py_XDECREF(arrays);
+    return ready;
+}
+
+// What PyTorch does not admit goes the slow way, and so does a tensor that cannot be read: that is how a
+// wrapper shows itself. A plain mistake is raised again from there.
+PyObject *launch_method(KernelObject *self, PyObject *args, PyObject *named) {
     Call call = {0};
-    bool matched = call_match(&call, self, args[0], args[1]);
+    bool matched = call_match(&call, self, args, named);
     bool ready =
-        matched && (!call.watcher || is_admitted(&call)) && call_describe(&call) && call_complete(&call);
+        matched && (call.watcher ? begin_if_admitted(&call) : call_describe(&call) && call_complete(&call));
     PyObject *result = ready ? launch(&call) : NULL;
     call_end(&call);
     if (ready || !matched || !call.watcher || (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)))
         return result;
     PyErr_Clear();
-    return PyObject_CallMethod((PyObject *)self, "_call_through_torch", "OO", args[0], args[1]);
+    return PyObject_CallMethod((PyObject *)self, "_call_through_torch", "ON", args,
+                               named ? Py_NewRef(named) : PyDict_New());
 }
 
 // _launch_plainly(named) takes each array for the memory that it points to.

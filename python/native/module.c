@@ -136,6 +136,19 @@ static PyObject *synchronize(PyObject *Py_UNUSED(self), PyObject *args) {
     return none_if(ok);
 }
 
+// show_call(type, function) makes `function` the type's `__call__` for those who look it up, as Dynamo does.
+// Unlike setattr it leaves the type's slot, so that a call itself still runs no Python.
+static PyObject *show_call(PyObject *Py_UNUSED(self), PyObject *args) {
+    PyObject *type, *function;
+    if (!PyArg_ParseTuple(args, "O!O", &PyType_Type, &type, &function))
+        return NULL;
+    PyObject *attributes = PyObject_GenericGetDict(type, NULL);
+    bool ok = attributes && PyDict_SetItemString(attributes, "__call__", function) == 0;
+    Py_XDECREF(attributes);
+    PyType_Modified((PyTypeObject *)type);
+    return none_if(ok);
+}
+
 PyMODINIT_FUNC PyInit__native(void) {
     static PyMethodDef functions[] = {
         {"parse", parse, METH_VARARGS, NULL},
@@ -143,6 +156,7 @@ PyMODINIT_FUNC PyInit__native(void) {
         {"restore", restore, METH_VARARGS, NULL},
         {"check", check, METH_O, NULL},
         {"kernel_name", kernel_name, METH_VARARGS, NULL},
+        {"show_call", show_call, METH_VARARGS, NULL},
         {"synchronize", synchronize, METH_VARARGS, NULL},
         {0},
     };

@@ -15,6 +15,14 @@ typedef struct ModuleHandle {
     int warnings_raised;
 } ModuleHandle;
 
+// A quick test that arrays are like some which their library has admitted.
+typedef struct Precedent {
+    PyObject *matches; // takes the arrays; NULL in an unused one
+    Py_ssize_t array_count;
+} Precedent;
+
+enum { MAX_PRECEDENTS = 4 };
+
 // The base of tilec.Kernel.
 typedef struct KernelObject {
     PyObject ob_base;
@@ -27,6 +35,7 @@ typedef struct KernelObject {
     PyObject *positions; // of the parameters, by name
     PyObject *libraries; // the Library of each type of array; see arrays.py
     PyObject *variants;  // the same kernel with the constants that calls have named
+    Precedent precedents[MAX_PRECEDENTS];
 
     // The last result of `call_infer_outputs`, and what it was given. Inferring takes as long as a launch.
     PyObject *inferred;
@@ -42,6 +51,8 @@ typedef enum LibraryField {
     EXCHANGE,
     EXPORT,
     ADMIT,
+    PRECEDENT,
+    GAUGES,
     MARK_WRITTEN
 } LibraryField;
 
@@ -57,6 +68,7 @@ typedef struct Argument {
     const tilec_parameter *parameter;
     PyObject *object;  // NULL if it was left out
     PyObject *library; // of an array, also one that stands for a scalar; borrowed from `libraries`
+    bool is_watched;   // its library is the watcher
     PyObject *loan;    // the DLPack capsule that keeps its memory, if that is how it was read
     bool is_new;       // this call allocated it
 } Argument;
@@ -122,7 +134,7 @@ bool call_describe(Call *call);
 bool call_complete(Call *call);
 bool describe_array(Call *call, int position);
 bool find_library(Call *call, Argument *array);
-// A tuple of the watcher's arrays: all, or those that the caller passed and the kernel writes.
+// A tuple of the watcher's arrays, each once: all, or those that the caller passed and the kernel writes.
 PyObject *watched_arrays(const Call *call, bool only_written);
 void call_end(Call *call);
 
@@ -136,7 +148,7 @@ PyObject *call_result(const Call *call);
 
 // launch.c
 
-PyObject *launch_method(KernelObject *self, PyObject *const *args, Py_ssize_t count);
+PyObject *launch_method(KernelObject *self, PyObject *args, PyObject *named);
 PyObject *launch_plainly_method(KernelObject *self, PyObject *named);
 // Tells the watcher that its arrays have changed, and waits for the kernel if it uses a loan.
 bool finish_work(const Call *call, tilec_status status);

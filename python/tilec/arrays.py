@@ -25,6 +25,10 @@ class Library(NamedTuple):
     export: Callable[[Any, int], tuple[object, bool]] | None = None
     # Whether a call may take these arrays for the memory that they point to.
     admit: Callable[..., bool] | None = None
+    # For arrays that were admitted, a quicker test of others.
+    precedent: Callable[..., Callable[..., bool]] | None = None
+    # Functions that tell of the library's state, each with the result without which no call is admitted.
+    gauges: tuple[tuple[Callable[[], int], int], ...] = ()
     mark_written: Callable[[tuple[Any, ...]], None] | None = None
 
 

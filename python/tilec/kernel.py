@@ -95,11 +95,6 @@ class Kernel(_native.Kernel):
         options = {option: value for option, value in settings.options._asdict().items() if value}
         self._description = json.dumps([name, constants, hints, options], default=int)
 
-    def __call__(self, /, *args: Any, **named: Any) -> Any:
-        if "torch._dynamo" in sys.modules and _dynamo_is_tracing():
-            return self._call_through_torch(args, named)
-        return self._launch(args, named)
-
     def __reduce__(self) -> tuple[object, ...]:
         return restore_kernel, (self._source.saved, self._description)
 
@@ -223,7 +218,9 @@ class Kernel(_native.Kernel):
         for name, values in ranges.items():
             if not values:
                 raise ArgumentError(f"{name}: {values} is empty")
-        bounds = tuple((name, *sorted((values[0], values[-1]))) for name, values in ranges.items())
+        bounds = tuple(
+            (name, min(each[0], each[-1]), max(each[0], each[-1])) for name, each in ranges.items()
+        )
         kernel = self.with_constants(**named | dict.fromkeys(ranges))
         return kernel._prepare_cache(bounds, archs).splitlines()
 
@@ -274,6 +271,13 @@ class Kernel(_native.Kernel):
 
     def _new_numpy_array(self, dtype: int, shape: Shape) -> Any:
         return importlib.import_module("numpy").zeros(shape, numpy_dtype(dtype))
+
+
+def _traceable_call(self: Kernel, /, *args: Any, **named: Any) -> Any:
+    return self._call_through_torch(args, named) if _dynamo_is_tracing() else self._launch(*args, **named)
+
+
+_native.show_call(Kernel, _traceable_call)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,5 +1,7 @@
 """How to read and allocate PyTorch's tensors, and which of them are more than the memory they point to."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,20 +12,20 @@ from tilec.arrays import CPU, Description, Library, Shape
 from tilec.element_types import LIBRARY_NAMES, ElementTypes
 
 _TYPES = ElementTypes()
+# By tilec_dtype. One that this PyTorch lacks stays a name, which it refuses.
+DTYPES = [getattr(torch, name, name) for name in LIBRARY_NAMES]
 
-# These run at each launch, where even finding an attribute shows.
-_count_modes = torch._C._len_torch_dispatch_stack
-_is_jit_tracing = torch._C._is_tracing
-_is_grad_enabled = torch.is_grad_enabled
-
-
-def torch_dtype(element_type: int) -> Any:
-    return getattr(torch, LIBRARY_NAMES[element_type])
+# What Dynamo once guarded its graphs with. It has no more users in PyTorch, so a later release may lack it.
+_TensorGuards = getattr(torch._C._dynamo.guards, "TensorGuards", None)
 
 
 def is_intercepted() -> bool:
     """Whether a tracer or a mode must see each operation. Only the flag shows a pre-dispatch mode."""
-    return bool(_count_modes() or _is_jit_tracing() or _python_dispatch._is_in_torch_dispatch_mode)
+    return bool(
+        torch._C._len_torch_dispatch_stack()
+        or torch._C._is_tracing()
+        or _python_dispatch._is_in_torch_dispatch_mode
+    )
 
 
 def _overrides_dispatch(tensor_type: Any) -> bool:
@@ -39,13 +41,24 @@ def is_wrapper(tensor: Any) -> bool:
     )
 
 
+def needs_gradient(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.requires_grad and torch.is_grad_enabled()
+
+
 def _admit(*tensors: Any) -> bool:
-    if is_intercepted() or forward_ad._current_level >= 0:
-        return False
-    for tensor in tensors:  # noqa: SIM110 (a generator takes longer)
-        if tensor.is_neg() or (tensor.requires_grad and _is_grad_enabled()):
-            return False
-    return True
+    return not is_intercepted() and not any(each.is_neg() or needs_gradient(each) for each in tensors)
+
+
+def _precedent(*tensors: Any) -> Callable[..., bool]:
+    """In one call to C++, it compares `requires_grad` and the dispatch keys, with those that tracers add."""
+    assert _TensorGuards
+    any_size = [[None] * tensor.dim() for tensor in tensors]
+    matches: Callable[..., bool] = _TensorGuards(
+        *tensors, dynamic_dims_sizes=any_size, dynamic_dims_strides=any_size
+    ).check
+    if any(tensor.requires_grad for tensor in tensors):
+        return lambda *others: not torch.is_grad_enabled() and matches(*others)
+    return matches
 
 
 def _describe(tensor: Any) -> Description:
@@ -63,7 +76,7 @@ def _describe(tensor: Any) -> Description:
 
 
 def _allocate(like: Any, dtype: int, shape: Shape) -> Any:
-    return like.new_empty(size=shape, dtype=torch_dtype(dtype))
+    return like.new_empty(size=shape, dtype=DTYPES[dtype])
 
 
 def torch_library(tensor_type: type) -> Library:
@@ -77,5 +90,10 @@ def torch_library(tensor_type: type) -> Library:
         ),
         None if _overrides_dispatch(tensor_type) else exchange,
         admit=_admit,
+        precedent=_TensorGuards and _precedent,
+        gauges=(
+            (torch._C._len_torch_dispatch_stack, 0),
+            (functools.partial(getattr, forward_ad, "_current_level"), -1),
+        ),
         mark_written=torch._C._increment_version,
     )

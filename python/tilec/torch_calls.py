@@ -13,7 +13,7 @@ from torch.fx.experimental.symbolic_shapes import guard_scalar, has_static_value
 from tilec import element_types
 from tilec.errors import ArgumentError, GradientWarning, warn
 from tilec.kernel import Kernel, restore_kernel
-from tilec.torch_arrays import is_intercepted, is_wrapper
+from tilec.torch_arrays import is_intercepted, is_wrapper, needs_gradient
 from tilec.torch_graphs import DIGIT, as_result, run_eagerly
 
 _SYMBOLS = torch.SymInt, torch.SymFloat, torch.SymBool
@@ -90,10 +90,6 @@ def is_type(value: Any) -> bool:
 def varies(value: Any) -> bool:
     """Whether it is a float that may differ between runs of the graph."""
     return isinstance(value, float | torch.SymFloat) and not has_static_value(value)
-
-
-def needs_gradient(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and value.requires_grad and torch.is_grad_enabled()
 
 
 def name_arguments(kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
@@ -207,7 +203,7 @@ def call(kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
     if torch.compiler.is_dynamo_compiling():
         arrays = [name for name, role, _ in kernel._signature if role != "scalar" and name in given]
         if not arrays or any(name not in tensors for name in arrays):
-            return kernel._launch(args, named)  # breaks the graph
+            return kernel._launch(*args, **named)  # breaks the graph
         if needy:
             _warn_while_compiling(kernel._source.saved, kernel._description, needy[0])
         return _call_as_operators(kernel, given, may_mutate=True)

@@ -11,6 +11,7 @@ from torch._library.custom_ops import OPDEFS, CustomOpDef
 from tilec import torch_calls
 from tilec.element_types import NAMES
 from tilec.kernel import Kernel, Parameter
+from tilec.torch_arrays import needs_gradient
 from tilec.torch_graphs import as_list, as_result, run_eagerly, take_lazy_tensors
 
 # By the kinds of tilec_infer_formulas.
@@ -94,7 +95,7 @@ class Operator(CustomOpDef):
             values = [*args, *named.values()]
             # An operator's float is fixed in the graph, and a direct call's is not.
             if any(torch_calls.varies(value) for value in values) and self._is_just_the_kernel(values):
-                if not any(torch_calls.needs_gradient(value) for value in values):
+                if not any(needs_gradient(value) for value in values):
                     return torch_calls.call(self.kernel, args, named)
                 if self._with_gradient is not None and all(name in self._input_names for name in named):
                     return self._with_gradient.apply(*self._by_position(args, named))

@@ -11,7 +11,7 @@ from torch.fx.experimental.symbolic_shapes import guard_or_true, guard_scalar, h
 from tilec.element_types import NAMES, named_type
 from tilec.errors import ArgumentError
 from tilec.kernel import Kernel
-from tilec.torch_arrays import torch_dtype
+from tilec.torch_arrays import DTYPES
 
 _LENGTH_BITS = 40  # no device holds a tensor that is longer
 
@@ -203,7 +203,7 @@ def new_outputs(kernel: Kernel, named: dict[str, Any]) -> list[Any]:
     for name, (dtype, shape) in zip(wanted, outputs, strict=True):
         if dtype is None or any(length is None for length in shape):
             raise ArgumentError(f"{name}: its type or shape needs a value that the call does not give")
-    return [like.new_empty(shape, dtype=torch_dtype(NAMES.index(dtype))) for dtype, shape in outputs]
+    return [like.new_empty(shape, dtype=DTYPES[NAMES.index(dtype)]) for dtype, shape in outputs]
 
 
 def _concrete(value: Any) -> Any:

@@ -105,6 +105,19 @@ def test_kernels_derived_in_the_graph_and_passed_outputs(torch, kernels, compile
     assert compiled(kernels.scale.with_constants(NEGATE=True), x, y).tolist() == [-26, -32]
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_call_from_a_frame_that_dynamo_skips(torch):
+    scale = tilec.compile(SOURCE).scale
+
+    @torch.compiler.disable(recursive=False)
+    def skipped(x):
+        return scale(x, 2)
+
+    compiled = torch.compile(lambda x: skipped(x + 1), backend="eager")
+    assert compiled(torch.ones(2)).tolist() == [4, 4]
+    assert skipped(torch._neg_view(torch.ones(2))).tolist() == [-2, -2]
+
+
 def test_the_largest_seeds(torch, kernels, wrap, compiled_with_count):
     echo, x = wrap(kernels.echo), torch.ones(1)
     compiled = compiled_with_count(lambda seed: echo(x, seed))

@@ -1,5 +1,6 @@
 """A direct call respects what PyTorch knows of a tensor beyond its memory."""
 
+import sys
 import warnings
 
 import numpy as np
@@ -21,8 +22,19 @@ kernel copy(x: T[N]) -> (y: T[N]) grid 1 { store(y, [0], load(x, [0], [64])); }
 
 
 @pytest.fixture
-def kernels():
-    return tilec.compile(SOURCE)
+def kernels(torch, request):
+    """They have run on plain tensors, since a kernel checks less of tensors that are like earlier ones."""
+    kernels = tilec.compile(SOURCE)
+    x, y = torch.ones(
+        2, 2, device=request.getfixturevalue("place") if "place" in request.fixturenames else "cpu"
+    )
+    kernels.double(x)
+    kernels.double(x, y)
+    kernels.double_in_place(x)
+    kernels.scale(x, 2)
+    with torch.no_grad():
+        kernels.scale(torch.ones(2, requires_grad=True), 2)
+    return kernels
 
 
 @pytest.mark.parametrize("change", ["mut", "output", "after a NumPy array", "failed assert"])
@@ -183,6 +195,17 @@ def test_no_warning_where_no_gradient_is_lost(torch, kernels):
             kernels.double(x)
         Double.apply(x).sum().backward()
     assert x.grad.tolist() == [2, 2]
+
+
+def test_a_plain_call_runs_no_python(torch, kernels, place):
+    x, y = torch.ones(5, device=place), torch.ones(5, device=place)
+    frames = []
+    kernels.double(x, y)
+    sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame.f_code.co_name))
+    kernels.double(x, y=y)
+    sys.setprofile(None)
+    # The CPU's memory may lie too low for its address to be trusted.
+    assert frames == [] or (place == "cpu" and frames[0] == "_describe")
 
 
 def test_narrow_floats(torch, kernels, place):
