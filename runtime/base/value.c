@@ -29,17 +29,21 @@ size_t tilec_dtype_size(tilec_dtype dtype) {
 }
 
 // A bad rank or shape is kept as it is, for the call that uses the array to report.
+static void set_array(tilec_value *array, const void *data, tilec_dtype dtype, int rank, const int64_t *shape,
+                      const int64_t *strides) {
+    *array = (tilec_value){.kind = TILEC_ARRAY, .dtype = dtype, .as.data = (void *)data, .rank = rank};
+    uint64_t row_major = 1;
+    for (int axis = rank - 1; axis >= 0 && rank <= MAX_RANK; axis--) {
+        array->shape[axis] = shape ? shape[axis] : -1;
+        array->strides[axis] = strides ? strides[axis] : (int64_t)row_major;
+        row_major *= (uint64_t)array->shape[axis];
+    }
+}
+
 tilec_value tilec_array(const void *data, tilec_dtype dtype, int rank, const int64_t *shape,
                         const int64_t *strides) {
-    tilec_value array = {.kind = TILEC_ARRAY, .dtype = dtype, .as.data = (void *)data, .rank = rank};
-    if (rank > MAX_RANK)
-        return array;
-    uint64_t row_major = 1;
-    for (int axis = rank - 1; axis >= 0; axis--) {
-        array.shape[axis] = shape ? shape[axis] : -1;
-        array.strides[axis] = strides ? strides[axis] : (int64_t)row_major;
-        row_major *= (uint64_t)array.shape[axis];
-    }
+    tilec_value array;
+    set_array(&array, data, dtype, rank, shape, strides);
     return array;
 }
 
@@ -149,17 +153,26 @@ enum {
     DL_E2M1 = 17
 };
 
-static int dlpack_code(DType dtype) {
-    if ((tilec_dtype)dtype == TILEC_F8E8M0)
-        return DL_E8M0;
-    switch (dtype) {
-    case DTYPE_BOOL: return DL_BOOL;
-    case DTYPE_BF16: return DL_BFLOAT;
-    case DTYPE_F8E4M3: return DL_E4M3FN;
-    case DTYPE_F8E5M2: return DL_E5M2;
-    default:
-        return dtype_is(dtype, KIND_SIGNED) ? DL_INT : dtype_is(dtype, KIND_UNSIGNED) ? DL_UINT : DL_FLOAT;
-    }
+// Gives -1 if there is none. It is a table since Python comes here for each array of each launch.
+static int dlpack_dtype(const DlTensor *tensor) {
+#define T(id) (TILEC_##id + 1)
+    static const uint8_t BY_CODE_AND_BYTES[][sizeof(uint64_t) + 1] = {
+        [DL_INT] = {[1] = T(I8), [2] = T(I16), [4] = T(I32), [8] = T(I64)},
+        [DL_UINT] = {[1] = T(U8), [2] = T(U16), [4] = T(U32), [8] = T(U64)},
+        [DL_FLOAT] = {[2] = T(F16), [4] = T(F32), [8] = T(F64)},
+        [DL_BFLOAT] = {[2] = T(BF16)},
+        [DL_BOOL] = {[1] = T(BOOL)},
+        [DL_E4M3FN] = {[1] = T(F8E4M3)},
+        [DL_E5M2] = {[1] = T(F8E5M2)},
+        [DL_E8M0] = {[1] = T(F8E8M0)},
+    };
+#undef T
+    // A pair of 4-bit floats is a byte to `unpack`.
+    if (tensor->code == DL_E2M1 && tensor->bits == 4 && tensor->lanes == 2)
+        return TILEC_U8;
+    bool is_listed = tensor->lanes == 1 && tensor->code < COUNT_OF(BY_CODE_AND_BYTES) &&
+                     tensor->bits % 8 == 0 && tensor->bits <= 64;
+    return is_listed ? BY_CODE_AND_BYTES[tensor->code][tensor->bits / 8] - 1 : -1;
 }
 
 tilec_status tilec_from_dlpack(const void *dl_tensor, tilec_value *array) {
@@ -170,20 +183,14 @@ tilec_status tilec_from_dlpack(const void *dl_tensor, tilec_value *array) {
     if (tensor.rank < 0 || tensor.rank > MAX_RANK)
         return FAIL(TILEC_ERROR_ARGUMENT, "the DLPack tensor has rank %d, but the limit is %d", tensor.rank,
                     MAX_RANK);
-    // A pair of 4-bit floats is a byte to `unpack`.
-    if (tensor.code == DL_E2M1 && tensor.bits == 4 && tensor.lanes == 2) {
-        tensor.code = DL_UINT;
-        tensor.bits = 8;
-        tensor.lanes = 1;
-    }
-    for (DType dtype = 0; dtype < DTYPE_COUNT && tensor.lanes == 1; dtype++)
-        if (dlpack_code(dtype) == tensor.code && 8 * dtype_bytes(dtype) == tensor.bits) {
-            const char *data = tensor.data ? tensor.data + tensor.byte_offset : NULL;
-            *array = tilec_array(data, (tilec_dtype)dtype, tensor.rank, tensor.shape, tensor.strides);
-            return TILEC_OK;
-        }
-    return FAIL(TILEC_ERROR_ARGUMENT, "no element type matches DLPack's code %d with %d bits and %d lanes",
-                tensor.code, tensor.bits, tensor.lanes);
+    int dtype = dlpack_dtype(&tensor);
+    if (dtype < 0)
+        return FAIL(TILEC_ERROR_ARGUMENT,
+                    "no element type matches DLPack's code %d with %d bits and %d lanes", tensor.code,
+                    tensor.bits, tensor.lanes);
+    const char *data = tensor.data ? tensor.data + tensor.byte_offset : NULL;
+    set_array(array, data, (tilec_dtype)dtype, tensor.rank, tensor.shape, tensor.strides);
+    return TILEC_OK;
 }
 
 static void convert_axis(const tilec_value *to, const tilec_value *from, int axis, char *target,
