@@ -63,6 +63,17 @@ static bool is_worth_rematerializing(const Assigner *assigner, const Value *valu
     return assigner->recipes[value->id].depth || is_defined_by(value, OP_BROADCAST) || is_reshaped;
 }
 
+// Among `variants`, one that came through a buffer from which the tile can also be read in `layout`.
+static const Value *find_exchanged(Backend *backend, const ValueList *variants, const Layout *layout) {
+    for (int i = 0; i < variants->count; i++) {
+        const Op *read = variants->items[i]->op;
+        if (exchanged_by(read, MACHINE_READ) && can_reread(read, layout) &&
+            !crosses_blocks(layout_of(backend, result(read, 0)), layout, team_of(backend, read->parent)))
+            return variants->items[i];
+    }
+    return NULL;
+}
+
 static Value *in_layout(Assigner *assigner, Value *value, const Layout *layout, SourcePos user);
 
 // Repeats the operation that defines `value`. Its operands are as they were before this pass, or twins of
@@ -90,8 +101,12 @@ static Value *in_layout(Assigner *assigner, Value *value, const Layout *layout, 
     for (int i = 0; i < variants->count; i++)
         if (same_threads(layout_of(backend, variants->items[i]), layout))
             return variants->items[i];
+    const Value *exchanged = find_exchanged(backend, variants, layout);
     Value *variant;
-    if (is_worth_rematerializing(assigner, value, layout)) {
+    if (exchanged) {
+        variant = rematerialize(assigner, exchanged, layout, user);
+        variant->facts = value->facts;
+    } else if (is_worth_rematerializing(assigner, value, layout)) {
         variant = rematerialize(assigner, value, layout, user);
     } else {
         Cursor cursor = value->op ? cursor_after(backend->kernel, value->op)

@@ -14,15 +14,6 @@ typedef struct Batch {
     int bytes, distance;
 } Batch;
 
-// The buffer, if `op` is that end of an exchange which takes one round and a barrier of the block.
-static const Buffer *exchanged_by(const Op *op, MachineKind kind) {
-    if (!is_machine(op, kind))
-        return NULL;
-    const Machine *machine = machine_of(op);
-    const Buffer *buffer = machine->tile.buffer;
-    return buffer->ring || buffer->warp_bytes || machine->part.mask || machine->access.array ? NULL : buffer;
-}
-
 // `batch_of` has, by id, the first read of the batch that delays the value.
 static bool depends_on(const Op *op, const Batch *batch, const Op *const *batch_of) {
     for (int i = 0; i < op->operands.count && batch->delayed.count; i++)

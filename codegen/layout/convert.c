@@ -54,6 +54,14 @@ Part write_round(const Cursor *cursor, const Exchange *exchange, uint32_t round)
     return part;
 }
 
+const Buffer *exchanged_by(const Op *op, MachineKind kind) {
+    if (!is_machine(op, kind))
+        return NULL;
+    const Machine *machine = machine_of(op);
+    const Buffer *buffer = machine->tile.buffer;
+    return buffer->ring || buffer->warp_bytes || machine->part.mask || machine->access.array ? NULL : buffer;
+}
+
 static Value *through_shared(Backend *backend, const Cursor *cursor, Value *value, const Layout *to,
                              bool in_warp) {
     BitMap common = bitmap_within(to->registers, bitmap_reach(layout_of(backend, value)->registers));

@@ -24,6 +24,8 @@ Exchange open_exchange(Backend *backend, const Cursor *cursor, Value *value, con
                        BitMap dividers);
 // Gives the part that is then ready to read.
 Part write_round(const Cursor *cursor, const Exchange *exchange, uint32_t round);
+// The buffer, if `op` is that end of an exchange which takes one round and a barrier of the block.
+const Buffer *exchanged_by(const Op *op, MachineKind kind);
 
 // batch.c: lets exchanges that do not depend on each other share their barriers.
 void batch_exchanges(Backend *backend);

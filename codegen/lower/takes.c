@@ -13,8 +13,9 @@
 enum { SHUFFLE_COST = 3, WRITE_COST = 2, READ_COST = 4, EXCHANGE_COST = 16 };
 
 enum {
-    MAX_WHOLE_BYTES = 64 << 10, // of a source that is written at once; three such blocks fit an H100
-    MAX_WRITE_DISTANCE = 256,   // in operations
+    MAX_WHOLE_BYTES = 64 << 10,  // of a source that is written at once; three such blocks fit an H100
+    MAX_PASSED_BYTES = 32 << 10, // another buffer that is live beside it has fewer
+    MAX_WRITE_DISTANCE = 256,    // in operations
 };
 
 // A `take` that is still to be done.
@@ -129,16 +130,48 @@ static bool involves(const Op *op, const Value *tile) {
     return tile->op == op;
 }
 
+// The buffers of two large tiles should not be live together, nor should one last through a loop.
+static bool ends_search(const Op *op) {
+    bool moves =
+        is_machine(op, MACHINE_WRITE) || is_machine(op, MACHINE_READ) || is_machine(op, MACHINE_READ_AT);
+    return !op || is_loop(op) || op->code == OP_IF || is_machine(op, MACHINE_MMA) ||
+           (moves && machine_of(op)->tile.buffer->slot_bytes >= MAX_PASSED_BYTES);
+}
+
 // The index may take long to find, as in `topk`. Writing the source after its last other use frees its
 // registers.
 static Cursor cursor_for_write(const Cursor *cursor, const Value *source) {
     Cursor early = *cursor;
-    for (int distance = 0; distance < MAX_WRITE_DISTANCE; distance++, early.before = early.before->previous) {
-        const Op *op = early.before->previous;
-        if (!op || involves(op, source) || is_loop(op) || op->code == OP_IF || is_machine(op, MACHINE_MMA))
+    for (int distance = 0; distance < MAX_WRITE_DISTANCE; distance++, early.before = early.before->previous)
+        if (ends_search(early.before->previous) || involves(early.before->previous, source))
+            break;
+    return early;
+}
+
+// Where an exchange has just left all of `source`, in reach of the threads that will read it; or NULL.
+static const SharedTile *find_written(const Cursor *cursor, const Value *source, bool in_warp) {
+    const Op *op = cursor->before->previous;
+    for (int distance = 0; op && distance < MAX_WRITE_DISTANCE; distance++, op = op->previous) {
+        if (is_machine(op, MACHINE_WRITE) && behind_reshapes(operand(op, 0)) == behind_reshapes(source)) {
+            const Machine *write = machine_of(op);
+            bool is_plain =
+                !write->part.mask && !write->tile.swizzle_bytes && !operand(op, 1) && !operand(op, 2);
+            return is_plain && (in_warp || !write->tile.buffer->warp_bytes) ? &write->tile : NULL;
+        }
+        if (ends_search(op) && !is_machine(op, MACHINE_READ_AT))
             break;
     }
-    return early;
+    return NULL;
+}
+
+static Value *read_at(Backend *backend, const Cursor *cursor, const Request *request, Value *so_far,
+                      SharedTile tile, Part part) {
+    Value *taken = insert_step(backend, cursor, MACHINE_READ_AT, so_far, request);
+    Machine *machine = machine_of(taken->op);
+    machine->tile = tile;
+    machine->part = part;
+    VEC_PUSH(backend->arena, &machine->reads, tile.buffer);
+    return taken;
 }
 
 static Value *through_shared(Backend *backend, const Cursor *cursor, const Request *request) {
@@ -153,6 +186,9 @@ static Value *through_shared(Backend *backend, const Cursor *cursor, const Reque
     guess.registers = bitmap_without(source->registers, bitmap_reach(guess.threads));
     BitMap warps = warp_columns(source, team);
     bool in_warp = bitmap_equal(warps, warp_columns(&looking, team)) && !bitmap_unused_inputs(warps);
+    const SharedTile *written = find_written(cursor, request->source, in_warp);
+    if (written)
+        return read_at(backend, cursor, request, NULL, *written, (Part){0});
     bool is_whole =
         dtype_bytes(request->type.dtype) * register_count(source) * team_threads(team) <= MAX_WHOLE_BYTES;
     Exchange exchange = open_exchange(backend, cursor, request->source, &guess, in_warp,
@@ -161,11 +197,7 @@ static Value *through_shared(Backend *backend, const Cursor *cursor, const Reque
     Value *taken = NULL;
     for (uint32_t round = 0; round < 1u << exchange.rounds.count; round++) {
         Part part = write_round(round ? cursor : &early, &exchange, round);
-        taken = insert_step(backend, cursor, MACHINE_READ_AT, taken, request);
-        Machine *machine = machine_of(taken->op);
-        machine->tile = exchange.tile;
-        machine->part = part;
-        VEC_PUSH(backend->arena, &machine->reads, exchange.tile.buffer);
+        taken = read_at(backend, cursor, request, taken, exchange.tile, part);
     }
     return taken;
 }

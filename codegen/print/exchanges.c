@@ -97,8 +97,13 @@ void print_shuffle(Printer *printer, const Op *op) {
         BitMap sent = bitmap_run(1, shuffle->common_bits);
         sent.count = bits;
         const char *received = declare_array(printer, "received", type, bits);
-        print_unrolled(printer, "r", bits, "%s[%s] = shuffle(%s[%s], %s);", received, bits ? "r" : "0", words,
-                       or_zero(spell_bits(printer, "r", sent)), spell_sending_lane(printer, shuffle));
+        const char *word = spell(printer, "%s[%s]", words, or_zero(spell_bits(printer, "r", sent)));
+        const char *moved = spell(printer, "shuffle(%s, %s)", word, spell_sending_lane(printer, shuffle));
+        // If lanes only trade, some of their words are already in place.
+        uint32_t trades = ((1u << bits) - 1) & ~bitmap_unused_inputs(shuffle->word_lanes);
+        if (bitmap_equal(shuffle->lanes, bitmap_run(1, LANE_BITS)))
+            moved = spell(printer, "r & %u ? %s : %s", trades, moved, word);
+        print_unrolled(printer, "r", bits, "%s[%s] = %s;", received, bits ? "r" : "0", moved);
         words = received;
     }
     print_received_words(printer, target, shuffle, words);

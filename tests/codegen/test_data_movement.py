@@ -69,7 +69,7 @@ def test_rows_within_a_warp_need_only_shuffles(expression, shape):
 
 
 def test_a_long_row_is_taken_through_shared_memory_once():
-    body = transformed("take(t, t as i32)", [1, 2048])
+    body = transformed("take(t, t as i32) + roll(t, n) + flip(t)", [1, 2048])
     assert (count("shared", body), count("barriers", body)) == (1, 1)
 
 
