@@ -28,8 +28,8 @@ def constant_result(function: Any) -> Any:
 def _warn_of_gradient(kernel: Kernel, name: str) -> None:
     if kernel.name not in kernel._source.gradients_dropped:
         warn(
-            f"{kernel.name}: {name} requires a gradient, but a direct call gives none. Use tilec.custom_op "
-            "with register_autograd, or call it in a torch.autograd.Function or under torch.no_grad()",
+            f"{kernel.name}: {name} requires a gradient, but this call gives none. Put the call in a "
+            "torch.autograd.Function or under torch.no_grad(), or use tilec.custom_op with register_autograd",
             GradientWarning,
         )
         kernel._source.gradients_dropped.add(kernel.name)
@@ -38,6 +38,19 @@ def _warn_of_gradient(kernel: Kernel, name: str) -> None:
 @constant_result
 def _warn_while_compiling(source: str, description: str, name: str) -> None:
     _warn_of_gradient(restore_kernel(source, description), name)
+
+
+def warn_of_dropped_gradients(kernel: Kernel, given: dict[str, Any]) -> None:
+    for name, value in given.items():
+        if torch.compiler.is_dynamo_compiling():
+            if needs_gradient(value):
+                _warn_while_compiling(kernel._source.saved, kernel._description, name)
+        elif needs_gradient(value) or _has_tangent(value):
+            _warn_of_gradient(kernel, name)
+
+
+def _has_tangent(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and forward_ad.unpack_dual(value).tangent is not None
 
 
 @constant_result
@@ -69,6 +82,9 @@ class DerivedKernel:
 
     def __call__(self, /, *args: Any, **named: Any) -> Any:
         return call(cast(Kernel, self), args, named)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return restore_kernel, (self._source.saved, self._description)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(restore_kernel(self._source.saved, self._description), name)
@@ -199,17 +215,12 @@ def call(kernel: Kernel, args: tuple[Any, ...], named: dict[str, Any]) -> Any:
     given = name_arguments(kernel, args, named)
     tensors = {name: value for name, value in given.items() if isinstance(value, torch.Tensor)}
     _refuse_distributed(kernel, tensors)
-    needy = [name for name, tensor in tensors.items() if needs_gradient(tensor)]
+    warn_of_dropped_gradients(kernel, given)
     if torch.compiler.is_dynamo_compiling():
         arrays = [name for name, role, _ in kernel._signature if role != "scalar" and name in given]
         if not arrays or any(name not in tensors for name in arrays):
             return kernel._launch(*args, **named)  # breaks the graph
-        if needy:
-            _warn_while_compiling(kernel._source.saved, kernel._description, needy[0])
         return _call_as_operators(kernel, given, may_mutate=True)
-    needy += [name for name, tensor in tensors.items() if forward_ad.unpack_dual(tensor).tangent is not None]
-    if needy:
-        _warn_of_gradient(kernel, needy[0])
     # These cannot follow a custom operator that changes its arguments.
     is_functional = (
         torch.jit.is_tracing()

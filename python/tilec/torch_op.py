@@ -74,6 +74,7 @@ class Operator(CustomOpDef):
         self.kernel = kernel
         self._recipe = name, kernel, tuple(parallel), tuple(summed)
         self._trace = trace
+        self._mutates = any(parameter.role == "mutable" for parameter in inputs)
         self._input_names = tuple(parameter.name for parameter in inputs)
         self._no_settings = dict.fromkeys(settings)
         self._with_gradient: Any = None
@@ -99,6 +100,9 @@ class Operator(CustomOpDef):
                     return torch_calls.call(self.kernel, args, named)
                 if self._with_gradient is not None and all(name in self._input_names for name in named):
                     return self._with_gradient.apply(*self._by_position(args, named))
+        # PyTorch allows such an operator no gradient, and is silent when one is lost through a `mut` array.
+        if self._mutates:
+            torch_calls.warn_of_dropped_gradients(self.kernel, torch_calls.name_arguments(self.kernel, args, named))
         return self._opoverload(*args, **named)
 
     def __reduce__(self) -> tuple[object, ...]:

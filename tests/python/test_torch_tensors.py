@@ -178,6 +178,11 @@ def test_a_dropped_gradient_warns_once(torch, kernels, way):
     assert [each.filename for each in caught if each.category is tilec.GradientWarning] == [__file__]
 
 
+def test_an_operator_that_writes_in_place_warns_too(torch, kernels, op_name):
+    with pytest.warns(tilec.GradientWarning, match="x requires a gradient"):
+        tilec.custom_op(op_name, kernels.double_in_place)(torch.ones(2, requires_grad=True) + 1)
+
+
 def test_no_warning_where_no_gradient_is_lost(torch, kernels):
     class Double(torch.autograd.Function):
         @staticmethod
