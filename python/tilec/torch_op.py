@@ -102,7 +102,9 @@ class Operator(CustomOpDef):
                     return self._with_gradient.apply(*self._by_position(args, named))
         # PyTorch allows such an operator no gradient, and is silent when one is lost through a `mut` array.
         if self._mutates:
-            torch_calls.warn_of_dropped_gradients(self.kernel, torch_calls.name_arguments(self.kernel, args, named))
+            torch_calls.warn_of_dropped_gradients(
+                self.kernel, torch_calls.name_arguments(self.kernel, args, named)
+            )
         return self._opoverload(*args, **named)
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -321,13 +321,16 @@ kernel talk(n: i64) grid 1 { for i in 0..n { print(i); } }
 @pytest.mark.parametrize("name", ["loop", "blocks", "talk"])
 def test_ctrl_c(name, capsys):
     kernel = tilec.compile(SPIN)[name]
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
-    start = time.process_time()
-    with pytest.raises(KeyboardInterrupt):
+
+    def run_until_interrupted():
+        threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
         kernel(10**12)
+
+    previous, start = signal.signal(signal.SIGINT, signal.default_int_handler), time.thread_time()
+    with pytest.raises(KeyboardInterrupt):
+        run_until_interrupted()
     signal.signal(signal.SIGINT, previous)
-    assert time.process_time() - start < 1
+    assert time.thread_time() - start < 1
     kernel(1)
 
 
