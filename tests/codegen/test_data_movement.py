@@ -143,3 +143,26 @@ def test_halves_of_a_loaded_tile_reach_the_tensor_cores_without_registers():
     }"""
     body = body_of(source)
     assert count("shared", body[: body.rindex("wgmma_m")]) == 0
+
+
+def test_one_write_serves_two_conversions():
+    source = """
+    kernel k(x: f32[N]) -> (y: f32[N, N], z: f32[N, N]) grid 1 {
+        let t = exp(cumsum(reshape(load(x, [0], [128]), [4, 32])));
+        store(y, [0, 0], broadcast(reshape(t, [128, 1]), [128, 64]));
+        store(z, [0, 0], broadcast(reshape(t, [128]), [64, 128]));
+    }"""
+    body = body_of(source, "--hint", "warps=8")
+    assert (count("shared", body), body.count("load_shared")) == (1, 2)
+
+
+def test_sums_become_an_operand_of_bytes_by_shuffles():
+    source = """
+    kernel k(a: f8e4m3[M, K], b: f8e4m3[N, K]) -> (c: f32[M, N]) grid 1 {
+        let right = transpose(load(b, [0, 0], [128, 128]));
+        store(c, [0, 0], (load(a, [0, 0], [128, 128]) @ right) as f8e4m3 @ right);
+    }"""
+    body = body_of(source)
+    between = body[body.index("wgmma_m") : body.rindex("wgmma_m")]
+    assert count("shuffles", between) == 1
+    assert count("shared", between) == 0
