@@ -2,6 +2,7 @@
 // unnamed intermediate results get no array, and are written out where they are used.
 #include <string.h>
 
+#include "codegen/print/byte_floats.h"
 #include "codegen/print/printer.h"
 #include "codegen/print/scalar.h"
 
@@ -296,6 +297,10 @@ void print_elementwise(Printer *printer, const Op *op) {
         return;
     }
     Place place = whole_place(printer, value);
+    if (can_print_in_words(op, place.elements.count)) {
+        print_in_words(printer, op, place, declare(printer, value), "r", place.elements.count);
+        return;
+    }
     if (can_print_in_pairs(printer, op, place.elements.count)) {
         print_in_pairs(printer, op, place, declare(printer, value), "r", place.elements.count);
         return;
@@ -350,7 +355,10 @@ const char *print_run_source(Printer *printer, const Value *value, BitMap order,
         return run;
     Place place = run_element(order, width_bits);
     place.constant = constant;
-    if (spelling_of(printer, value)->is_inline && can_print_in_pairs(printer, value->op, width_bits))
+    bool is_inline = spelling_of(printer, value)->is_inline;
+    if (is_inline && can_print_in_words(value->op, width_bits))
+        print_in_words(printer, value->op, place, "part", "e", width_bits);
+    else if (is_inline && can_print_in_pairs(printer, value->op, width_bits))
         print_in_pairs(printer, value->op, place, "part", "e", width_bits);
     else
         print_unrolled(printer, "e", width_bits, "part[%s] = %s;", width_bits ? "e" : "0",
