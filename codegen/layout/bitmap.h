@@ -8,7 +8,8 @@
 
 enum { MAX_MAP_BITS = 28 };
 
-// The image of a number is the XOR of the columns of its set bits. A zeroed map has no inputs.
+// The image of a number is the XOR of the columns of its set bits. A zeroed map has no inputs. With columns
+// {4, 1, 0}, 3 maps to 4 ^ 1 = 5, and so does 7: the third bit is ignored, as a broadcast ignores one.
 typedef struct BitMap {
     int count;
     uint32_t columns[MAX_MAP_BITS];

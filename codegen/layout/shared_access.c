@@ -2,6 +2,8 @@
 
 #include "support/bits.h"
 
+// Both maps that it is given lead to bytes, so an instruction fits if they have the right columns. For a
+// vector of 16 bytes of f32, two register bits must lead to 4 and 8, and no other bit to anything below 16.
 typedef struct Planner {
     BitMap registers;
     SharedAccess access; // `order` holds the registers that one instruction moves

@@ -273,12 +273,13 @@ static Value *lower_request(Backend *backend, const Cursor *cursor, Request requ
                       READ_COST * register_count(&request.layout);
     if (plan_in_warp(backend, &request) > shared_cost)
         return through_shared(backend, cursor, &request);
-    for (int r = 0; r < register_count(&request.layout); r++) {
-        if (request.take.crosses_lanes[r]) {
-            report_conversion(backend, cursor->pos, "shuffles");
-            break;
-        }
-    }
+    bool crosses = false;
+    for (int r = 0; r < register_count(&request.layout); r++)
+        crosses |= request.take.crosses_lanes[r];
+    if (crosses)
+        report_conversion(backend, cursor->pos, "shuffles");
+    else if (request.take.candidates == 1)
+        request.index = NULL; // it only renames registers
     return insert_step(backend, cursor, MACHINE_TAKE, request.source, &request);
 }
 
