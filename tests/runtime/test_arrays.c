@@ -91,28 +91,29 @@ static void expect_facts(int offset, const int64_t *shape, const int64_t *stride
 }
 
 TEST(measures_alignment) {
-    expect_facts(0, I64S(4, 64), I64S(64, 1), (ArrayFacts){1, 16, 16, true, true, 0});
-    expect_facts(0, I64S(64, 4), I64S(1, 64), (ArrayFacts){0, 16, 16, true, true, 0});
-    expect_facts(4, I64S(4, 64), I64S(64, 1), (ArrayFacts){1, 4, 16, true, false, 0});
-    expect_facts(0, I64S(4, 60), I64S(68, 1), (ArrayFacts){1, 8, 2, true, false, 0});
-    expect_facts(0, I64S(4, 64), I64S(128, 2), (ArrayFacts){-1, 2, 2, true, false, 0});
-    expect_facts(0, I64S(4, 64), I64S(-64, 1), (ArrayFacts){1, 16, 16, true, false, 0});
-    expect_facts(0, I64S(4, 64), I64S(0, 1), (ArrayFacts){1, 16, 16, true, false, 0});
+    expect_facts(0, I64S(4, 64), I64S(64, 1), (ArrayFacts){1, 16, 16, true, true, .overlaps = 0});
+    expect_facts(0, I64S(64, 4), I64S(1, 64), (ArrayFacts){0, 16, 16, true, true, .overlaps = 0});
+    expect_facts(4, I64S(4, 64), I64S(64, 1), (ArrayFacts){1, 4, 16, true, false, .overlaps = 0});
+    expect_facts(0, I64S(4, 60), I64S(68, 1), (ArrayFacts){1, 8, 2, true, false, .overlaps = 0});
+    expect_facts(0, I64S(4, 64), I64S(128, 2), (ArrayFacts){-1, 2, 2, true, false, .overlaps = 0});
+    expect_facts(0, I64S(4, 64), I64S(-64, 1), (ArrayFacts){1, 16, 16, true, false, .overlaps = 0});
+    expect_facts(0, I64S(4, 64), I64S(0, 1), (ArrayFacts){1, 16, 16, true, false, .overlaps = 0});
 }
 
 TEST(ignores_the_strides_of_short_axes) {
     for (int stride = 0; stride < 4; stride++)
-        expect_facts(0, I64S(1, 64), I64S(stride, 1), (ArrayFacts){1, 16, 16, true, true, 0});
-    expect_facts(0, I64S(64, 1), I64S(1, 1), (ArrayFacts){0, 16, 16, true, true, 0});
-    expect_facts(0, I64S(64, 1), I64S(8, 5), (ArrayFacts){1, 16, 2, true, true, 0});
-    expect_facts(2, I64S(0, 64), I64S(3, 7), (ArrayFacts){1, 16, 16, true, false, 0});
+        expect_facts(0, I64S(1, 64), I64S(stride, 1), (ArrayFacts){1, 16, 16, true, true, .overlaps = 0});
+    expect_facts(0, I64S(64, 1), I64S(1, 1), (ArrayFacts){0, 16, 16, true, true, .overlaps = 0});
+    expect_facts(0, I64S(64, 1), I64S(8, 5), (ArrayFacts){1, 16, 2, true, true, .overlaps = 0});
+    expect_facts(2, I64S(0, 64), I64S(3, 7), (ArrayFacts){1, 16, 16, true, false, .overlaps = 0});
 }
 
 TEST(knows_when_offsets_need_64_bits) {
-    expect_facts(0, I64S(1 << 16, 1 << 15), NULL, (ArrayFacts){1, 16, 16, true, true, 0});
-    expect_facts(0, I64S((1 << 16) + 1, 1 << 15), NULL, (ArrayFacts){1, 16, 16, false, true, 0});
-    expect_facts(0, I64S(1, 1 << 30), NULL, (ArrayFacts){1, 16, 16, false, false, 0});
-    expect_facts(0, I64S(2, 8), I64S((int64_t)1 << 39, 1), (ArrayFacts){1, 16, 16, false, false, 0});
+    expect_facts(0, I64S(1 << 16, 1 << 15), NULL, (ArrayFacts){1, 16, 16, true, true, .overlaps = 0});
+    expect_facts(0, I64S((1 << 16) + 1, 1 << 15), NULL, (ArrayFacts){1, 16, 16, false, true, .overlaps = 0});
+    expect_facts(0, I64S(1, 1 << 30), NULL, (ArrayFacts){1, 16, 16, false, false, .overlaps = 0});
+    expect_facts(0, I64S(2, 8), I64S((int64_t)1 << 39, 1),
+                 (ArrayFacts){1, 16, 16, false, false, .overlaps = 0});
 }
 
 int main(void) {
