@@ -77,7 +77,8 @@ typedef struct ArrayFacts {
     bool small;           // extents are below 2^SMALL_EXTENT_BITS, and all offsets in elements fit an i32
     bool mappable; // a tensor map can describe it: fully aligned, rank 5 at most, not empty, extents below
                    // 2^SMALL_EXTENT_BITS, and byte strides positive and below 2^40
-    uint64_t overlaps; // the other arrays that may share memory with it, where either is writable
+    uint64_t overlaps;     // the other arrays that may share memory with it, where either is writable
+    int unit_extent_bound; // if not 0, the unit axis is no longer than this
 } ArrayFacts;
 
 typedef enum ArrayRole { ARRAY_INPUT, ARRAY_MUTABLE, ARRAY_OUTPUT, ARRAY_SCRATCH } ArrayRole;

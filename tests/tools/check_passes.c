@@ -110,7 +110,10 @@ static void describe_arrays(Trial *trial) {
         Array *array = kernel->arrays.items[i];
         int64_t row_bytes = bound_array(trial, array)->shape[array->rank - 1] * dtype_bytes(array->dtype);
         int alignment = 1 << __builtin_ctzll((uint64_t)row_bytes | MAX_ALIGNMENT);
-        array->facts = (ArrayFacts){array->rank - 1, alignment, alignment, trial->seed % 3 != 0, false, 0};
+        array->facts = (ArrayFacts){.unit_axis = array->rank - 1,
+                                    .alignment = alignment,
+                                    .extent_alignment = alignment,
+                                    .small = trial->seed % 3 != 0};
         for (int other = 0; other < kernel->arrays.count; other++)
             if (other != i && owner_of(trial, array) == owner_of(trial, kernel->arrays.items[other]))
                 array->facts.overlaps |= UINT64_C(1) << other;
