@@ -204,13 +204,32 @@ static bool matches_imagined(Call *call, const Instance *instance, const Binding
 
 // ---- The search
 
+// Products can skip the padding of an axis whose extent sizes a tile, as in `TD = next_pow2(D)`. Other
+// extents get no bound, and so no more variants.
+static int bound_unit_extent(const Call *call, const Array *array) {
+    const Instance *instance = call->instance;
+    int axis = call->facts[array->index].unit_axis;
+    const Value *extent = axis < 0 ? NULL : array->extents[axis];
+    bool sizes_tile = extent && is_parameter(extent) && extent->index < instance->named_count &&
+                      instance->sources[extent->index].feeds_constant;
+    return sizes_tile ? padded_extent_bound(extent_value(call, extent)) : 0;
+}
+
 // `binding`, if it is not NULL, has accepted the call and gives the named parameters.
 static bool matches(Call *call, Instance *instance, const Binding *binding) {
     call->instance = instance;
     call->is_vague = false;
     call->first_unknown = -1;
     call->split = NO_SPLIT;
-    return (call->imagined ? matches_imagined : matches_arguments)(call, instance, binding);
+    if (!(call->imagined ? matches_imagined : matches_arguments)(call, instance, binding))
+        return false;
+    // A launcher without ranges serves every extent that gives the same constants.
+    bool may_bound = instance->has_product && instance->last_guard && !call->missing &&
+                     !(call->imagined && call->imagined->needs_all_values);
+    for (int i = 0; i < instance->kernel->arrays.count; i++)
+        call->facts[i].unit_extent_bound =
+            may_bound ? bound_unit_extent(call, instance->kernel->arrays.items[i]) : 0;
+    return true;
 }
 
 static bool is_for(const Instance *instance, const Configuration *configuration, const Call *call) {

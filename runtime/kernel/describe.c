@@ -34,6 +34,8 @@ void write_assumptions(Text *text, const Array *array) {
         text_printf(text, "stride 1 on axis %d, %d-byte aligned", facts->unit_axis, facts->alignment);
     if (facts->extent_alignment > dtype_bytes(array->dtype))
         text_printf(text, ", that axis a multiple of %d bytes long", facts->extent_alignment);
+    if (facts->unit_extent_bound)
+        text_printf(text, ", at most %d elements along it", facts->unit_extent_bound);
     text_append(text, facts->small ? ", 32-bit offsets" : ", 64-bit offsets");
     if (facts->overlaps)
         text_append(text, ", may overlap others");

@@ -4,7 +4,11 @@
 #include "codegen/codegen.h"
 #include "support/bits.h"
 
-enum { MAX_MAP_STRIDE_BITS = 40 };
+enum {
+    MAX_MAP_STRIDE_BITS = 40,
+    PRODUCT_STEP = 16,      // the least that a tensor core can leave out
+    LARGEST_OPERAND = 1024, // a longer axis is not one tile of a product
+};
 
 static int normalize_strides(tilec_value *array, bool empty) {
     int long_unit = -1, short_axis = -1;
@@ -84,4 +88,12 @@ ArrayFacts assume_facts(const Array *array, const int64_t *shape, int alignment)
         .small = short_axes && size - 1 <= INT32_MAX,
         .mappable = alignment == MAX_ALIGNMENT && array->rank <= MAX_MAP_RANK && short_axes && !empty,
     };
+}
+
+int padded_extent_bound(int64_t extent) {
+    if (extent <= 2 * (int64_t)PRODUCT_STEP || extent > LARGEST_OPERAND)
+        return 0;
+    int tile = 2 << log2_of((uint64_t)extent - 1),
+        bound = round_up((int)extent, max_int(PRODUCT_STEP, tile / 8));
+    return bound < tile ? bound : 0;
 }

@@ -13,4 +13,8 @@ ArrayFacts measure_facts(tilec_value *array);
 // between rows of a known length, and is otherwise fully aligned. An unknown extent is -1.
 ArrayFacts assume_facts(const Array *array, const int64_t *shape, int alignment);
 
+// `ArrayFacts.unit_extent_bound` for an axis that is padded to a power of two. It has four classes in each
+// doubling.
+int padded_extent_bound(int64_t extent);
+
 #endif

@@ -156,11 +156,11 @@ static void mark_operands(bool *marked, const Op *op) {
         marked[operand(op, i)->id] = true;
 }
 
-// Marks what the block counts, the extents and the guards are worked out from.
-static const bool *find_steering_values(Arena *arena, const Instance *instance) {
+// Marks what the guards and the first `yield_count` yields are worked out from.
+static const bool *find_inputs(Arena *arena, const Instance *instance, int yield_count) {
     const Kernel *kernel = instance->kernel;
     bool *marked = ARENA_ARRAY(arena, bool, kernel->value_count), among_guards = false;
-    for (int i = 0; i < 3 + kernel->parameters.count - instance->named_count; i++)
+    for (int i = 0; i < yield_count; i++)
         marked[operand(kernel->launch->last, i)->id] = true;
     for (const Op *op = kernel->launch->last->previous; op; op = op->previous) {
         bool matters = among_guards |= op == instance->last_guard;
@@ -189,10 +189,13 @@ void describe_instance(Arena *arena, Instance *instance) {
     instance->sources = ARENA_ARRAY(arena, ParameterSource, kernel->parameters.count);
     for (int i = 0; i < kernel->parameters.count && kernel->parameters.items[i].name; i++)
         instance->sources[instance->named_count++] = find_source(instance, kernel->parameters.items[i].name);
-    const bool *steering = find_steering_values(arena, instance);
-    for (int i = 0; i < instance->named_count; i++)
-        instance->sources[i].steers =
-            kernel->parameters.items[i].is_extent || steering[kernel->parameters.items[i].value->id];
+    const bool *guarded = find_inputs(arena, instance, 0);
+    const bool *steering = find_inputs(arena, instance, 3 + kernel->parameters.count - instance->named_count);
+    for (int i = 0; i < instance->named_count; i++) {
+        const Parameter *parameter = &kernel->parameters.items[i];
+        instance->sources[i].steers = parameter->is_extent || steering[parameter->value->id];
+        instance->sources[i].feeds_constant = guarded[parameter->value->id];
+    }
     FOR_EACH_NESTED_OP (op, kernel->launch)
         instance->reads_sm_count |= op->code == OP_SM_COUNT;
     for (int i = 0; i < signature->arrays.count; i++) {
@@ -232,6 +235,8 @@ static void build(Compilation *compilation, void *data) {
     Instance *instance = data;
     instance->kernel = build_kernel(compilation, instance->binding);
     describe_instance(&compilation->arena, instance);
+    FOR_EACH_NESTED_OP (op, instance->kernel->body)
+        instance->has_product |= op->code == OP_MMA;
     Kernel hinted = *instance->kernel;
     hinted.hints = instance_hints(instance);
     instance->may_split = may_split(&hinted);

@@ -19,6 +19,7 @@ typedef struct ParameterSource {
     bool has_preset; // an extent that was set, or a scalar's default that is the same at every launch
     uint64_t preset;
     bool steers; // the grid, an extent or a constant depends on it
+    bool feeds_constant;
 } ParameterSource;
 
 struct Instance {
@@ -45,7 +46,7 @@ struct Instance {
     uint64_t filled;      // a bit for each array that has a fill
     const Op *last_guard; // of the launch region's assertions that the constants are still the same
     bool reads_sm_count;  // in the launch region
-    bool may_split;
+    bool has_product, may_split;
     // Of the choices that the configuration leaves open, this has the first combination that meets
     // `requires`.
     int combination, combination_count;

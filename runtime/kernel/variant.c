@@ -44,7 +44,8 @@ size_t class_words(const Call *call, uint64_t *words) {
     for (int i = 0; i < call->instance->kernel->arrays.count; i++) {
         const ArrayFacts *facts = &call->facts[i];
         words[count++] = (uint64_t)(facts->small | facts->mappable << 1 | (facts->unit_axis + 1) << 8 |
-                                    facts->alignment << 16 | facts->extent_alignment << 24);
+                                    facts->alignment << 16 | facts->extent_alignment << 24) |
+                         (uint64_t)facts->unit_extent_bound << 32;
         words[count++] = facts->overlaps;
     }
     return count;

@@ -1,6 +1,7 @@
 """Choices and estimates, as compile, explain and run show them."""
 
 import json
+import re
 
 import pytest
 
@@ -83,6 +84,14 @@ def test_explain_reports_ptxas(folder):
 def test_extents_describe_contiguous_arrays(folder, words, alignment):
     text = folder.tilec(f"explain copy.tile {words}", env=real_environment(**NO_PTXAS)).stdout
     assert f"x: stride 1 on axis 1, {alignment}-byte aligned" in text
+
+
+@pytest.mark.parametrize(("head", "bound"), [(32, None), (40, 48), (96, 96), (120, None), (130, 160)])
+def test_only_an_extent_that_sizes_a_tile_is_bounded(folder, head, bound):
+    folder.write("k.tile", MATMUL.replace("TK = 64", "TK = next_pow2(K)"))
+    words = f"explain k.tile -D TM=16 -D TN=64 -D M=96 -D N=96 -D K={head}"
+    text = folder.tilec(words, env=real_environment(**NO_PTXAS)).stdout
+    assert re.findall(r"  (\w): .*at most (\d+) elements", text) == ([("a", str(bound))] if bound else [])
 
 
 @pytest.mark.no_asan
