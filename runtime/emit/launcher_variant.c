@@ -90,7 +90,8 @@ static void write_array(Writer *writer, const Array *array) {
     write_strides(writer, array);
     PUT(writer, ",\n         .rank = %d, .element_bytes = %d, .unit_axis = %d, ", array->rank,
         dtype_bytes(array->dtype), facts->unit_axis);
-    PUT(writer, ".alignment = %d, .extent_alignment = %d,\n", facts->alignment, facts->extent_alignment);
+    PUT(writer, ".alignment = %d, .extent_alignment = %d, .unit_extent_bound = %d,\n", facts->alignment,
+        facts->extent_alignment, facts->unit_extent_bound);
     PUT(writer, "         .short_axes = %d, .small = %d, .mappable = %d, .writable = %d, .filled = %d, ",
         facts->small || facts->mappable, facts->small, is_mapped(variant, array->index),
         array->role != ARRAY_INPUT, is_filled(variant, array->index));
