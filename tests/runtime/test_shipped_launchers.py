@@ -111,3 +111,26 @@ def test_small_strided_arrays_on_blackwell(simulated, tmp_path):
     flags = "-D TM=128 --hint copy=tma --arch sm_100"
     env = simulated | {"TILEC_SIM_ARCH": "100"}
     assert run(MATMUL, CHECK_PRODUCTS, env, tmp_path, flags) == ["ok", "0 wrong"] * 3
+
+
+PADDED = """
+kernel padded(a: i8[M, D]) -> (c: i32[16, 16]) const TD = next_pow2(D) grid 1 {
+    let t = load(a, [0, 0], [16, TD]);
+    store(c, [0, 0], t @ transpose(t));
+}"""
+
+
+def test_code_that_skips_padding_refuses_a_longer_axis(simulated, tmp_path):
+    body = r"""
+    for (int i = 0; i < 128; i++)
+        ((int8_t *)m)[i] = 1;
+    int32_t *c = (int32_t *)(m + 64);
+    show(main_launch(&kernel, NULL, (int8_t *)m, 128, c, 16, 1, 96));
+    cuStreamSynchronize(NULL);
+    printf("%d\n", c[0]);
+    show(main_launch(&kernel, NULL, (int8_t *)m, 128, c, 16, 1, 112));
+    """
+    lines = run(PADDED, body, simulated, tmp_path, "-D M=1..2 -D D=96")
+    assert lines[:2] == ["ok", "96"]
+    assert lines[2].startswith("a: i8[M, D] needs")
+    assert "96" in lines[2]
