@@ -58,8 +58,8 @@ def nvrtc_12_0():
 @pytest.mark.parametrize(
     "arguments",
     [
-        "split_k_matmul.tile --arch sm_90a --emit cubin",
-        "split_k_matmul.tile --arch sm_90a --emit ptx",
+        "split_k_matmul.tile --arch sm_90a --align 8 --emit cubin",
+        "softmax.tile -D N=131072 --arch sm_90a --emit ptx",
         "fp8_matmul.tile --arch sm_89 --emit cubin",
     ],
 )
