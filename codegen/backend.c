@@ -99,6 +99,12 @@ Op *insert_sync(Backend *backend, const Cursor *cursor) {
     return op;
 }
 
+Value *behind_views(Value *value) {
+    while (value && is_view(value->op))
+        value = operand(value->op, 0);
+    return value;
+}
+
 bool is_collective(const Op *op) {
     return op->code == OP_REDUCE || op->code == OP_SCAN || op->code == OP_SORT || op->code == OP_HISTOGRAM;
 }

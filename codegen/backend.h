@@ -104,7 +104,7 @@ typedef struct Backend {
 
     bool has_roles;
     Region *producer;
-    bool producer_is_one_thread;
+    bool producer_is_one_thread, producer_has_tiles;
     int producer_registers, consumer_registers; // 0: no redistribution
     Op *block_loop;                             // the innermost loop over blocks, in a persistent kernel
     int pair_axis;                              // along which blocks form clusters of two, or -1
@@ -143,6 +143,8 @@ int team_threads(Team team);                   // in one block
 int computing_threads(const Backend *backend); // in a CUDA block, over all its teams
 int resident_blocks(const Backend *backend);   // of the kernel's, on a multiprocessor
 Op *insert_sync(Backend *backend, const Cursor *cursor);
+
+Value *behind_views(Value *value); // what is left without broadcasts, reshapes and permutations
 
 // Whether each of its results depends on many elements, which threads have to bring together.
 bool is_collective(const Op *op);

@@ -24,6 +24,7 @@ typedef struct Ring {
     bool by_producer; // filled by the producer warps, and so released slot by slot
     bool multicast;
     bool recurs;         // one pass over its region takes several of its slots in turn
+    bool is_divided;     // between two teams, a slot each
     bool holds_two;      // the consumers keep one slot while they read the next
     struct Ring *lender; // whose slots and mbarriers it uses, until the two are merged
 } Ring;
@@ -84,6 +85,14 @@ typedef struct MachineRow {
 } MachineRow;
 
 extern const MachineRow MACHINE_ROWS[MACHINE_KIND_COUNT];
+
+// A block's share of a loop that is split.
+typedef enum ShareField {
+    SHARE_PART,
+    SHARE_PARTS, // 1 if it does the whole loop
+    SHARE_BLOCK, // its number among those that are split, which names its counter and its slots
+    SHARE_FIELD_COUNT,
+} ShareField;
 
 typedef enum SyncScope { SYNC_WARP, SYNC_NAMED, SYNC_BLOCK, SYNC_CLUSTER } SyncScope;
 

@@ -2,6 +2,7 @@
 // launch.
 #include <math.h>
 
+#include "codegen/build_ir.h"
 #include "codegen/cost/pressure.h"
 #include "codegen/cost/timeline.h"
 #include "codegen/memory/transfer.h"
@@ -17,6 +18,8 @@ static void time_section(Backend *backend, const Region *region, int section, in
     // Only one of two teams is in its loop at a time.
     if (section && backend->plan.teams > 1)
         pace->sections[section].busy[PIPE_TENSOR] = pace->sections[section].alone;
+    pace->sections[section].peeled =
+        section && region->owner->code == OP_FOR && is_number(operand(region->owner, 0), 1);
     if (section)
         program->barriers = max_int(program->barriers, timing.barriers);
 }

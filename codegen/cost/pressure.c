@@ -72,7 +72,8 @@ static bool is_pause(const Meter *meter, const Op *op) {
     if (!meter->has_layouts)
         return is_collective(op) || op->code == OP_MACHINE;
     return is_machine(op, MACHINE_MMA) || is_machine(op, MACHINE_SYNC) || is_machine(op, MACHINE_AWAIT) ||
-           is_machine(op, MACHINE_FOLD) || op->code == OP_IF;
+           is_machine(op, MACHINE_FOLD) || is_machine(op, MACHINE_READ) || op->code == OP_GATHER ||
+           op->code == OP_IF;
 }
 
 static void measure_region(Meter *meter, const Region *region) {

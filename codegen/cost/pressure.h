@@ -8,9 +8,9 @@
 
 enum { ADDRESS_REGISTERS = 32 }; // for addresses, counters and temporaries, beside the tiles
 
-// A spilled register is written and read once in each pass, and ptxas then also serializes `wgmma`s.
+// A spilled register is written and read once in each pass, and ptxas soon also serializes `wgmma`s.
 static inline double with_spills(double cycles, int spilled) {
-    return spilled > 0 ? 1.25 * cycles + 12 * spilled : cycles;
+    return spilled > 0 ? (1 + min_int(spilled, 16) / 64.0) * cycles + 24 * spilled : cycles;
 }
 
 typedef struct Meter Meter;

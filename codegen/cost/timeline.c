@@ -8,8 +8,8 @@
 enum { MAX_TRACKED = 8 }; // products in flight
 
 // Fitted to an H100, like the figures in model/estimate.c.
-static const double LONE_WARP_ISSUE = 1.2; // cycles for each instruction, with no other warp to fill stalls
-static const double INTERFERENCE = 0.2;    // of the shorter, where tensor and other work overlap
+static const double LONE_WARP_ISSUE = 2; // cycles for each instruction, with no other warp to fill stalls
+static const double INTERFERENCE = 0.1;  // of the shorter, where tensor and other work overlap
 
 typedef struct Timeline {
     Backend *backend;
@@ -25,7 +25,7 @@ typedef struct Timeline {
 } Timeline;
 
 static double settle(Timeline *timeline) {
-    double longest = timeline->queued[PIPE_ISSUE] * fmax(LONE_WARP_ISSUE, timeline->in_step);
+    double longest = timeline->queued[PIPE_ISSUE] * (timeline->in_step + LONE_WARP_ISSUE - 1);
     for (int pipe = 0; pipe < PIPE_COUNT; pipe++) {
         longest = fmax(longest, timeline->queued[pipe] * timeline->in_step);
         timeline->queued[pipe] = 0;
@@ -48,9 +48,7 @@ static void wait_for_inputs(Timeline *timeline, const Op *op) {
         }
     }
     for (int i = 0; i < op->operands.count && timeline->loads_land && !is_view(op); i++) {
-        const Value *input = operand(op, i);
-        while (input && is_view(input->op))
-            input = operand(input->op, 0);
+        const Value *input = behind_views(operand(op, i));
         if (input && reads_tile(input->op)) {
             wait_until(timeline, timeline->loads_land);
             timeline->loads_land = 0;
@@ -88,6 +86,9 @@ static void run_op(Timeline *timeline, const Op *op) {
     timeline->total.barriers += is_machine(op, MACHINE_SYNC);
     if (is_mma_with(op, MMA_WGMMA))
         issue_product(timeline, op, &work);
+    // The multiply-adds of a product are independent, so even a lone warp issues one in each cycle.
+    if (is_mma_with(op, MMA_FMA))
+        work.busy[PIPE_ISSUE] *= timeline->in_step / (timeline->in_step + LONE_WARP_ISSUE - 1);
     for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
         timeline->queued[pipe] += work.busy[pipe];
     if (work.latency)

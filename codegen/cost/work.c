@@ -1,6 +1,8 @@
 // Instruction counts are those of the SASS that CUDA 13.0 makes of each operation.
 #include "codegen/cost/work.h"
 
+#include <math.h>
+
 #include "codegen/layout/operations.h"
 #include "codegen/mma/plan.h"
 
@@ -19,7 +21,7 @@ static Instructions of_function(Opcode code, bool is_fast) {
     case OP_SQRT:
     case OP_RSQRT: return (Instructions){is_fast ? 1 : 7, 1};
     case OP_SIGMOID: return (Instructions){is_fast ? 2 : 14, 2};
-    case OP_ERF: return (Instructions){is_fast ? 12 : 24, 1};
+    case OP_ERF: return (Instructions){is_fast ? 12 : 18, 1};
     case OP_POW: return (Instructions){60, 2};
     case OP_RANDOM_BITS: return (Instructions){15, 0};
     default: return (Instructions){is_fast ? 2 : 20, 1};
@@ -84,13 +86,16 @@ static Work of_product(const Backend *backend, const Op *op) {
             add_shared_traffic(&work, steps * (bytes << plan->sides[i].step.registers.count));
     if (plan->instruction == MMA_FMA) {
         work.busy[PIPE_SHARED] /= 4; // lanes that read the same word share it
-        work.busy[PIPE_ISSUE] += products / (plan->input == DTYPE_F64 ? rates->f64 : rates->f32);
+        // ptxas overlaps reads with arithmetic only within the steps that are unrolled together.
+        work.busy[PIPE_ISSUE] +=
+            products / (plan->input == DTYPE_F64 ? rates->f64 : rates->f32) * (1.35 - 0.7 / fmax(2, steps));
     } else {
         work.busy[PIPE_TENSOR] =
             plan->input == DTYPE_F64 ? products / rates->tensor_f64 : products * bytes / 2 / rates->mma_sync;
+        work.busy[PIPE_TENSOR] += work.busy[PIPE_SHARED] / 8; // warps stall on their operands
         work.busy[PIPE_ISSUE] += 2 * steps * (1 << plan->pieces.count);
     }
-    work.latency = 2 * SHARED_LATENCY;
+    work.latency = plan->instruction == MMA_FMA ? 2 * SHARED_LATENCY : 0;
     return work;
 }
 
@@ -109,7 +114,7 @@ static Work of_machine(Backend *backend, const Op *op) {
     const Machine *machine = machine_of(op);
     const Value *tile = op->results.count ? result(op, 0) : op->operands.count ? operand(op, 0) : NULL;
     double bytes = tile ? elements_of(backend, tile) * dtype_bytes(tile->type.dtype) : 0;
-    Work work = {.busy[PIPE_ISSUE] = machine_has(op, IS_PURE) ? 0 : 4};
+    Work work = {.busy[PIPE_ISSUE] = machine_has(op, IS_PURE) ? 0 : 10};
     switch (machine->kind) {
     case MACHINE_MMA: return of_product(backend, op);
     case MACHINE_FOLD:

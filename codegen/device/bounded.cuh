@@ -102,3 +102,8 @@ __device__ __forceinline__ void store_where(T *to, const T *regs, const bool *ke
 __device__ __forceinline__ i64 offset_of(i64 index, i64 stride) {
     return (i64)((u64)index * (u64)stride);
 }
+
+// An offset in an array that has fewer than 2^31, which is right wherever the element is inside.
+__device__ __forceinline__ u32 short_offset(u32 index, u32 stride) {
+    return index * stride;
+}

@@ -87,9 +87,13 @@ template <int N> __device__ __forceinline__ void divide_by(f32 *regs, f32 diviso
             regs[i] = fmaf(-excess, reciprocal, quotient); // in this form a zero keeps its sign
         }
     } else {
+        // In f64 nothing overflows, and the code is a quarter as long as that of N divisions.
+        f64 wide_reciprocal = 1.0 / divisor;
 #pragma unroll
-        for (int i = 0; i < N; ++i)
-            regs[i] = __fdiv_rn(regs[i], divisor);
+        for (int i = 0; i < N; ++i) {
+            f64 quotient = regs[i] * wide_reciprocal, excess = fma(quotient, f64(divisor), -f64(regs[i]));
+            regs[i] = f32(fabs(excess) > 0 ? fma(-excess, wide_reciprocal, quotient) : quotient);
+        }
     }
 }
 
@@ -103,6 +107,27 @@ __device__ __forceinline__ f32 mod_f32(f32 a, f32 b) {
 __device__ __forceinline__ f64 mod_f64(f64 a, f64 b) {
     f64 rest = fmod(a, b);
     return rest == 0 ? copysign(0.0, b) : (rest < 0) != (b < 0) ? __dadd_rn(rest, b) : rest;
+}
+
+// The error function, within 2 ulp. Both of its minimax polynomials are evaluated, since a multiply-add
+// issues twice as fast as the selection of a coefficient.
+__device__ __forceinline__ f32 erf_f32(f32 x) {
+    f32 size = fabsf(x), square = x * x;
+    f32 near = -0.000611129391f, far = -1.5051517e-05f;
+    near = fmaf(near, square, 0.00501622865f);
+    near = fmaf(near, square, -0.0267819576f);
+    near = fmaf(near, square, 0.112822302f);
+    near = fmaf(near, square, -0.376125336f);
+    near = fmaf(near, square, 0.128379151f);
+    far = fmaf(far, size, 0.000454241526f);
+    far = fmaf(far, size, -0.00520861195f);
+    far = fmaf(far, size, 0.0341840126f);
+    far = fmaf(far, size, -0.153155118f);
+    far = fmaf(far, size, -0.916397095f);
+    far = fmaf(far, size, -1.62827909f);
+    near = fmaf(near, x, x);
+    far = copysignf(1.0f - fast_exp2(far * size), x);
+    return size < 0.9f ? near : far;
 }
 
 // 1 / (1 + e^-x), by way of an exponential that cannot overflow.

@@ -53,7 +53,7 @@ static void measure_spans(Planner *planner, const Region *region) {
         }
         if (region == backend->producer && op == region->last)
             for (int i = 0; i < backend->buffers.count; i++)
-                if (planner->spans[i].last)
+                if (planner->spans[i].last && !planner->spans[i].buffer->ring)
                     planner->spans[i].buffer->lifetime = LIVES_THROUGHOUT;
     }
 }

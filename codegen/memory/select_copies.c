@@ -110,24 +110,12 @@ static bool would_crowd_products(const Selector *selector, const Candidate *cand
     if (candidate->loop_facts->loop ||
         !vector_bits(&candidate->access, info_of(backend, result(candidate->load, 0))->wanted))
         return false;
-    int room =
-        backend->hardware.gpu.shared_bytes_per_sm - EPILOGUE_BYTES - type_bytes(candidate->access.type);
+    int room = backend->hardware.gpu.shared_bytes_per_sm - EPILOGUE_BYTES -
+               backend->plan.teams * type_bytes(candidate->access.type);
     for (int i = 0; i < selector->loops.count; i++)
         if (selector->loops.items[i]->has_tensor_cores &&
             WANTED_STAGES * selector->loops.items[i]->bytes > room)
             return true;
-    return false;
-}
-
-// Whether it is in an epilogue that runs beside the other team's loop, or only in one part of a split one.
-static bool is_out_of_step(const Selector *selector, const Candidate *candidate) {
-    const Backend *backend = selector->backend;
-    if (backend->split_epilogue)
-        return region_contains(backend->split_epilogue, candidate->load->parent);
-    for (const Candidate *earlier = selector->candidates.items;
-         earlier < candidate && backend->plan.teams > 1; earlier++)
-        if (earlier->loop_facts->has_tensor_cores)
-            return !candidate->loop_facts->loop;
     return false;
 }
 
@@ -147,9 +135,9 @@ static Staging decide_staging(const Selector *selector, const Candidate *candida
         return (Staging){false, "other loads depend on it"};
     if (candidate->hint != HINT_AUTO)
         return (Staging){true, "the hint asks for shared memory"};
-    if (is_out_of_step(selector, candidate)) {
+    if (backend->split_epilogue && region_contains(backend->split_epilogue, candidate->load->parent)) {
         info->keeps_wanted_layout = true;
-        return (Staging){false, "the producer cannot tell when, or whether, the epilogue runs"};
+        return (Staging){false, "the producer cannot tell which part of a split loop runs the epilogue"};
     }
     if (would_crowd_products(selector, candidate)) {
         info->keeps_wanted_layout = true;

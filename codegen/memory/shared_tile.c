@@ -87,7 +87,10 @@ void allocate_transfer(Backend *backend, Transfer *transfer, Ring *ring) {
     Buffer *buffer = new_buffer(backend, name, transfer->load->pos, type_bytes(access->type),
                                 max_int(tile_alignment(&transfer->tile), by_tma ? TMA_ALIGNMENT : 0));
     buffer->ring = ring;
-    buffer->lifetime = ring->by_producer ? LIVES_THROUGHOUT : by_tma ? LIVES_FROM_START : LIVES_WHILE_USED;
+    // The producer has finished with a ring when the consumers have, unless it goes on to another block.
+    buffer->lifetime = ring->by_producer && backend->block_loop ? LIVES_THROUGHOUT
+                       : by_tma || ring->by_producer            ? LIVES_FROM_START
+                                                                : LIVES_WHILE_USED;
     transfer->tile.buffer = buffer;
     transfer->ring = ring;
     VEC_PUSH(backend->arena, &ring->transfers, transfer);

@@ -60,9 +60,7 @@ static bool overwrites_operand(Backend *backend, const Op *op, const Op *product
 }
 
 static bool uses_sums(const Op *op, int index, const Op *product) {
-    const Value *value = operand(op, index);
-    while (value && is_view(value->op))
-        value = operand(value->op, 0);
+    const Value *value = behind_views(operand(op, index));
     return value && value->op == product;
 }
 

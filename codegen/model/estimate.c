@@ -8,23 +8,29 @@
 #include "support/bits.h"
 
 // Fitted to an H100; docs/performance.md has the method and the error.
-static const double LAUNCH_MICROSECONDS = 4.5;
-static const double SUSTAINED_CLOCK = 0.88;   // of the highest
-static const double MEMORY_EFFICIENCY = 0.91; // of the data sheet's bandwidth
-static const double SM_BYTES_PER_CYCLE = 64;  // between one multiprocessor and L2
-static const double L2_BYTES_PER_CYCLE = 44;  // for each multiprocessor, when all ask
-static const double BLOCK_START_CYCLES = 140; // between two blocks on one multiprocessor
-static const double UNHIDDEN_LATENCY = 0.15;  // of a block's idle time, that its neighbours fail to fill
-static const double SPLIT_CYCLES = 2500;      // for a fence, an atomic and a trip to L2
-static const double WORTH_SPLITTING = 0.96;
+static const double LAUNCH_MICROSECONDS = 6;  // as events see it, with the first trip to memory
+static const double THROTTLING = 0.24;        // what the power limit adds to products that read shared memory
+static const double MEMORY_EFFICIENCY = 0.92; // of the data sheet's bandwidth
+static const double DIRTY_L2 = 0.5;           // of L2, which holds what the previous kernel wrote
+static const double SM_BYTES_PER_CYCLE = 68;  // into one multiprocessor, padding included
+static const double L2_BYTES_PER_CYCLE = 68;  // for each multiprocessor, when all ask
+static const double NEAR_CYCLES = 900;        // for a copy from L2 to start landing
+static const double FAR_CYCLES = 1300;        // from memory
+static const double CONTENTION = 0.25;        // what two equal limits add to each other
+static const double BLOCK_START_CYCLES = 160; // between two blocks on one multiprocessor
+static const double UNHIDDEN_LATENCY = 0.6;   // of a block's idle time, that its neighbours fail to fill
+static const double SPLIT_CYCLES = 2000;      // for a fence, an atomic and a trip to L2
+static const double PARTIAL_BYTES_PER_CYCLE = 50; // as one block reads the sums of another
+static const double SAVING = 1.9;                 // of the time for reading them
+static const double WORTH_SPLITTING = 0.97;
 
 enum { MAX_PARTS = 32, TYPICAL_EXTENT = 2048 };
 
 // Work that does not depend on how blocks are dealt out, for one block.
 typedef struct Demand {
     double alone, busy[PIPE_COUNT];
-    double bytes, l2_bytes; // that reach the multiprocessor, and that L2 sends
-    double waiting;         // the cycles that latency takes of loads with only so many in flight
+    double bytes, l2_bytes, padded_bytes; // that are inside their arrays, that L2 sends, and that land
+    double waiting; // the cycles that latency takes of loads with only so many in flight
 } Demand;
 
 typedef struct Launch {
@@ -106,6 +112,8 @@ static void measure_launch(Launch *launch) {
             of_array = 0;
         }
     }
+    // What came before has left lines in L2 that must first be written back.
+    unique += DIRTY_L2 * least(unique, (double)launch->gpu->l2_kib * KIB / launch->blocks);
     launch->from_memory = total ? unique / total : 0;
 }
 
@@ -114,10 +122,11 @@ static Demand measure_demand(const Launch *launch, const Pace *pace, double part
     const Workload *workload = &launch->cost->workload;
     Demand demand = {0};
     double share[MAX_SECTIONS];
-    double latency = L2_LATENCY + (MEMORY_LATENCY - L2_LATENCY) * least(1, 4 * launch->from_memory);
+    double latency = NEAR_CYCLES + (FAR_CYCLES - NEAR_CYCLES) * least(1, 4 * launch->from_memory);
     for (int i = 0; i < workload->section_count; i++) {
         share[i] = !i ? 1 : i == workload->split_section ? part : share[workload->sections[i].parent];
-        double passes = launch->passes[i] * share[i];
+        double passes = most(0, launch->passes[i] * share[i] -
+                                    launch->passes[workload->sections[i].parent] * pace->sections[i].peeled);
         demand.alone += passes * pace->sections[i].alone;
         for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
             demand.busy[pipe] += passes * pace->sections[i].busy[pipe];
@@ -127,6 +136,11 @@ static Demand measure_demand(const Launch *launch, const Pace *pace, double part
     bool is_paired = pace->pair_axis >= 0 && launch->grid[pace->pair_axis] % 2 == 0;
     for (int i = 0; i < workload->stream_count; i++) {
         double bytes = launch->stream_bytes[i] * share[workload->streams[i].section] / pace->spread;
+        int section = workload->streams[i].section;
+        double padded = workload->streams[i].bytes * launch->passes[section] * share[section] / pace->spread;
+        if (pace->sections[section].passes_in_flight)
+            demand.waiting += padded / SM_BYTES_PER_CYCLE / pace->sections[section].passes_in_flight;
+        demand.padded_bytes += padded;
         demand.bytes += bytes;
         demand.l2_bytes += is_paired && pace->multicast >> i & 1 ? bytes / 2 : bytes;
     }
@@ -136,7 +150,7 @@ static Demand measure_demand(const Launch *launch, const Pace *pace, double part
 // Two limits that are close slow each other down.
 static double soft_most(double a, double b) {
     double high = most(a, b), ratio = high ? least(a, b) / high : 0, square = ratio * ratio;
-    return high * (1 + 0.12 * square * square);
+    return high * (1 + CONTENTION * square * square);
 }
 
 static const char *const PIPE_NAMES[] = {"tensor cores", "instruction issue", "special functions",
@@ -151,9 +165,10 @@ static double time_round(const Launch *launch, const Pace *pace, const Demand *d
         busiest = demand->busy[pipe] > demand->busy[busiest] ? pipe : busiest;
     double busy = demand->busy[busiest];
     double computing = most(demand->alone, each * busy + UNHIDDEN_LATENCY * (demand->alone - busy));
+    computing += THROTTLING * blocks / sm_count * least(demand->busy[PIPE_TENSOR], demand->busy[PIPE_SHARED]);
     double memory_rate = MEMORY_EFFICIENCY * launch->gpu->memory_gb_per_s * 1e3 / launch->clock;
     double in_memory = blocks * demand->bytes * launch->from_memory / memory_rate;
-    double in_l2 = most(each * demand->bytes / SM_BYTES_PER_CYCLE,
+    double in_l2 = most(each * demand->padded_bytes / SM_BYTES_PER_CYCLE,
                         blocks * demand->l2_bytes / (L2_BYTES_PER_CYCLE * sm_count));
     double moving = soft_most(soft_most(in_memory, in_l2), demand->waiting);
     double starting = pace->is_persistent ? 0 : each * BLOCK_START_CYCLES / pace->pack;
@@ -182,18 +197,17 @@ static double time_blocks(const Launch *launch, const Pace *pace, const Demand *
     return cycles;
 }
 
-// Every part writes its sums, and the last to arrive reads them all.
+// All parts but the first save their sums, and that one reads them.
 static double time_parts(const Launch *launch, Split split, const char **bound) {
     const Workload *workload = &launch->cost->workload;
     const Pace *pace = &launch->cost->lone_pace;
-    double trips = most(1, launch->passes[workload->split_section]);
+    double trips = most(1, launch->passes[workload->split_section]),
+           moving = workload->partial_bytes / PARTIAL_BYTES_PER_CYCLE;
     Demand demand = measure_demand(launch, pace, ceil(trips / split.parts) / trips);
-    double pieces = (double)split.blocks * split.parts, bytes = workload->partial_bytes;
-    double writing = most(ceil(pieces / launch->gpu->sm_count) * bytes / SM_BYTES_PER_CYCLE,
-                          2 * pieces * bytes / (L2_BYTES_PER_CYCLE * launch->gpu->sm_count));
-    double rounds = ceil(pieces / ((double)pace->resident * launch->gpu->sm_count));
-    return time_blocks(launch, pace, &demand, pieces, bound) + writing + rounds * SPLIT_CYCLES +
-           split.parts * most(bytes / SM_BYTES_PER_CYCLE, L2_LATENCY / 2.0);
+    double pieces = (double)split.blocks * split.parts,
+           rounds = ceil(pieces / ((double)pace->resident * launch->gpu->sm_count));
+    return time_blocks(launch, pace, &demand, pieces, bound) + rounds * (SAVING * moving + SPLIT_CYCLES) +
+           (split.parts - 1) * moving;
 }
 
 static int most_split_blocks(const Workload *workload, int parts) {
@@ -231,7 +245,7 @@ static void consider_splits(const Launch *launch, double *cycles, Estimate *best
 
 double typical_cycles(const Cost *cost, const GpuModel *gpu, int blocks) {
     const int64_t grid[] = {16, 16, 2};
-    Launch launch = {cost, gpu, NULL, grid, blocks, .clock = SUSTAINED_CLOCK * gpu->clock_mhz};
+    Launch launch = {cost, gpu, NULL, grid, blocks, .clock = gpu->clock_mhz};
     measure_launch(&launch);
     launch.from_memory = 0.1;
     const char *bound;
@@ -247,7 +261,7 @@ Estimate estimate_time(const Cost *cost, const GpuModel *gpu, const uint64_t *pa
                      parameters,
                      grid,
                      .blocks = (double)grid[0] * (double)grid[1] * (double)grid[2],
-                     .clock = SUSTAINED_CLOCK * gpu->clock_mhz};
+                     .clock = gpu->clock_mhz};
     Estimate estimate = {0, "starting blocks", {1, 0}};
     if (!launch.blocks)
         return estimate;

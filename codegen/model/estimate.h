@@ -79,6 +79,7 @@ typedef struct Pace {
     struct {
         float alone;            // cycles for one pass, in a block that has its multiprocessor to itself
         float busy[PIPE_COUNT]; // cycles of each pipe in that pass
+        float peeled;           // passes that are counted in the section around it
         float passes_in_flight; // whose loads are on their way at once; 0 if the pass waits for its own
     } sections[MAX_SECTIONS];
     int resident; // blocks on a multiprocessor

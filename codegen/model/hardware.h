@@ -23,7 +23,7 @@ enum {
     SHUFFLE_LATENCY = 30,
     SHARED_LATENCY = 30,
     BARRIER_LATENCY = 40,
-    WGMMA_LATENCY = 80, // from the end of its turn on the tensor cores to the end of the wait for it
+    WGMMA_LATENCY = 120, // from the end of its turn on the tensor cores to the end of the wait for it
     L2_LATENCY = 300,
     MEMORY_LATENCY = 900, // of DRAM, under load
 };

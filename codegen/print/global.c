@@ -37,8 +37,12 @@ static Runs describe_runs(const Op *op, Access access, const Layout *layout, int
                   .mask = mask && uniform_bits(&access, mask) < width_bits ? mask : NULL};
 }
 
-const char *spell_pointer(Printer *printer, const Array *array, const char *const *indices) {
-    const char *pointer = printer->backend->array_names[array->index];
+// The threads of a gather work out each row's place afresh, in half the instructions if that takes 32 bits.
+// Those of a box gain more from rows that lie at known distances.
+const char *spell_pointer(Printer *printer, const Access *access, const char *const *indices) {
+    const Array *array = access->array;
+    bool is_short = !access->is_box && access->type.rank && array->facts.small && array->rank > 2;
+    const char *pointer = printer->backend->array_names[array->index], *offset = NULL;
     printer->uses_array[array->index] = true;
     for (int axis = 0; axis < array->rank; axis++) {
         if (axis == array->facts.unit_axis || !indices[axis])
@@ -46,8 +50,11 @@ const char *spell_pointer(Printer *printer, const Array *array, const char *cons
         const char **stride = &printer->stride_names[array->index][axis];
         if (!*stride)
             *stride = claim_name(&printer->backend->names, spell(printer, "%s_stride%d", array->name, axis));
-        pointer = spell(printer, "%s + offset_of(%s, %s)", pointer, indices[axis], *stride);
+        offset = spell_sum(
+            printer, offset,
+            spell(printer, "%s(%s, %s)", is_short ? "short_offset" : "offset_of", indices[axis], *stride));
     }
+    pointer = spell_sum(printer, pointer, offset && is_short ? spell(printer, "i32(%s)", offset) : offset);
     return spell_sum(printer, pointer, array->facts.unit_axis < 0 ? NULL : indices[array->facts.unit_axis]);
 }
 
@@ -70,7 +77,16 @@ static void print_bounds(Printer *printer, Runs *runs, int axis, const char *tex
     const Value *index = axis_operand(runs->op, axis, AXIS_INDEX);
     const Value *lower = axis_operand(runs->op, axis, AXIS_LOWER),
                 *upper = axis_operand(runs->op, axis, AXIS_UPPER);
-    if ((lower || !is_never_negative(index)) && !(runs->shift && axis == array->facts.unit_axis))
+    bool is_unit = axis == array->facts.unit_axis;
+    // Without its sign, a negative index is beyond every extent.
+    if (!lower && !is_never_negative(index) && !(is_unit && (runs->shift || runs->is_ragged)) &&
+        has_short_axes(array)) {
+        runs->inside = spell_and(printer, runs->inside,
+                                 spell(printer, "u%d(%s) < u32(%s)", 8 * dtype_bytes(index->type.dtype), text,
+                                       spell_bound(printer, upper ? upper : array->extents[axis])));
+        return;
+    }
+    if ((lower || !is_never_negative(index)) && !(runs->shift && is_unit))
         runs->inside =
             spell_and(printer, runs->inside,
                       spell(printer, "%s >= %s", text, lower ? spell_scalar(printer, lower) : "0"));
@@ -78,7 +94,7 @@ static void print_bounds(Printer *printer, Runs *runs, int axis, const char *tex
         upper = array->extents[axis];
     int span = runs->access.is_box ? runs->access.type.shape[axis] : 1;
     bool is_below = is_provably_ordered(printer->backend->kernel, index, span, upper);
-    if (runs->is_ragged && axis == array->facts.unit_axis) {
+    if (runs->is_ragged && is_unit) {
         runs->unit_index = text;
         runs->unit_end = spell_bound(printer, upper);
     } else if (!is_below) {
@@ -99,7 +115,7 @@ static void locate_run(Printer *printer, Runs *runs) {
     if (mask && !runs->mask)
         runs->inside = spell_and(printer, runs->inside,
                                  spell_operand(printer, mask, run_start(runs->order, runs->width_bits)));
-    runs->pointer = spell_pointer(printer, array, indices);
+    runs->pointer = spell_pointer(printer, &runs->access, indices);
 }
 
 static void open_runs(Printer *printer, Runs *runs) {

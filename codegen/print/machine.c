@@ -3,8 +3,8 @@
 
 static const char *spell_hole(Printer *printer, const Op *op, char hole) {
     const Machine *machine = machine_of(op);
-    if (hole == '0')
-        return operand(op, 0) ? spell_scalar(printer, operand(op, 0)) : "0";
+    if (hole == '0' || hole == '1')
+        return operand(op, hole - '0') ? spell_scalar(printer, operand(op, hole - '0')) : "0";
     if (hole == 't')
         return machine->tile.buffer->name;
     return hole == 'r' ? machine->ring->name : spell(printer, "%d", machine->counts[hole - 'a']);
@@ -44,35 +44,32 @@ static void print_await(Printer *printer, const Op *op) {
         print_line(printer, "fence_async_shared();");
 }
 
-// Each part of each split block has `partial_bytes`.
-static const char *spell_partials(Printer *printer, const Op *op, const char *part) {
-    const char *index =
-        spell_sum(printer, spell(printer, "%s * split.parts", spell_scalar(printer, operand(op, 1))), part);
+static const char *spell_partials(Printer *printer, const Op *op) {
     int offset = machine_of(op)->counts[0];
-    return spell_sum(printer,
-                     spell(printer, "split.partials + %s * %d", as_primary(printer, index),
-                           printer->backend->program->partial_bytes),
-                     offset ? spell(printer, "%d", offset) : NULL);
+    const char *slot = spell(printer, "split.partials + %s * split.parts * %d",
+                             spell_scalar(printer, operand(op, 1)), printer->backend->program->partial_bytes);
+    return spell_sum(printer, slot, offset ? spell(printer, "%d", offset) : NULL);
 }
 
 static void print_save_partial(Printer *printer, const Op *op) {
+    Backend *backend = printer->backend;
     const Value *sums = operand(op, 0);
-    print_line(printer, "save_partial<%d, %d>(%s, &%s, thread);",
-               register_count(layout_of(printer->backend, sums)), team_threads(printer->backend->team),
-               spell_partials(printer, op, spell_scalar(printer, operand(op, 2))),
-               spell_element(printer, sums, (Place){0}));
+    print_line(printer, "save_partial<%d, %d>(%s + %s * %d, &%s, thread);",
+               register_count(layout_of(backend, sums)), team_threads(backend->team),
+               spell_partials(printer, op), spell_scalar(printer, operand(op, 2)),
+               backend->program->partial_bytes, spell_element(printer, sums, (Place){0}));
 }
 
 static void print_sum_partials(Printer *printer, const Op *op) {
-    const Backend *backend = printer->backend;
+    Backend *backend = printer->backend;
     const Value *total = result(op, 0);
-    const char *parts = spell_scalar(printer, operand(op, 2));
     declare(printer, total);
     print_assignment(printer, total, operand(op, 0));
-    print_line(printer, "if (%s > 1) sum_partials<%d, %d, %d>(&%s, %s, %s, thread);", parts,
-               register_count(layout_of(printer->backend, total)), team_threads(backend->team),
+    print_line(printer, "sum_partials<%d, %d, %d>(&%s, %s, %s, %s, thread);",
+               register_count(layout_of(backend, total)), team_threads(backend->team),
                backend->program->partial_bytes, spell_element(printer, total, (Place){0}),
-               spell_partials(printer, op, NULL), parts);
+               spell_partials(printer, op), spell_scalar(printer, operand(op, 2)),
+               spell_scalar(printer, operand(op, 3)));
 }
 
 static void print_release(Printer *printer, const Op *op) {

@@ -151,6 +151,8 @@ static void print_wgmma(Printer *printer, const Op *op, const char *acc) {
         close_block(printer);
         return;
     }
+    if (!operand(op, MMA_ACC) && dtype_bytes(plan->input) == 1 && result(op, 0)->type.dtype == DTYPE_F32)
+        print_line(printer, "renew<%d>(%s);", register_count(&plan->acc), acc);
     if (operand(op, MMA_ACC) && may_share_basic_block(op))
         print_line(printer, "end_basic_block();");
     if (operand(op, MMA_ACC) && !machine_of(op)->runs_on)

@@ -116,7 +116,7 @@ const char *spell_machine(Printer *printer, const Op *op); // one that is a sing
 void print_machine(Printer *printer, const Op *op);
 
 // global.c
-const char *spell_pointer(Printer *printer, const Array *array, const char *const *indices);
+const char *spell_pointer(Printer *printer, const Access *access, const char *const *indices);
 void print_load(Printer *printer, const Op *op);
 void print_store(Printer *printer, const Op *op);
 void print_atomic(Printer *printer, const Op *op);

@@ -6,7 +6,7 @@ static void print_bulk(Printer *printer, const Op *op, const char *to, const cha
     const char *corner[MAX_RANK];
     for (int axis = 0; axis < access->type.rank; axis++)
         corner[axis] = spell_scalar(printer, operand(op, 1 + axis));
-    print_line(printer, "tma_load_bulk(%s, %s, %d, %s);", to, spell_pointer(printer, access->array, corner),
+    print_line(printer, "tma_load_bulk(%s, %s, %d, %s);", to, spell_pointer(printer, access, corner),
                type_bytes(access->type), barrier);
 }
 

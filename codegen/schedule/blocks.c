@@ -3,8 +3,8 @@
 #include "codegen/passes.h"
 #include "codegen/schedule/order.h"
 
-// A block's place is its three indices and then, where loops are split, these.
-enum { PLACE_PART = AXES, PLACE_PARTS, PLACE_SLOT, PLACE_COUNT };
+// A block's place is its three indices and then, where a loop is split, its `ShareField`s.
+enum { PLACE_COUNT = AXES + SHARE_FIELD_COUNT };
 
 static Value *named(Value *value, const char *name) {
     if (!value->name && !is_defined_by(value, OP_CONSTANT))
@@ -100,28 +100,36 @@ static Value *take_piece(Backend *backend, Cursor *cursor, const Order *order, V
     return named(work, "work");
 }
 
-// After the pieces that are whole come the first parts of all the others, then their second parts, and so on,
-// so that blocks which run together go through the same stretch of their loop.
+// The pieces that are whole come first. Then come the last parts of all the others, and so on down to their
+// first, so that blocks which run together go through the same stretch of their loop, and share its operands.
+// (Dealing the iterations out in equal stretches, as Stream-K does, was slower on an H100, whose L2 then has
+// to send each block its own.)
 static Value *take_split_work(Backend *backend, Cursor *cursor, const Order *order, Value *total,
-                              Value **place) {
+                              Value **share) {
     Value *whole = insert_query(cursor, MACHINE_WHOLE_WORK, NULL),
           *parts = insert_query(cursor, MACHINE_PARTS, NULL);
-    Value *shared = named_count(insert_exact(cursor, OP_SUB, total, whole), "shared_work");
+    Value *shared = named(insert_exact(cursor, OP_SUB, total, whole), "shared_work");
     Value *pieces = named(insert_exact(cursor, OP_ADD, whole, insert_exact(cursor, OP_MUL, shared, parts)),
                           "piece_count");
+    shared = named_count(insert_exact_number(cursor, OP_MAXIMUM, shared, 1), "divisor");
     Value *piece = take_piece(backend, cursor, order, pieces);
     piece->name = "piece_number";
     Value *is_split = named(insert_binary(cursor, OP_LE, whole, piece), "is_split");
-    Value *beyond = insert_exact(cursor, OP_SUB, insert_exact(cursor, OP_MAXIMUM, piece, whole), whole);
-    Value *slot = insert_exact(cursor, OP_MOD, named(beyond, "beyond"), shared);
-    place[PLACE_PART] = named(insert_exact(cursor, OP_DIV, beyond, shared), "part_number");
-    place[PLACE_PARTS] =
-        named(insert_where(cursor, is_split, parts, insert_number(cursor, DTYPE_U32, 1)), "parts");
-    place[PLACE_SLOT] = slot;
+    Value *beyond =
+        named(insert_exact(cursor, OP_SUB, insert_exact(cursor, OP_MAXIMUM, piece, whole), whole), "beyond");
+    Value *number = insert_exact(cursor, OP_MOD, beyond, shared);
+    share[SHARE_PARTS] =
+        named_count(insert_where(cursor, is_split, parts, insert_number(cursor, DTYPE_U32, 1)), "parts");
+    share[SHARE_PART] =
+        named(insert_exact(cursor, OP_SUB, insert_exact_number(cursor, OP_SUB, share[SHARE_PARTS], 1),
+                           insert_exact(cursor, OP_DIV, beyond, shared)),
+              "part_number");
+    share[SHARE_BLOCK] = number;
     if (order->pair_axis >= 0)
-        place[PLACE_SLOT] = insert_exact(cursor, OP_ADD, insert_exact_number(cursor, OP_MUL, slot, 2),
-                                         insert_query(cursor, MACHINE_RANK, NULL));
-    return named(insert_where(cursor, is_split, insert_exact(cursor, OP_ADD, whole, slot), piece), "work");
+        share[SHARE_BLOCK] = insert_exact(cursor, OP_ADD, insert_exact_number(cursor, OP_MUL, number, 2),
+                                          insert_query(cursor, MACHINE_RANK, NULL));
+    named(share[SHARE_BLOCK], "split_block");
+    return named(insert_where(cursor, is_split, insert_exact(cursor, OP_ADD, whole, number), piece), "work");
 }
 
 static Value *take_work(Backend *backend, Cursor *cursor, const Order *order, Value *const *counts,
@@ -129,7 +137,7 @@ static Value *take_work(Backend *backend, Cursor *cursor, const Order *order, Va
     Value *plane =
         named_count(insert_exact(cursor, OP_MUL, counts[order->fast], counts[order->slow]), "plane");
     Value *total = named(insert_exact(cursor, OP_MUL, plane, counts[order->outer]), "work_count");
-    return backend->program->partial_bytes ? take_split_work(backend, cursor, order, total, place)
+    return backend->program->partial_bytes ? take_split_work(backend, cursor, order, total, place + AXES)
                                            : take_piece(backend, cursor, order, total);
 }
 
@@ -184,9 +192,8 @@ static void replace_block_ids(Backend *backend, Value *const *place) {
         } else if (op->code == OP_BID) {
             add_operand(kernel, op, place[op->axis]);
             op->code = OP_CAST;
-        } else if (is_machine(op, MACHINE_SPLIT_PART) || is_machine(op, MACHINE_SPLIT_PARTS) ||
-                   is_machine(op, MACHINE_SPLIT_SLOT)) {
-            add_operand(kernel, op, place[PLACE_PART + machine_of(op)->kind - MACHINE_SPLIT_PART]);
+        } else if (is_machine(op, MACHINE_SHARE)) {
+            add_operand(kernel, op, place[AXES + machine_of(op)->counts[0]]);
             op->code = OP_CAST;
         }
     }

@@ -104,6 +104,16 @@ static unsigned add_edges(Backend *backend, Graph *graph, int index, const Op *o
     return effects;
 }
 
+// Whether `load` is for the next iteration, in the place of a carried value that `earlier` uses.
+static bool replaces_input_of(const Op *load, const Op *earlier) {
+    const Op *loop = load->parent->owner;
+    for (int i = 0; reads_tile(load) && loop && is_loop(loop) && i < loop->results.count; i++)
+        for (int j = 0; carried_value(loop, i).yielded == result(load, 0) && j < earlier->operands.count; j++)
+            if (behind_views(operand(earlier, j)) == carried_value(loop, i).argument)
+                return true;
+    return false;
+}
+
 static bool conflict(unsigned earlier, unsigned later, bool either_is_nested) {
     return earlier & later & (TOUCHES_MEMORY | AWAITS) ||
            (either_is_nested && earlier & (AWAITS | RELEASES) && later & (AWAITS | RELEASES));
@@ -123,6 +133,7 @@ bool build_graph(Backend *backend, const Region *region, Graph *graph) {
         for (int earlier = 0; earlier < i; earlier++) {
             const Op *other = graph->nodes[earlier].op;
             if (conflict(effects[earlier], effects[i], op->regions[0] || other->regions[0]) ||
+                replaces_input_of(op, other) ||
                 (is_machine(op, MACHINE_RELEASE) && uses_slot(other, operand(op, 0))))
                 add_edge(graph, earlier, i);
         }

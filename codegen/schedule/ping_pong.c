@@ -12,11 +12,13 @@ static bool awaits_producer(const Op *op) {
     return is_machine(op, MACHINE_AWAIT);
 }
 
-static Op *last_await(const Backend *backend) {
+// The last loop that takes slots, if all that follows it takes one slot for each block, from a ring of its
+// own.
+static Op *last_loop(const Backend *backend) {
     Op *op = backend->block_loop->regions[0]->last;
-    while (op && !awaits_producer(op))
+    while (op && (!awaits_producer(op) || (is_machine(op, MACHINE_AWAIT) && !machine_of(op)->ring->in_loop)))
         op = op->previous;
-    return op;
+    return op && is_loop(op) ? op : NULL;
 }
 
 static bool can_alternate(const Backend *backend) {
@@ -26,12 +28,30 @@ static bool can_alternate(const Backend *backend) {
     for (int i = 0; i < backend->rings.count; i++)
         if (!backend->rings.items[i]->by_producer)
             return false;
-    return last_await(backend) && is_loop(last_await(backend));
+    return last_loop(backend);
+}
+
+// Epilogues run side by side, so each of their rings has a slot for each team, which steps over the other's.
+static void divide_epilogue_rings(Backend *backend, const Cursor *before) {
+    for (Op *op = last_loop(backend); op; op = op->next) {
+        if (!is_machine(op, MACHINE_AWAIT))
+            continue;
+        Ring *ring = machine_of(op)->ring;
+        ring->is_divided = true;
+        ring->min_stages = ring->max_stages = 2;
+        Value *is_second = insert_binary(before, OP_NE, insert_query(before, MACHINE_TEAM, NULL),
+                                         insert_number(before, DTYPE_U32, 0));
+        Cursor second = insert_if(before, is_second), end = cursor_before(backend->kernel, op->parent->last);
+        insert_primitive(&second, MACHINE_SKIP_SLOT, ring);
+        insert_primitive(&end, MACHINE_SKIP_SLOT, ring);
+    }
 }
 
 // Where each ring has got to passes through shared memory, since the other team's path may depend on data.
 static void insert_for_each_ring(Backend *backend, const Cursor *cursor, MachineKind kind, Buffer *places) {
     for (int i = 0; i < backend->rings.count; i++) {
+        if (backend->rings.items[i]->is_divided)
+            continue;
         Machine *machine = machine_of(insert_primitive(cursor, kind, backend->rings.items[i]));
         machine->tile.buffer = places;
         machine->counts[0] = 2 * i * (int)sizeof(uint32_t);
@@ -49,12 +69,13 @@ void alternate_teams(Backend *backend) {
     Op *loop = backend->block_loop;
     Value *first = operand(loop, 0), *step = operand(loop, 2), *work = loop->regions[0]->arguments.items[0];
     Cursor before = cursor_before(kernel, loop), start = cursor_at_start(kernel, loop->regions[0]);
-    Cursor end = cursor_after(kernel, last_await(backend));
+    Cursor end = cursor_after(kernel, last_loop(backend));
     loop->operands.items[0] =
         insert_exact(&before, OP_ADD, first,
                      insert_exact(&before, OP_MUL, insert_query(&before, MACHINE_TEAM, NULL), step));
     loop->operands.items[2] = insert_exact_number(&before, OP_MUL, step, 2);
 
+    divide_epilogue_rings(backend, &before);
     Buffer *places = new_buffer(backend, "ring_places", loop->pos,
                                 2 * backend->rings.count * (int)sizeof(uint32_t), VECTOR_BYTES);
     places->is_common = true;

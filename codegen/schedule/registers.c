@@ -6,10 +6,11 @@
 
 enum {
     REGISTER_GRANULE = 8,
-    ONE_THREAD_PRODUCER_REGISTERS = 24,
+    FEWEST_PRODUCER_REGISTERS = 24,
     LIGHT_PRODUCER_REGISTERS = 40,
     BUSY_PRODUCER_REGISTERS = 56, // each of its threads keeps several addresses
     MOST_PRODUCER_REGISTERS = 120,
+    SINGLE_COPY_BYTES = 512, // one instruction in one warp
     LIGHT_COPY_BYTES = 4 * KIB,
     MOST_CONSUMER_REGISTERS = 240,
     MIN_HELD_REGISTERS = 16,
@@ -37,25 +38,37 @@ static int registers_for_computing(const Backend *backend, int occupancy, int pr
 }
 
 static int producer_registers(const Backend *backend) {
+    int registers = FEWEST_PRODUCER_REGISTERS;
     for (int i = 0; i < backend->transfers.count; i++) {
         const Transfer *transfer = backend->transfers.items[i];
-        if (transfer->by_producer && transfer->path == COPY_LDGSTS &&
-            type_bytes(transfer->access.type) > LIGHT_COPY_BYTES)
+        int bytes = transfer->path == COPY_LDGSTS ? type_bytes(transfer->access.type) : 0;
+        if (transfer->by_producer && bytes > LIGHT_COPY_BYTES)
             return BUSY_PRODUCER_REGISTERS;
+        if (transfer->by_producer && (transfer->runs.count || bytes > SINGLE_COPY_BYTES))
+            registers = LIGHT_PRODUCER_REGISTERS;
     }
-    for (int i = 0; i < backend->transfers.count; i++)
-        if (backend->transfers.items[i]->runs.count)
-            return LIGHT_PRODUCER_REGISTERS;
-    return backend->producer_is_one_thread ? ONE_THREAD_PRODUCER_REGISTERS : LIGHT_PRODUCER_REGISTERS;
+    return backend->producer_has_tiles ? LIGHT_PRODUCER_REGISTERS : registers;
+}
+
+static bool has_gathers(const Kernel *kernel) {
+    FOR_EACH_NESTED_OP (op, kernel->body)
+        if (op->code == OP_GATHER && result(op, 0)->type.rank)
+            return true;
+    return false;
 }
 
 // Left alone, ptxas spends registers on loading early, where more blocks would hide the same latency better.
-static int blocks_to_guarantee(const Backend *backend) {
+static int blocks_to_guarantee(Backend *backend) {
     if (backend->products.count || backend->kernel->hints.occupancy)
         return backend->occupancy;
     if (backend->held_registers < MIN_HELD_REGISTERS)
         return 0;
     int registers = max_int(LEAN_REGISTERS, backend->held_registers * 3 / 2 + SPARE_REGISTERS / 2);
+    // Gathers hold their indices and what they have brought so far, all at once.
+    if (has_gathers(backend->kernel))
+        registers = max_int(
+            registers, min_int(MAX_THREAD_REGISTERS,
+                               peak_registers(new_meter(backend), backend->kernel->body) + SPARE_REGISTERS));
     int blocks = REGISTERS_PER_SM / (backend->program->threads * registers);
     // Among many blocks, one fewer costs little and leaves the others some slack.
     return min_int(backend->occupancy, blocks > 4 ? blocks - 1 : blocks);

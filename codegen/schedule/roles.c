@@ -84,6 +84,7 @@ void fill_by_producer(Backend *backend, Value **slots) {
             slice_add_inputs(&inputs, transfer->load);
         has_ldgsts |= transfer->by_producer && transfer->path == COPY_LDGSTS;
     }
+    backend->producer_has_tiles = inputs.has_tiles;
     backend->producer_is_one_thread = !has_ldgsts && !inputs.has_tiles;
 
     Cursor top = {kernel, add_region(kernel, NULL), NULL, kernel->pos};

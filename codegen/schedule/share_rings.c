@@ -14,10 +14,8 @@ static bool is_alike(const Transfer *a, const Transfer *b) {
 static const Op **find_last_users(Backend *backend) {
     const Op **users = ARENA_ARRAY(backend->arena, const Op *, backend->kernel->value_count);
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
-        for (int i = 0; i < op->operands.count; i++) {
-            const Value *value = operand(op, i);
-            while (value && is_view(value->op))
-                value = operand(value->op, 0);
+        for (int i = 0; i < op->operands.count && !is_view(op); i++) {
+            const Value *value = behind_views(operand(op, i));
             const Op *user = op;
             while (value && reads_tile(value->op) && user->parent != value->op->parent)
                 user = user->parent->owner;

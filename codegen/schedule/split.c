@@ -1,7 +1,7 @@
 // Needs: the layouts of products. Leaves: the loop that blocks could share, noted in the workload, and in a
 // variant that splits, shared. Each part then sums its own iterations and leaves the sums in a workspace.
 // Whichever part arrives last adds them up in a fixed order, and runs the rest of the kernel. No part waits
-// for another, so it does not matter how many are resident.
+// for another for more than a moment, so it does not matter how many are resident.
 #include "codegen/build_ir.h"
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
@@ -67,24 +67,33 @@ static int saved_bytes(const Backend *backend, const MmaPlan *plan, const Value 
     return register_count(&plan->acc) * dtype_bytes(sums->type.dtype) * team_threads(backend->team);
 }
 
-// The first `trips % parts` parts do one iteration more than the others.
-static void take_share(Backend *backend, Op *loop, Value *part, Value *parts) {
+static Value *insert_share(const Cursor *cursor, ShareField field) {
+    return result(insert_counted(cursor, MACHINE_SHARE, field, 0), 0);
+}
+
+// trips * part / parts, in steps that cannot overflow.
+static Value *insert_first_trip(const Cursor *cursor, Value *trips, Value *part) {
+    DType dtype = trips->type.dtype;
+    Value *parts = insert_cast(cursor, insert_share(cursor, SHARE_PARTS), dtype);
+    parts->facts = (IntegerFacts){.bounded = true, .lowest = 1, .highest = INT32_MAX};
+    part = insert_cast(cursor, part, dtype);
+    Value *of_whole = insert_exact(cursor, OP_MUL, insert_exact(cursor, OP_DIV, trips, parts), part);
+    Value *of_rest = insert_exact(cursor, OP_MUL, insert_exact(cursor, OP_MOD, trips, parts), part);
+    return insert_exact(cursor, OP_ADD, of_whole, insert_exact(cursor, OP_DIV, of_rest, parts));
+}
+
+static void take_share(Backend *backend, Op *loop) {
     Kernel *kernel = backend->kernel;
     Cursor before = cursor_before(kernel, loop);
     Value *counter = loop->regions[0]->arguments.items[0], *trips = operand(loop, 1);
-    DType dtype = counter->type.dtype, count_type = dtype_bytes(dtype) == 4 ? DTYPE_U32 : DTYPE_U64;
+    DType dtype = counter->type.dtype;
     if (!is_never_negative(trips))
         trips = insert_exact_number(&before, OP_MAXIMUM, trips, 0);
-    trips = insert_cast(&before, trips, count_type);
-    part = insert_cast(&before, part, count_type);
-    parts = insert_cast(&before, parts, count_type);
-    parts->facts = (IntegerFacts){.bounded = true, .lowest = 1, .highest = INT32_MAX};
-    Value *each = insert_exact(&before, OP_DIV, trips, parts),
-          *extra = insert_exact(&before, OP_MOD, trips, parts);
-    Value *first = insert_exact(&before, OP_ADD, insert_exact(&before, OP_MUL, part, each),
-                                insert_exact(&before, OP_MINIMUM, part, extra));
-    Value *own = insert_exact(&before, OP_ADD, each,
-                              insert_cast(&before, insert_binary(&before, OP_LT, part, extra), count_type));
+    trips = insert_cast(&before, trips, dtype_bytes(dtype) == 4 ? DTYPE_U32 : DTYPE_U64);
+    Value *part = insert_share(&before, SHARE_PART), *first = insert_first_trip(&before, trips, part);
+    Value *own =
+        insert_exact(&before, OP_SUB,
+                     insert_first_trip(&before, trips, insert_exact_number(&before, OP_ADD, part, 1)), first);
     first = insert_cast(&before, first, dtype);
     first->name = "first_trip";
     loop->operands.items[1] = insert_cast(&before, own, dtype);
@@ -102,58 +111,75 @@ static void take_share(Backend *backend, Op *loop, Value *part, Value *parts) {
     supersede(counter, position);
 }
 
-static void start_from_zero(Backend *backend, Op *loop, Value *part) {
+static void start_from_zero(Backend *backend, Op *loop) {
     Cursor before = cursor_before(backend->kernel, loop);
     for (int i = leading_operands(loop); i < loop->operands.count; i++) {
         uint64_t bits;
         if (constant_bits(operand(loop, i), &bits) && !bits)
             continue;
-        Value *is_first = insert_binary(&before, OP_EQ, part, insert_number(&before, DTYPE_U32, 0));
+        Value *is_first = insert_binary(&before, OP_EQ, insert_share(&before, SHARE_PART),
+                                        insert_number(&before, DTYPE_U32, 0));
         loop->operands.items[i] = insert_where(&before, is_first, operand(loop, i),
                                                insert_constant(&before, operand(loop, i)->type.dtype, 0));
     }
 }
 
-static Op *insert_on_partials(const Cursor *cursor, MachineKind kind, Value *sums, Value *slot, Value *count,
-                              int offset) {
-    Op *op = insert_machine(cursor, kind, 3, (Value *[]){sums, slot, count});
+static Op *insert_on_partials(const Cursor *cursor, MachineKind kind, Value *sums, int offset) {
+    Value *operands[] = {sums, insert_share(cursor, SHARE_BLOCK), insert_share(cursor, SHARE_PART), NULL};
+    if (kind == MACHINE_SUM_PARTIALS)
+        operands[3] = insert_share(cursor, SHARE_PARTS);
+    Op *op = insert_machine(cursor, kind, MACHINE_ROWS[kind].operand_count, operands);
     machine_of(op)->counts[0] = offset;
     return op;
 }
 
-// One thread counts this part as done, once all have saved their sums, and tells the others if it was the
-// last.
-static Value *insert_arrival(Backend *backend, const Cursor *cursor, Value *slot) {
-    Buffer *flag = new_buffer(backend, "last_part", cursor->pos, sizeof(uint32_t), VECTOR_BYTES);
-    flag->lifetime = LIVES_THROUGHOUT;
-    Machine *count = machine_of(insert_machine(cursor, MACHINE_COUNT_PART, 1, &slot));
+// One thread goes to the counter, and tells the others whether this part is the last.
+static Value *insert_is_last(Backend *backend, const Cursor *cursor, MachineKind kind, Buffer *flag) {
+    Value *operands[] = {insert_share(cursor, SHARE_BLOCK), insert_share(cursor, SHARE_PARTS)};
+    Machine *write = machine_of(insert_machine(cursor, kind, COUNT_OF(operands), operands));
     Op *read = insert_primitive(cursor, MACHINE_IS_LAST_PART, NULL);
-    count->tile.buffer = machine_of(read)->tile.buffer = flag;
-    VEC_PUSH(backend->arena, &count->writes, flag);
+    write->tile.buffer = machine_of(read)->tile.buffer = flag;
+    VEC_PUSH(backend->arena, &write->writes, flag);
     VEC_PUSH(backend->arena, &machine_of(read)->reads, flag);
     return result(read, 0);
 }
 
-static void combine_parts(Backend *backend, Op *loop, Value *part, Value *parts, const int *offsets) {
+// An `if` that gives `otherwise` when it is not taken, and what the caller yields when it is.
+static Cursor insert_bool_if(const Cursor *cursor, Value *condition, Value *otherwise, const char *name) {
+    Cursor inside = insert_if(cursor, condition);
+    add_operand(cursor->kernel, inside.region->owner->regions[1]->last, otherwise);
+    add_result(cursor->kernel, inside.region->owner, scalar_type(DTYPE_BOOL))->name = name;
+    return inside;
+}
+
+// The first part is the last to run. If the others are done in time it need not save its own sums.
+static Value *insert_meeting(Backend *backend, const Cursor *cursor, const Op *loop, const int *offsets) {
+    Kernel *kernel = backend->kernel;
+    Buffer *flag = new_buffer(backend, "last_part", cursor->pos, sizeof(uint32_t), VECTOR_BYTES);
+    flag->lifetime = LIVES_THROUGHOUT;
+    Value *one = insert_number(cursor, DTYPE_U32, 1),
+          *is_whole = insert_binary(cursor, OP_EQ, insert_share(cursor, SHARE_PARTS), one);
+    Value *is_first = insert_binary(cursor, OP_LT, insert_share(cursor, SHARE_PART), one);
+    Value *may_wait = insert_binary(cursor, OP_XOR, is_first, is_whole);
+    Cursor waiting = insert_bool_if(cursor, may_wait, is_whole, "has_all");
+    add_operand(kernel, waiting.before, insert_is_last(backend, &waiting, MACHINE_AWAIT_PARTS, flag));
+    Value *has_all = result(waiting.region->owner, 0);
+    Cursor saving =
+        insert_bool_if(cursor, insert_unary(cursor, OP_NOT, has_all->type, has_all), has_all, "finishes");
+    for (int i = 0; i < loop->results.count; i++)
+        insert_on_partials(&saving, MACHINE_SAVE_PARTIAL, result(loop, i), offsets[i]);
+    add_operand(kernel, saving.before, insert_is_last(backend, &saving, MACHINE_COUNT_PART, flag));
+    return result(saving.region->owner, 0);
+}
+
+static void combine_parts(Backend *backend, Op *loop, const int *offsets) {
     Kernel *kernel = backend->kernel;
     Op *rest = loop->next;
-    Cursor after = cursor_after(kernel, loop);
-    Value *slot = insert_query(&after, MACHINE_SPLIT_SLOT, NULL),
-          *is_shared = insert_binary(&after, OP_LT, insert_number(&after, DTYPE_U32, 1), parts);
-    Cursor shared = insert_if(&after, is_shared);
-    Op *branch = shared.region->owner;
-    for (int i = 0; i < loop->results.count; i++)
-        insert_on_partials(&shared, MACHINE_SAVE_PARTIAL, result(loop, i), slot, part, offsets[i]);
-    add_operand(kernel, shared.before, insert_arrival(backend, &shared, slot));
-    Cursor whole = cursor_at_start(kernel, branch->regions[1]);
-    add_operand(kernel, branch->regions[1]->last, insert_number(&whole, DTYPE_BOOL, 1));
-    Value *finishes = add_result(kernel, branch, scalar_type(DTYPE_BOOL));
-    finishes->name = "finishes";
-
-    Cursor last = insert_if(&after, finishes);
+    Cursor after = cursor_after(kernel, loop),
+           last = insert_if(&after, insert_meeting(backend, &after, loop, offsets));
     ValueMap totals = {0};
     for (int i = 0; i < loop->results.count; i++) {
-        Op *sum = insert_on_partials(&last, MACHINE_SUM_PARTIALS, result(loop, i), slot, parts, offsets[i]);
+        Op *sum = insert_on_partials(&last, MACHINE_SUM_PARTIALS, result(loop, i), offsets[i]);
         map_value(kernel, &totals, result(loop, i), add_result(kernel, sum, result(loop, i)->type));
         result(sum, 0)->name = "total";
     }
@@ -186,12 +212,9 @@ void split_loop(Backend *backend) {
     if (!backend->options->splits)
         return;
     backend->program->partial_bytes = workload->partial_bytes;
-    Cursor before = cursor_before(backend->kernel, loop);
-    Value *part = insert_query(&before, MACHINE_SPLIT_PART, NULL),
-          *parts = insert_query(&before, MACHINE_SPLIT_PARTS, NULL);
-    take_share(backend, loop, part, parts);
-    start_from_zero(backend, loop, part);
-    combine_parts(backend, loop, part, parts, offsets);
+    take_share(backend, loop);
+    start_from_zero(backend, loop);
+    combine_parts(backend, loop, offsets);
     apply_replacements(backend->kernel->body);
     report_schedule(backend, "split", true,
                     "the blocks of the last round share their loop, and add up their sums in a fixed order");

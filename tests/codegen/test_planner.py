@@ -37,7 +37,9 @@ def test_two_teams_hide_each_others_epilogues(check, trips, depth):
 
 
 def test_one_block_for_each_multiprocessor_has_nothing_to_overlap():
-    assert "ping_pong" not in applied(HEAVY_EPILOGUE.replace("TRIPS", "cdiv(K, 64)"), "-DM=128", "-DN=128")
+    assert "ping_pong" not in applied(
+        HEAVY_EPILOGUE.replace("TRIPS", "cdiv(K, 64)"), "-DM=128", "-DN=128", "-DK=512"
+    )
 
 
 UNROLLED = """

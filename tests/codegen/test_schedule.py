@@ -84,7 +84,7 @@ kernel k(a: f16[64, 32], b: f16[K, 32]) -> (c: f32[64, 32]) grid 1 {
 def test_a_side_that_a_loop_does_not_change_stays_out_of_wgmma_registers(check, side):
     """ptxas 13.0 reuses such registers after the first iteration."""
     source = INVARIANT_SIDE.replace("SIDE", side)
-    assert re.findall(r"_f16_(ss|rs)<.*\(&", emit(source, "cuda")) == ["ss", "rs"]
+    assert set(re.findall(r"_f16_(ss|rs)<.*\(&(acc)?", emit(source, "cuda"))) == {("ss", ""), ("rs", "acc")}
     check(source, small_integers("f16", 64, 32), small_integers("f16", 128, 32))
 
 
@@ -201,7 +201,9 @@ def test_fp8_products_onto_nothing_are_all_kept(check, depth):
         .replace(", acc);", ", zeros([TM, TN], f32));")
     )
     a, b = small_integers("f8e4m3", 112, 192, limit=2), small_integers("f8e4m3", 112, 128, limit=2)
-    assert re.search(r"renew<\d+>\(sums\);", emit(source, "cuda", "-DTM=256", "-DTN=64", f"-DTK={depth}"))
+    # Each sum has registers of its own, which its first wgmma overwrites.
+    cuda = emit(source, "cuda", "-DTM=256", "-DTN=64", f"-DTK={depth}")
+    assert re.search(r"renew<\d+>\(", cuda)
     check(source, a.T, b, T="f32", TM=256, TN=64, TK=depth, hints={"warps": 4})
 
 

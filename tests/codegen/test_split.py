@@ -1,5 +1,7 @@
 """Loops of products that blocks share."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -78,8 +80,12 @@ def test_few_long_blocks_are_split_unless_a_hint_forbids_it(flags, expected):
     assert ("split" in applied(product(), *sizes, *flags)) == expected
 
 
-def test_only_the_last_round_is_split(check):
-    check(product(), *arrays(5 * 128, 64, 1024))
+@pytest.mark.parametrize("columns", [1, 2])
+@pytest.mark.parametrize("rounds", [0.5, 1.25, 2.25])
+def test_a_partial_round_is_shared_out(check, compiled, rounds, columns):
+    blocks = math.ceil(rounds * (4 if compiled.kind == "sim" else 132) / columns)
+    source = product().replace("TN = 64, TK = 32", "TN = 128, TK = 64")
+    check(source, *arrays(blocks * 128, columns * 128, 2048 if compiled.kind == "sim" else 1024))
 
 
 @pytest.mark.devices("cuda")
