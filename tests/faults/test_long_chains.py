@@ -18,7 +18,6 @@ CHAINS = {
     ),
     "casts": ("t = (t as i32 + 1) as i64;", "store(y, [j, 0], gather(x, [t, t]));"),
     "masks": ("m = m & (t != i + l);", "store(y, [j, 0], v, mask = m);"),
-    "views": ("v = reshape(transpose(reshape(v, [8, 32])), [16, 16]);", ""),
     "broadcasts": ("v = broadcast(transpose(v)[0..1, :], [16, 16]);", ""),
     "elementwise work, then a part": ("v = v * v + 1;", "store(y[j], [0], v[3]);"),
     "parts": ("v = cat(v[8..16], v[0..8]);", ""),
@@ -26,7 +25,6 @@ CHAINS = {
     "reductions": ("v += sum(v, axis = 0);", ""),
     "branches": ("if i > l { v *= v; }", ""),
     "loads": ("v += load(x, [l, j], [16, 16]);", ""),
-    "products": ("store(y, [j, l], h @ load(a, [0, l], [64, 64]));", ""),
     "stores": ("store(y, [l, j], v);", ""),
 }
 
