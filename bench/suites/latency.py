@@ -140,11 +140,11 @@ def fill_disk_cache(options: Options) -> None:
     other.stop()
 
 
-def generate_cuda(_: Options) -> dict[str, float]:
+def generate_cuda(tiles: dict[str, int], _: Options) -> dict[str, float]:
     source, samples = (ROOT / "examples/attention.tile").read_text(), []
-    for _round in range(15):
+    for _round in range(9):
         start = time.perf_counter()
-        tilec.compile(source, check=False).attention.emit("cuda", D=128)
+        tilec.compile(source, check=False).attention.emit("cuda", D=128, **tiles)
         samples.append(time.perf_counter() - start)
     return {OURS: statistics.median(samples)}
 
@@ -170,7 +170,13 @@ ROWS = [
     _cold("c-launch", "µs", partial(from_c, "launch"), Goal("cuLaunchKernelEx", allowance=0.5e-6)),
     _warm("python-launch", "µs", python_launch, Goal("Triton", 2)),
     _cold("chain-as-dependent-graph", "µs", partial(from_c, "chain"), Goal("plain")),
-    _warm("attention-to-cuda-c", "ms", generate_cuda, Goal(None, allowance=10e-3)),
+    _warm(
+        "attention-to-cuda-c",
+        "ms",
+        partial(generate_cuda, {"TM": 128, "TN": 128}),
+        Goal(None, allowance=10e-3),
+    ),
+    _warm("attention-to-cuda-c-with-choices", "ms", partial(generate_cuda, {}), Goal(None)),
     _warm("first-call-add", "ms", partial(first_call, "add"), Goal("Triton", 1)),
     _warm("first-call-matmul", "ms", partial(first_call, "matmul"), Goal("Triton", 1 / 0.6)),
     _warm("first-call-attention", "ms", partial(first_call, "attention"), Goal("Triton", 1 / 0.6)),

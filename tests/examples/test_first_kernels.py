@@ -112,7 +112,5 @@ def test_attention(device, name, arrange, causal, depth):
     scores = q @ k.swapaxes(2, 3) / np.sqrt(depth)
     if causal:
         scores[..., np.arange(keys) > np.arange(keys - queries, keys)[:, None]] = -np.inf
-    # Tiles of f32 are twice as large, and the default ones do not fit the GPU.
-    tiles = {"TM": 64, "TN": 64} if name == "f32" else {}
-    o = device.run(example("attention"), *map(arrange, inputs), CAUSAL=causal, **tiles)
+    o = device.run(example("attention"), *map(arrange, inputs), CAUSAL=causal)
     assert_close(o, softmax(scores) @ v, name, {"f32": 1e-5, "f16": 5e-4, "bf16": 4e-3}[name])

@@ -1,6 +1,7 @@
 """Where the sources and the build under test are."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -19,5 +20,6 @@ def example_file(name):
 
 
 def example(name):
-    """The source text of examples/NAME.tile."""
-    return (EXAMPLES / f"{name}.tile").read_text()
+    """The text of examples/NAME.tile, with the files that it imports in place."""
+    source = (EXAMPLES / f"{name}.tile").read_text()
+    return re.sub(r'import "(.*)";', lambda found: (EXAMPLES / found[1]).read_text(), source)

@@ -140,7 +140,12 @@ def latent(batch: int, heads: int, longest: int, page: int = 64) -> Race:
         )
 
     inputs = (q, pages, table, indices(lengths))
-    ours = Call("attention/mla_decode", (*inputs, scale), {"o": o}, alternatives=("TN=32", "TM=32"))
+    ours = Call(
+        "attention/mla_decode",
+        (*inputs, scale),
+        {"o": o},
+        alternatives=("TM=64 TN=64", "TM=64 TN=32", "TM=32 TN=64"),
+    )
     peers = [triton_peer(triton_paged.latent(*inputs, scale, o))]
     return race(ours, peers, expected, 2 * heads * sum(lengths) * (576 + 512))
 
