@@ -158,6 +158,10 @@ bool compiling_is_forbidden(void) {
 static tilec_status compile_for_driver(const NvrtcJob *job, bool must_load, Output *output) {
     if (compiling_is_forbidden())
         return FAIL(TILEC_ERROR_UNAVAILABLE, "the code is not in the cache, and TILEC_COMPILE is 'never'");
+    const char *setting = getenv("TILEC_COMPILE");
+    if (setting && *setting)
+        return FAIL(TILEC_ERROR_UNAVAILABLE, "TILEC_COMPILE is '%s'; set it to 'never', or unset it",
+                    setting);
     const Nvrtc *nvrtc;
     int highest = newest_loadable(job);
     TRY(find_nvrtc(OLDEST_NVRTC, highest, &nvrtc));

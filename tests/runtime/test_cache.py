@@ -162,6 +162,7 @@ def test_the_tuner_tries_the_hints_that_the_caller_leaves_open(gpu, cache):
         ("TILEC_SIM_DRIVER_VERSION", "11080", "update it to one for CUDA 12"),
         ("TILEC_NVRTC", "/nowhere", "correct TILEC_NVRTC or unset it"),
         ("TILEC_NVRTC", "libm.so.6", "is not NVRTC 12 or later"),
+        ("TILEC_COMPILE", "nevr", "is 'nevr'; set it to 'never', or unset it"),
         ("TILEC_SIM_ARCH", "75", "is sm_75, but tilec needs sm_80"),
     ],
 )
