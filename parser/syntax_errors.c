@@ -82,8 +82,9 @@ static const char *advice_on_colon(const Site *site) {
         return "the parameters of a helper have no types";
     if (expected[TOKEN_ASSIGN] && !expected[TOKEN_SLASH])
         return "a name takes the type of its value; convert the value with 'as'";
-    return expected[TOKEN_DOTS] || expected[TOKEN_BY] ? "a range is written 'lo..hi' or 'lo..hi by step'"
-                                                      : NULL;
+    return expected[TOKEN_DOTS] || expected[TOKEN_BY] || site->previous->kind == TOKEN_COLON
+               ? "a range is written 'lo..hi' or 'lo..hi by step'"
+               : NULL;
 }
 
 static const char *advice_on_punctuation(const Site *site) {

@@ -143,3 +143,10 @@ __device__ __forceinline__ f64 sigmoid_f64(f64 x) {
     f64 small = exp(-fabs(x));
     return (x < 0 ? small : 1.0) / (1.0 + small);
 }
+
+// The toolkit's may round up to infinity beside the largest number, so a side too short to matter is left
+// out.
+__device__ __forceinline__ f64 hypot_f64(f64 a, f64 b) {
+    f64 longer = max_f64(fabs(a), fabs(b));
+    return min_f64(fabs(a), fabs(b)) < longer * 0x1p-27 ? longer : hypot(a, b);
+}

@@ -20,9 +20,8 @@ def test_padding_that_the_type_cannot_hold(cpu, name):
 
 
 def test_too_much_shared_memory():
-    errors = run_cli(
-        "compile", EXAMPLES / "matmul.tile", "--arch", "sm_90a", "--hint", "stages=5", status=1
-    ).stderr
+    flags = "--arch", "sm_90a", "--hint", "stages=5", "-DTM=128", "-DTN=256", "-DTK=64"
+    errors = run_cli("compile", EXAMPLES / "matmul.tile", *flags, status=1).stderr
     assert re.search(r"matmul\.tile:\d+:\d+: error: .*shared memory", errors)
     limit, five_stages = 232448, 5 * (128 + 256) * 64 * 2
     figures = [int(number) for number in re.findall(r"\d+", errors)]

@@ -64,7 +64,7 @@ def test_random_kernels(optimized, batch):
         optimized(case.source, " ".join(words), seed)
 
 
-ATTENTION = "B=1 H=2 G=1 S=200 L=300 D=16"
+ATTENTION = "B=1 H=2 G=1 S=200 L=300 D=16 TM=128 TN=128"
 EXAMPLES = {
     "add": "N=3000",
     "stream": "N=30000",
@@ -73,7 +73,7 @@ EXAMPLES = {
     "transpose": "M=70 N=130",
     "matmul": "M=130 N=70 K=100",
     "attention": f"{ATTENTION} CAUSAL=true",
-    "window_attention": "B=1 H=2 G=1 S=600 D=16 window=400",
+    "window_attention": "B=1 H=2 G=1 S=600 D=16 TM=128 TN=128 window=400",
 }
 
 
