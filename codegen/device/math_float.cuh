@@ -68,24 +68,33 @@ __device__ __forceinline__ f64 min_f64(f64 a, f64 b) {
     return -max_f64(-a, -b);
 }
 
+// The smaller of two. NVVM would turn a chain of these that ends in a comparison into comparisons, one for
+// each, where sm_90 has a minimum of three.
+__device__ __forceinline__ u32 opaque_min(u32 a, u32 b) {
+    u32 smaller;
+    asm("min.u32 %0, %1, %2;" : "=r"(smaller) : "r"(a), "r"(b));
+    return smaller;
+}
+
 // Divides N numbers by one, correctly rounded. Where nothing can overflow or underflow, the rounded
 // reciprocal and one correction give that for every pair of significands, in half the instructions of a
 // division.
 template <int N> __device__ __forceinline__ void divide_by(f32 *regs, f32 divisor) {
-    f32 reciprocal = __frcp_rn(divisor), largest = 0;
+    f32 reciprocal = __frcp_rn(divisor), quotients[N];
+    // This ends up finite only if the divisor is moderate and all quotients are finite, at one instruction
+    // for two.
+    f32 products = divisor >= 0x1p-32f && divisor <= 0x1p32f ? 0 : infinity<f32>();
     u32 smallest = ~0u; // doubled to lose the sign, and less one so that zeros do not count
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-        largest = fmaxf(largest, fabsf(regs[i]));
-        smallest = smaller_of<u32>(smallest, 2 * __float_as_uint(regs[i]) - 1);
+        quotients[i] = __fmul_rn(regs[i], reciprocal);
+        products = i % 2 ? fmaf(quotients[i - 1], quotients[i], products) : products;
+        smallest = opaque_min(smallest, 2 * __float_as_uint(regs[i]) - 1);
     }
-    if (divisor >= 0x1p-32f && divisor <= 0x1p32f && largest <= 0x1p90f &&
-        smallest >= 2 * __float_as_uint(0x1p-90f)) {
+    if (fabsf(products) < infinity<f32>() && smallest >= 2 * __float_as_uint(0x1p-90f)) {
 #pragma unroll
-        for (int i = 0; i < N; ++i) {
-            f32 quotient = __fmul_rn(regs[i], reciprocal), excess = fmaf(quotient, divisor, -regs[i]);
-            regs[i] = fmaf(-excess, reciprocal, quotient); // in this form a zero keeps its sign
-        }
+        for (int i = 0; i < N; ++i) // in this form a zero keeps its sign
+            regs[i] = fmaf(-fmaf(quotients[i], divisor, -regs[i]), reciprocal, quotients[i]);
     } else {
         // In f64 nothing overflows, and the code is a quarter as long as that of N divisions.
         f64 wide_reciprocal = 1.0 / divisor;

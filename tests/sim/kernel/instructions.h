@@ -74,6 +74,7 @@ template <class T> __UNCHECKED void store_relaxed(void *at, T value) {
     }
 
 __COMPUTES(mov_b32, a, u32 a)
+__COMPUTES(min_u32, min(a, b), u32 a, u32 b)
 __COMPUTES(cvt_f32_f16, decode(Element::f16, a), u16 a)
 __COMPUTES(cvt_rn_f16_f32, encode(Element::f16, a), float a)
 __COMPUTES(cvt_rz_f16_f32, directed_f16(a, false), float a)
