@@ -5,6 +5,7 @@
 
 enum {
     ROW_LANE_BITS = 3,
+    MAX_COPIED_BITS = 8,
     MIN_SECTOR_VECTOR_BITS = 2, // with such vectors, that many lanes fill a sector whatever the type
 };
 
@@ -165,6 +166,12 @@ static BitMap spare_lanes_from_folds(BitMap order, int vector_bits, uint32_t fol
 Layout coalesced_layout(const Backend *backend, const Access *access, Team team) {
     int bits = min_int(max_register_vector_bits(access), backend->vector_bits[element_bits(access->type)]);
     BitMap order = memory_order(access);
+    // Beside products, each warp reduces or scans a short vector for itself, which takes no barrier.
+    if (backend->products.count && order.count <= MAX_COPIED_BITS && backend->folded_bits[order.count]) {
+        Layout layout = blocked_layout(order, bits, (Team){0});
+        layout.threads.count = LANE_BITS + team.warp_bits;
+        return layout;
+    }
     if (backend->repeats_rows && access->axis >= 0) {
         // Warps share out a row, not the rows, so that each needs only its part of what is repeated.
         int row_end = axis_bits(access->type, access->axis).count;

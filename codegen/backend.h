@@ -8,7 +8,8 @@
 #include "codegen/names.h"
 #include "support/bits.h"
 
-enum { AXES = 3 }; // of the grid
+enum { AXES = 3 };        // of the grid
+enum { MAX_FLIPPED = 6 }; // products that a plan can turn round
 
 // The named barriers. Number 0 is the whole block's.
 enum {
@@ -38,7 +39,7 @@ typedef struct Plan {
     Allowance allowed;
     int warps;        // of a team; 0 leaves them to `choose_team`
     int teams;        // 2 for ping-pong: two teams take alternate blocks
-    uint32_t flipped; // the chains of products whose operands go the other way round than is usual
+    uint32_t flipped; // by their order: the products whose operands go the other way round than is usual
 } Plan;
 
 // Why a plan does not fit.
@@ -114,6 +115,7 @@ typedef struct Backend {
     int register_limit, spilled_registers; // for each thread that computes
 
     VEC(MmaPlan *) products;
+    bool uses_wgmma;
     VEC(Transfer *) transfers;
     VEC(Ring *) rings;
     VEC(Buffer *) buffers;

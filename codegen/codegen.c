@@ -30,6 +30,7 @@ static const struct {
     PASS(share_extremes),
     PASS(choose_team),
     PASS(lay_out_mmas),
+    PASS(skip_padding),
     PASS(defer_folds),
     PASS(split_loop),
     PASS(select_copies),
@@ -38,6 +39,7 @@ static const struct {
     PASS(schedule_blocks),
     PASS(pipeline_loads),
     PASS(place_mma_operands),
+    PASS(compact_loops),
     PASS(hoist_loads),
     PASS(load_small_tiles_ahead),
     PASS(prefetch_epilogue),
@@ -66,13 +68,22 @@ static const struct {
 };
 #undef PASS
 
-static void after_pass(const Kernel *kernel, const CodegenOptions *options, const char *name, Text *dump) {
-    const char *wanted = options->dump_after;
+// The optimized kernel, from which each plan starts.
+typedef struct Start {
+    Kernel *kernel;
+    const CodegenOptions *options;
+    bool verifies; // as it need not when only the cost is wanted
+    const char *dump;
+} Start;
+
+static void after_pass(const Start *start, const Kernel *kernel, const char *name, Text *dump) {
+    const char *wanted = start->options->dump_after;
     if (wanted && (strcmp(wanted, name) == 0 || strcmp(wanted, "all") == 0)) {
         text_printf(dump, "// After %s\n", name);
         print_kernel(dump, kernel);
     }
-    verify_kernel(kernel, name);
+    if (start->verifies)
+        verify_kernel(kernel, name);
 }
 
 static Region *copy_body(Kernel *kernel, const Region *body) {
@@ -82,13 +93,6 @@ static Region *copy_body(Kernel *kernel, const Region *body) {
         clone_op(&cursor, op, &map);
     return cursor.region;
 }
-
-// The optimized kernel, from which each plan starts.
-typedef struct Start {
-    Kernel *kernel;
-    const CodegenOptions *options;
-    const char *dump;
-} Start;
 
 static Backend *lower(void *context, Plan plan) {
     const Start *start = context;
@@ -112,24 +116,26 @@ static Backend *lower(void *context, Plan plan) {
             break;
         const char *wanted = start->options->dump_after;
         bool by_old_name = wanted && strcmp(wanted, PASSES[i].released_name) == 0;
-        after_pass(kernel, start->options, by_old_name ? wanted : PASSES[i].name, &dump);
+        after_pass(start, kernel, by_old_name ? wanted : PASSES[i].name, &dump);
     }
     backend->program->dump = text_string(&dump);
     return backend;
 }
 
-static Backend *plan_kernel(Kernel *kernel, const CodegenOptions *options) {
+static Backend *plan_kernel(Start start) {
+    Kernel *kernel = start.kernel;
     Text dump = {.arena = kernel_arena(kernel)};
     expand_shape_ops(kernel);
     for (const Pass *pass = OPTIMIZATION_PASSES; pass->name; pass++) {
         pass->run(kernel);
-        after_pass(kernel, options, pass->name, &dump);
+        after_pass(&start, kernel, pass->name, &dump);
     }
-    return choose_plan(lower, &(Start){kernel, options, text_string(&dump)});
+    start.dump = text_string(&dump);
+    return choose_plan(lower, &start);
 }
 
 Program *generate_cuda(Kernel *kernel, const CodegenOptions *options) {
-    Backend *backend = plan_kernel(kernel, options);
+    Backend *backend = plan_kernel((Start){kernel, options, .verifies = true});
     if (backend->refusal.message)
         report_fatal(kernel->compilation, backend->refusal.pos, "%s", backend->refusal.message);
     print_cuda(backend);
@@ -137,7 +143,7 @@ Program *generate_cuda(Kernel *kernel, const CodegenOptions *options) {
 }
 
 const Cost *plan_cost(Kernel *kernel, const CodegenOptions *options) {
-    const Backend *backend = plan_kernel(kernel, options);
+    const Backend *backend = plan_kernel((Start){kernel, options, .verifies = false});
     return backend->refusal.message ? NULL : &backend->program->cost;
 }
 

@@ -7,7 +7,7 @@
 enum {
     MAX_EFFORT = 40000, // values, summed over the plans that are lowered by choice; keeps the time linear
     TYPICAL_BLOCKS = 8, // for each multiprocessor
-    ENOUGH_STAGES = 3,
+    LARGE_EXCHANGE_BYTES = 4 * KIB,
     MOST_SUMS = 128, // in one thread
 };
 
@@ -26,10 +26,13 @@ static bool fits(const Backend *backend) {
     return !backend->refusal.message;
 }
 
-static double cycles_of(const Backend *backend) {
+static double cycles_at(const Backend *backend, const Cost *cost) {
     int each = backend->options->blocks_per_sm ? backend->options->blocks_per_sm : TYPICAL_BLOCKS;
-    return typical_cycles(&backend->program->cost, &backend->hardware.gpu,
-                          each * backend->hardware.gpu.sm_count);
+    return typical_cycles(cost, &backend->hardware.gpu, each * backend->hardware.gpu.sm_count);
+}
+
+static double cycles_of(const Backend *backend) {
+    return cycles_at(backend, &backend->program->cost);
 }
 
 static bool is_better(const Backend *candidate, const Backend *best) {
@@ -80,9 +83,12 @@ static void make_fit(Planner *planner) {
     while (!fits(planner->best) && concessions(planner->best)) {
         Plan plan = planner->best->plan;
         unsigned options = concessions(planner->best), first = options & -options;
+        // A long kernel has no time to try them one by one.
+        if (planner->best->kernel->value_count > MAX_EFFORT / 4 && first < ALLOW_PREFETCH)
+            first = options & (ALLOW_PREFETCH - 1);
         planner->best = planner->lower(planner->context, toggled(plan, first));
-        for (unsigned feature = first << 1; feature < ALLOW_PREFETCH; feature <<= 1)
-            if (options & feature)
+        for (unsigned feature = 1; feature < ALLOW_PREFETCH; feature <<= 1)
+            if (options & ~first & feature)
                 consider(planner, toggled(plan, feature));
     }
     for (unsigned feature = ALLOW_WGMMA; feature && fits(planner->best); feature >>= 1) {
@@ -92,13 +98,17 @@ static void make_fit(Planner *planner) {
     }
 }
 
+// Whether a loop has a ring of one slot, or would be faster with all its loads in flight.
 static bool lacks_stages(const Backend *backend) {
     for (int i = 0; i < backend->rings.count; i++) {
         const Ring *ring = backend->rings.items[i];
-        if (ring->in_loop && ring->stages - ring->holds_two < min_int(ENOUGH_STAGES, ring->max_stages))
+        if (ring->in_loop && ring->stages - ring->holds_two < min_int(2, ring->max_stages))
             return true;
     }
-    return false;
+    Cost ideal = backend->program->cost;
+    for (int i = 0; i < MAX_SECTIONS; i++)
+        ideal.pace.sections[i].passes_in_flight *= MAX_STAGES;
+    return cycles_at(backend, &ideal) < WORTHWHILE * cycles_of(backend);
 }
 
 // Buffers that the kernel could do without may be worth less than another stage, alone or together.
@@ -130,6 +140,26 @@ static void consider_warps(Planner *planner) {
         consider(planner, fewer);
 }
 
+static bool is_large_exchange(const Buffer *buffer) {
+    return !buffer->ring && !buffer->warp_bytes && buffer->slot_bytes >= LARGE_EXCHANGE_BYTES;
+}
+
+// A tile that goes from one product to the next through shared memory may not have to, if either is turned
+// round.
+static void consider_orientations(Planner *planner) {
+    const Backend *first = planner->best;
+    bool exchanges = false;
+    for (int i = 0; i < first->buffers.count; i++)
+        exchanges |= is_large_exchange(first->buffers.items[i]);
+    for (int i = 0; exchanges && first->program->barriers && i < min_int(first->products.count, MAX_FLIPPED);
+         i++) {
+        Plan plan = planner->best->plan;
+        plan.flipped ^= 1u << i;
+        if (first->products.items[i]->instruction == MMA_WGMMA && first->products.count > 1)
+            consider(planner, plan);
+    }
+}
+
 // It takes two blocks on a multiprocessor, and sums that one warpgroup can hold.
 static void consider_ping_pong(Planner *planner) {
     const Backend *best = planner->best;
@@ -148,6 +178,7 @@ Backend *choose_plan(Lowering *lower, void *context) {
     make_fit(&planner);
     if (fits(planner.best) && planner.best->products.count) {
         consider_warps(&planner);
+        consider_orientations(&planner);
         consider_room_for_stages(&planner);
         consider_ping_pong(&planner);
     }

@@ -24,17 +24,29 @@ static void time_section(Backend *backend, const Region *region, int section, in
         program->barriers = max_int(program->barriers, timing.barriers);
 }
 
-// A slot that is being read is not in flight, so a ring of one slot makes each pass wait for its loads.
+// A slot that is being read is not in flight. Where a pass goes through several rings, it holds each for only
+// a part of its time.
+static float passes_in_flight(const Backend *backend, const Ring *ring, bool has_company) {
+    float held = ring->holds_two ? 2 : has_company && ring->by_producer && !ring->further_takes ? 0.5f : 1;
+    return fmaxf(0, (float)ring->stages - held) / (float)((1 + ring->further_takes) * backend->plan.teams);
+}
+
 static void time_rings(Backend *backend) {
     Cost *cost = &backend->program->cost;
-    uint32_t stalled = 0;
+    const Ring *first[MAX_SECTIONS] = {0};
+    uint32_t stalled = 0, with_several = 0;
     for (int i = 0; i < backend->transfers.count; i++) {
         const Transfer *transfer = backend->transfers.items[i];
-        const Ring *ring = transfer->ring;
+        if (!first[transfer->section])
+            first[transfer->section] = transfer->ring;
+        with_several |= (uint32_t)(transfer->ring != first[transfer->section]) << transfer->section;
+    }
+    for (int i = 0; i < backend->transfers.count; i++) {
+        const Transfer *transfer = backend->transfers.items[i];
         int section = transfer->section,
             stream = find_stream(&cost->workload, section, transfer->access.array);
-        float *in_flight = &cost->pace.sections[section].passes_in_flight,
-              ahead = (float)max_int(0, ring->stages - 1 - ring->holds_two) / (float)backend->plan.teams;
+        float *in_flight = &cost->pace.sections[section].passes_in_flight;
+        float ahead = passes_in_flight(backend, transfer->ring, section && with_several >> section & 1);
         if (transfer->multicast && stream >= 0)
             cost->pace.multicast |= 1u << stream;
         cost->pace.sections[section].busy[PIPE_SHARED] +=

@@ -47,7 +47,7 @@ static void define(Meter *meter, Value *value, bool is_data) {
 }
 
 static void follow_products(Meter *meter, Op *op) {
-    int finished = 0;
+    int finished = meter->flight.count == MAX_IN_FLIGHT;
     for (int i = 0; i < meter->flight.count; i++) {
         const Op *product = meter->flight.items[i];
         if (is_machine(op, MACHINE_MMA_WAIT) ? i < meter->flight.count - machine_of(op)->pending
@@ -78,7 +78,7 @@ static bool is_pause(const Meter *meter, const Op *op) {
 
 static void measure_region(Meter *meter, const Region *region) {
     Arena *arena = meter->backend->arena;
-    int first_position = ++meter->position, outer_tiles = meter->tiles.count;
+    int first_position = ++meter->position;
     for (int i = 0; i < region->arguments.count; i++)
         define(meter, region->arguments.items[i], true);
     FOR_EACH_OP (op, region) {
@@ -104,9 +104,11 @@ static void measure_region(Meter *meter, const Region *region) {
     if (!region->owner || !is_loop(region->owner))
         return;
     VEC_PUSH(arena, &meter->pauses, meter->position - 1);
-    for (int i = 0; i < outer_tiles; i++)
-        if (range_of(meter, meter->tiles.items[i])->end > first_position)
-            range_of(meter, meter->tiles.items[i])->end = meter->position;
+    // What comes from outside a loop is needed again in its next iteration.
+    FOR_EACH_NESTED_OP (op, region)
+        for (int i = 0; i < op->operands.count; i++)
+            if (operand(op, i) && range_of(meter, operand(op, i))->start < first_position)
+                range_of(meter, operand(op, i))->end = meter->position;
 }
 
 // Narrow elements stay packed only as long as they are as they were loaded or converted.

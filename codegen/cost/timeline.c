@@ -5,8 +5,6 @@
 #include "codegen/cost/work.h"
 #include "codegen/mma/plan.h"
 
-enum { MAX_TRACKED = 8 }; // products in flight
-
 // Fitted to an H100, like the figures in model/estimate.c.
 static const double LONE_WARP_ISSUE = 2; // cycles for each instruction, with no other warp to fill stalls
 static const double INTERFERENCE = 0.1;  // of the shorter, where tensor and other work overlap
@@ -20,7 +18,7 @@ typedef struct Timeline {
     struct {
         const Op *product;
         double end;
-    } flight[MAX_TRACKED]; // the latest first
+    } flight[MAX_IN_FLIGHT]; // the latest first
     Timing total;
 } Timeline;
 
@@ -38,7 +36,7 @@ static void wait_until(Timeline *timeline, double time) {
 }
 
 static void wait_for_inputs(Timeline *timeline, const Op *op) {
-    for (int i = 0; i < MAX_TRACKED && timeline->flight[i].product; i++) {
+    for (int i = 0; i < MAX_IN_FLIGHT && timeline->flight[i].product; i++) {
         bool is_awaited = is_machine(op, MACHINE_MMA_WAIT) && i >= machine_of(op)->pending;
         if (is_awaited || must_wait_for(timeline->backend, op, timeline->flight[i].product)) {
             wait_until(timeline, timeline->flight[i].end + WGMMA_LATENCY);
@@ -64,7 +62,7 @@ static void issue_product(Timeline *timeline, const Op *op, Work *work) {
         wait_until(timeline, timeline->tensor_free + WGMMA_LATENCY);
         return;
     }
-    for (int i = MAX_TRACKED - 1; i > 0; i--)
+    for (int i = MAX_IN_FLIGHT - 1; i > 0; i--)
         timeline->flight[i] = timeline->flight[i - 1];
     timeline->flight[0].product = op;
     timeline->flight[0].end = timeline->tensor_free;

@@ -69,13 +69,14 @@ static Work of_product(const Backend *backend, const Op *op) {
     const MmaPlan *plan = machine_of(op)->mma;
     const Rates *rates = &backend->hardware.rates;
     int bytes = dtype_bytes(plan->input);
-    double sums = 1 << (plan->fragment.count + plan->pieces.count), depth = 1 << plan->sides[0].depth.count;
-    double steps = depth / (1 << plan->step_bits), products = sums * depth * SCHEDULERS * WARP_THREADS;
+    double sums = 1 << (plan->fragment.count + plan->pieces.count), steps = plan->used_steps;
+    double products = sums * plan->used_columns / (1 << plan->column_bits) * steps * (1 << plan->step_bits) *
+                      SCHEDULERS * WARP_THREADS;
     Work work = {0};
     if (plan->instruction == MMA_WGMMA) {
         // All four warps read the right operand together, and each its own rows of the left.
         double instructions = steps * (1 << plan->pieces.count);
-        int lines = (1 << plan->column_bits) + (plan->sides[0].in_registers ? 0 : 1 << WGMMA_ROW_BITS);
+        int lines = plan->used_columns + (plan->sides[0].in_registers ? 0 : 1 << WGMMA_ROW_BITS);
         work.busy[PIPE_SHARED] = instructions * lines * MMA_DEPTH_BYTES / BANK_LINE_BYTES;
         work.busy[PIPE_TENSOR] = products * bytes / 2 / backend->hardware.rates.wgmma;
         work.busy[PIPE_ISSUE] = 8 + 3 * instructions + (plan->promotes ? sums * steps / 4 : 0);

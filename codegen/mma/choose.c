@@ -8,7 +8,7 @@ enum { MIN_WGMMA_COLUMN_BITS = 3, SYNC_ROW_BITS = 4 };
 
 int strongest_mma(const Region *region) {
     int strongest = -1;
-    FOR_EACH_NESTED_OP (op, region)
+    for (const Op *op = region->first; op && strongest < MMA_WGMMA; op = next_nested_op(op, region))
         if (is_machine(op, MACHINE_MMA))
             strongest = max_int(strongest, (int)machine_of(op)->mma->instruction);
     return strongest;
@@ -107,6 +107,11 @@ static const char *choose_instruction(Backend *backend, const Op *op, MmaPlan *p
     bool both_are_loaded = is_converted_load(operand(op, 0)) && is_converted_load(operand(op, 1));
     *swap = fits_wgmma(b, a) && !arrives_ready(operand(op, 1), b) &&
             (arrives_ready(operand(op, 0), a) || (both_are_loaded && b->outer.count > a->outer.count));
+    int index = backend->products.count;
+    if (fits_wgmma(b, a) && index < MAX_FLIPPED && backend->plan.flipped >> index & 1) {
+        *swap = !*swap;
+        return *swap ? "operands swapped, which suits the products around it" : "the tile fills a warpgroup";
+    }
     return *swap ? "operands swapped, so that the second can come from registers"
                  : "the tile fills a warpgroup";
 }
@@ -160,6 +165,7 @@ static void choose_for(Backend *backend, Op *op) {
     add_operand(backend->kernel, op, NULL);
     make_machine(backend->kernel, op, MACHINE_MMA)->mma = plan;
     VEC_PUSH(backend->arena, &backend->products, plan);
+    backend->uses_wgmma |= plan->instruction == MMA_WGMMA;
 }
 
 void choose_mma_instructions(Backend *backend) {

@@ -157,6 +157,8 @@ void lay_out_mmas(Backend *backend) {
         plan->step_bits = plan->instruction == MMA_FMA ? min_int(FMA_STEP_BITS, plan->sides[0].depth.count)
                                                        : log2_of(MMA_DEPTH_BYTES / dtype_bytes(plan->input));
         lay_out_accumulator(plan, backend->team.warp_bits, chained);
+        plan->used_steps = 1 << (plan->sides[0].depth.count - plan->step_bits);
+        plan->used_columns = 1 << plan->column_bits;
         lay_out_side(plan, &plan->sides[0], true);
         lay_out_side(plan, &plan->sides[1], false);
         VEC_PUSH(backend->arena, &products, op);

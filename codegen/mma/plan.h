@@ -10,6 +10,7 @@ enum {
     MMA_DEPTH_BYTES = 32, // of one tensor-core instruction
     WGMMA_ROW_BITS = 6,
     MAX_WGMMA_COLUMN_BITS = 8,
+    MAX_IN_FLIGHT = 8,       // products; more gain nothing, and would make the passes quadratic
     PROMOTED_DEPTH_BITS = 7, // fp8 products are summed 128 at a time on the tensor cores
 };
 
@@ -41,9 +42,10 @@ struct MmaPlan {
     MmaInstruction instruction;
     DType input;
     MmaSide sides[2];
-    BitMap rows, columns, batch; // the accumulator's element bits
-    int step_bits;               // of k, for one instruction
-    int column_bits;             // of n, for one wgmma
+    BitMap rows, columns, batch;  // the accumulator's element bits
+    int step_bits;                // of k, for one instruction
+    int used_steps, used_columns; // of those that the tile has, less any that are padding
+    int column_bits;              // of n, for one wgmma
     Layout acc;
     BitMap fragment; // the accumulator's registers in one instruction; may have zero columns
     BitMap pieces;   // its other registers

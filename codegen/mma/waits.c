@@ -47,7 +47,7 @@ static int last_reader(const Flight *flight, const Op *release) {
 static bool continues(const Op *op, int index, const Op *earlier) {
     return index == MMA_ACC && is_async_mma(op) && operand(op, index) == result(earlier, 0) &&
            bitmap_equal(machine_of(op)->mma->acc.registers, machine_of(earlier)->mma->acc.registers) &&
-           machine_of(op)->mma->column_bits == machine_of(earlier)->mma->column_bits;
+           machine_of(op)->mma->used_columns == machine_of(earlier)->mma->used_columns;
 }
 
 // Whether `op` makes, or lets others make, the next iteration's operand in the place of the one that
@@ -187,7 +187,7 @@ static bool can_run_on(const Flight *flight, const Region *body) {
             return false;
         for (int j = 0; j < machine->reads.count; j++) {
             const Ring *ring = machine->reads.items[j]->ring;
-            if (!ring || !ring->by_producer || (ring->in_loop && ring->max_stages < 2) || ring->recurs)
+            if (!ring || !ring->by_producer || (ring->in_loop && ring->max_stages < 2) || ring->further_takes)
                 return false;
         }
     }
@@ -232,6 +232,8 @@ static void place_waits_in(Backend *backend, Region *region, const int *uses) {
             continue;
         }
         int needed = needed_by(&flight, op);
+        if (is_async_mma(op) && flight.issued.count == MAX_IN_FLIGHT)
+            needed = max_int(needed, MAX_IN_FLIGHT / 2);
         if (needed && op->code == OP_YIELD && can_run_on(&flight, region))
             run_on(&flight, region);
         else if (needed)

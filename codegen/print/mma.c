@@ -46,8 +46,12 @@ static const char *print_accumulator(Printer *printer, const Op *op) {
     if (variable)
         return spelling_of(printer, result(op, 0))->variable = variable;
     variable = declare(printer, result(op, 0));
+    const MmaPlan *plan = machine_of(op)->mma;
     if (operand(op, MMA_ACC))
         print_assignment(printer, result(op, 0), operand(op, MMA_ACC));
+    else if (plan->used_columns < 1 << plan->column_bits)
+        print_unrolled(printer, "r", plan->acc.registers.count, "%s[r] = 0;",
+                       variable); // no wgmma writes the padding
     return variable;
 }
 
@@ -62,7 +66,7 @@ static const char *spell_instruction(Printer *printer, const Op *op) {
         return spell(printer, "mma_m16n8%s", types);
     const char *left = plan->sides[0].transposed ? "true" : "false",
                *right = plan->sides[1].transposed ? "true" : "false";
-    return spell(printer, "wgmma_m64n%d%s_%s%s>", 1 << plan->column_bits, types,
+    return spell(printer, "wgmma_m64n%d%s_%s%s>", plan->used_columns, types,
                  plan->sides[0].in_registers ? "rs<" : spell(printer, "ss<%s, ", left), right);
 }
 
@@ -158,13 +162,17 @@ static void print_wgmma(Printer *printer, const Op *op, const char *acc) {
     if (operand(op, MMA_ACC) && !machine_of(op)->runs_on)
         print_pin(printer, result(op, 0));
     print_line(printer, "wgmma_fence();");
-    open_unrolled(printer, "ks", step_bits, 0);
+    if (step_bits) {
+        print_line(printer, "#pragma unroll");
+        open_block(printer, "for (int ks = 0; ks < %d; ++ks)", plan->used_steps);
+    }
     print_unrolled(printer, "piece", plan->pieces.count, "%s(&%s[%s], %s, %s, %s);",
                    spell_instruction(printer, op), acc, or_zero(spell_piece(printer, plan)), left, right,
                    operand(op, MMA_ACC) ? "true"
                    : step_bits          ? "ks > 0"
                                         : "false");
-    close_block(printer);
+    if (step_bits)
+        close_block(printer);
     print_line(printer, "wgmma_commit();");
     close_block(printer);
 }
@@ -274,7 +282,7 @@ void print_mma(Printer *printer, const Op *op) {
     print_line(printer, plan->sides[0].in_registers || (plan->instruction == MMA_SYNC && step_bits <= 3)
                             ? "#pragma unroll"
                             : "#pragma unroll 2");
-    open_block(printer, "for (int ks = 0; ks < %d; ++ks)", 1 << step_bits);
+    open_block(printer, "for (int ks = 0; ks < %d; ++ks)", plan->used_steps);
     print_step_operand(printer, op, 0);
     print_step_operand(printer, op, 1);
     (plan->instruction == MMA_SYNC ? print_sync_step : print_fma_step)(printer, op);

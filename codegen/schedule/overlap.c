@@ -67,12 +67,12 @@ static bool holds_loop(const Region *region) {
 }
 
 // Gives the new loop's body if the loop is better rotated.
-static const Region *try_rotation(Backend *backend, Meter *meter, Candidate candidate, double cycles) {
+static const Region *try_rotation(Backend *backend, Meter *meter, const int *uses, Candidate candidate,
+                                  double cycles) {
     Op *loop = candidate.region->owner;
     Rotation rotation;
     if (!backend->has_roles || loop->code != OP_FOR || is_block_loop(backend, loop) ||
-        holds_loop(candidate.region) ||
-        !propose_rotation(&rotation, backend, loop, count_uses(backend->kernel)))
+        holds_loop(candidate.region) || !propose_rotation(&rotation, backend, loop, uses))
         return NULL;
     Region *steady = rotation.steady->regions[0];
     if (reorder_region(backend, meter, steady, candidate.registers) >= WORTH_ROTATING * cycles ||
@@ -85,7 +85,7 @@ static const Region *try_rotation(Backend *backend, Meter *meter, Candidate cand
 }
 
 void overlap_products(Backend *backend) {
-    if (strongest_mma(backend->kernel->body) != MMA_WGMMA)
+    if (!backend->uses_wgmma)
         return;
     Meter *meter = new_meter(backend);
     Region *consumers = computing_region(backend);
@@ -99,10 +99,11 @@ void overlap_products(Backend *backend) {
     FOR_EACH_NESTED_OP (op, consumers)
         if (op->code == OP_YIELD && count < MAX_SCHEDULED_REGIONS && issues_products(op->parent))
             candidates[count++] = (Candidate){op->parent, registers - registers_around(meter, op->parent)};
+    const int *uses = count_uses(backend->kernel);
     bool rotates = false, takes_turns = false;
     for (int i = 0; i < count; i++) {
         double cycles = reorder_region(backend, meter, candidates[i].region, candidates[i].registers);
-        const Region *steady = try_rotation(backend, meter, candidates[i], cycles);
+        const Region *steady = try_rotation(backend, meter, uses, candidates[i], cycles);
         rotates |= steady != NULL;
         takes_turns |= steady && take_turns(backend, steady);
     }

@@ -127,7 +127,7 @@ static void form_rings(Backend *backend) {
 bool needs_proxy_fence(const Backend *backend, const Ring *ring) {
     for (int i = 0; i < ring->transfers.count; i++)
         if (ring->transfers.items[i]->feeds_mma && ring->transfers.items[i]->path != COPY_TMA)
-            return strongest_mma(backend->kernel->body) == MMA_WGMMA;
+            return backend->uses_wgmma;
     return false;
 }
 

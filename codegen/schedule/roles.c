@@ -12,7 +12,7 @@ static bool producer_can_fetch(Backend *backend, const Transfer *transfer) {
 }
 
 static const char *roles_obstacle(Backend *backend) {
-    if (strongest_mma(backend->kernel->body) != MMA_WGMMA)
+    if (!backend->uses_wgmma)
         return "only wgmma leaves warps free to do nothing but load";
     if (!may_use(backend, ALLOW_ROLES))
         return "shared memory has no room for buffers that last the whole kernel";

@@ -70,7 +70,7 @@ void lend_slots(Backend *backend) {
         if (lender == index)
             continue;
         ring->lender = backend->rings.items[lender];
-        ring->lender->recurs |=
+        ring->lender->further_takes +=
             previous->transfers.items[0]->load->parent == ring->transfers.items[0]->load->parent;
         if (!ring->lender->in_loop) {
             ring->lender->in_loop = true;

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from codegen.choices import applied, schedule
@@ -77,3 +78,55 @@ kernel k(a: f16[G, M, K], b: f16[G, K, N]) -> (c: f32[M, N]) grid cdiv(M, 64), c
 def test_explain_names_the_plans_that_lost():
     reason = schedule(HEAVY_EPILOGUE.replace("TRIPS", "cdiv(K, 64)"))["replanned"]["reason"]
     assert re.search(r"two teams of 4 warps, \d+; against 8 warps, \d+", reason)
+
+
+SKIPPING = """
+kernel k(q: f16[128, 32], x: f16[L, 32], live: i32[W]) -> (o: f32[128, 32]) grid 1 {
+    var acc = zeros([128, 32], f32);
+    for j in 0..cdiv(L, 64) {
+        if SKIP { continue; }
+        let keys = load(x, [j, 0], [64, 32]);
+        let scores = load(q, [0, 0], [128, 32]) @ transpose(keys);
+        acc = mma(floor(clamp(scores, -2, 2) * 0.5) as f16, load(x, [j + 1, 0], [64, 32]), acc);
+    }
+    store(o, [0, 0], acc);
+}"""
+
+
+@pytest.mark.parametrize("skip", ["j % 3 != 1", "live[j] == 0", "j < W"])
+def test_a_loop_that_skips_iterations_overlaps_the_others(check, skip):
+    source = SKIPPING.replace("SKIP", skip)
+    assert re.search(r"for \(i32 trip\w* = \d; trip\w* < taken", emit(source, "cuda"))
+    live = np.array([0, 1, 1, 0, 0, 1, 0], np.int32)
+    check(source, small_integers("f16", 128, 32), small_integers("f16", 400, 32), live)
+
+
+PADDED = """
+kernel k(a: f16[M, D], b: f16[M, E], v: f16[64, D]) -> (o: f32[M, D])
+    const TD = next_pow2(D)
+    requires next_pow2(E) == TD
+    grid 1
+{
+    let scores = load(a, [0, 0], [64, TD]) @ transpose(load(b, [0, 0], [64, TD]));
+    let out = scores as f16 @ load(v, [0, 0], [64, TD]);
+    store(o, [0, 0], OUT);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("head", "other", "out", "steps", "columns"),
+    [
+        (96, 96, "out", 6, 96),
+        (72, 80, "out * 2", 5, 80),
+        (96, 128, "out", 8, 96),
+        (192, 192, "out - max(out)", 12, 256),
+    ],
+)
+def test_padding_is_skipped_only_where_no_result_changes(check, head, other, out, steps, columns):
+    source = PADDED.replace("OUT", out)
+    cuda = emit(source, "cuda", f"-DD={head}", f"-DE={other}")
+    assert f"ks < {steps}; ++ks" in cuda
+    assert f"wgmma_m64n{columns}k16_f32_f16_rs" in cuda
+    b = small_integers("f16", 64, other, limit=1)
+    b[3, -1] = np.inf if other > head else 1  # times the padding of `a`, it makes NaN
+    check(source, small_integers("f16", 64, head, limit=1), b, small_integers("f16", 64, head, limit=1))

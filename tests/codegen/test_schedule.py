@@ -22,7 +22,7 @@ def test_a_plain_product_gets_everything(name):
 @pytest.mark.parametrize(
     ("flags", "name", "reason"),
     [
-        (("-DM=384", "-DN=768", "-DK=64"), "cluster", "not known to be even"),
+        (("-DM=384", "-DN=768", "-DK=64", "-DTM=128", "-DTN=256"), "cluster", "not known to be even"),
         ((*SQUARE, "--hint", "cluster=1"), "cluster", "hint"),
         ((*SQUARE, "--arch", "sm_80"), "warp_roles", "only wgmma"),
         ((*SQUARE, "--align", "2"), "warp_roles", "ordinary loads"),
@@ -147,11 +147,11 @@ def test_tma_does_not_overtake_reads_that_queue_behind_the_tensor_cores(compiled
 def test_an_epilogue_load_is_staged_only_if_the_product_keeps_its_stages(check, tile):
     source = example("matmul").replace("b: T[K, N])", "b: T[K, N], r: T[M, N])")
     source = source.replace("acc as T", "(acc + load(r, [i, j], [TM, TN])) as T")
-    loads = {load["array"]: load for load in explain(source, f"-DTN={tile}")["loads"]}
+    loads = {load["array"]: load for load in explain(source, "-DTM=128", f"-DTN={tile}", "-DTK=64")["loads"]}
     assert loads["r"]["copy"] == ("tma" if tile == 128 else "direct")
     assert loads["a"]["stages"] >= 4
     arrays = [small_integers("bf16", *shape, limit=2) for shape in ((130, 72), (72, 264), (130, 264))]
-    check(source, *arrays, TN=tile)
+    check(source, *arrays, TM=128, TN=tile, TK=64)
 
 
 BY_INDICES = """
@@ -189,7 +189,7 @@ def test_tiles_before_the_start_are_not_stored_by_tma(check):
         .replace("T[M, N])", "T[M, N] = 7)")
     )
     assert "tma_store" in applied(source)
-    check(source, small_integers("bf16", 300, 72, limit=2), small_integers("bf16", 72, 264, limit=2))
+    check(source, small_integers("bf16", 300, 72, limit=2), small_integers("bf16", 72, 264, limit=2), TM=128)
 
 
 @pytest.mark.parametrize("depth", [32, 128])

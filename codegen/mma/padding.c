@@ -1,0 +1,144 @@
+// Needs: the layouts of products. Leaves: products that skip their padding. Where an array's rows are known
+// to be shorter than the tiles that cover them, as with a head of 96 in a tile of 128, two things need no
+// tensor-core time:
+//
+//  - steps along k where both operands are padding, which add nothing. One zero operand is not enough, since
+//    the other may hold infinities;
+//  - columns of the result that nothing looks at, because every store that they reach clips them.
+#include "codegen/build_ir.h"
+#include "codegen/mma/plan.h"
+#include "codegen/passes.h"
+
+enum { WGMMA_COLUMN_STEP = 16, MAX_SWEEPS = 8 };
+
+// Only the first `count` positions along the element bits `axis` matter. A zeroed one stands for none at all.
+typedef struct Prefix {
+    uint32_t axis;
+    int count;
+} Prefix;
+
+static const Prefix WHOLE = {0, 1};
+
+static bool is_whole(Prefix prefix) {
+    return prefix.count && !prefix.axis;
+}
+
+// The part of a box that can be inside its array.
+static Prefix inside_of(const Op *op) {
+    const Array *array = op->memory.array;
+    int axis = array->facts.unit_axis, bound = array->facts.unit_extent_bound;
+    if ((op->code != OP_LOAD && op->code != OP_STORE) || !bound)
+        return WHOLE;
+    const IntegerFacts *corner = &axis_operand(op, axis, AXIS_INDEX)->facts;
+    Type type = accessed_type(op);
+    if (!corner->bounded || corner->lowest < 0 || corner->lowest >= bound ||
+        bound - corner->lowest >= type.shape[axis])
+        return WHOLE;
+    return (Prefix){bitmap_reach(axis_bits(type, axis)), bound - (int)corner->lowest};
+}
+
+// `prefix` of a tile whose elements `elements` leads to those of another, if its axis stays in one piece.
+static Prefix carried_through(Prefix prefix, BitMap elements) {
+    BitMap axis = bitmap_compose(elements, bitmap_of_mask(prefix.axis));
+    if (!prefix.axis)
+        return prefix;
+    return axis.columns[0] && bitmap_contiguous(axis, axis.columns[0]) == axis.count
+               ? (Prefix){bitmap_reach(axis), prefix.count}
+               : WHOLE;
+}
+
+// How much of an operand's depth is not padding of zeros. Casts keep zeros.
+static int filled_depth(Value *value, const MmaSide *side) {
+    BitMap elements = bitmap_run(1, element_bits(value->type)), step;
+    for (;; value = operand(value->op, 0)) {
+        value = look_through_views(value, &step);
+        elements = bitmap_compose(step, elements);
+        if (!is_defined_by(value, OP_CAST) || value->type.dtype == DTYPE_F8E8M0 ||
+            operand(value->op, 0)->type.dtype == DTYPE_F8E8M0)
+            break;
+    }
+    Prefix inside =
+        is_defined_by(value, OP_LOAD) && !operand(value->op, MEMORY_OTHER) ? inside_of(value->op) : WHOLE;
+    inside = carried_through(inside, bitmap_invert(elements));
+    return inside.axis && inside.axis == bitmap_reach(side->depth) ? inside.count : 1 << side->depth.count;
+}
+
+typedef struct Demand {
+    Prefix *seen; // by id
+    bool has_grown;
+} Demand;
+
+static void demand(Demand *state, const Value *value, Prefix prefix) {
+    Prefix *seen = value && prefix.count ? &state->seen[value->id] : NULL;
+    if (!seen || is_whole(*seen) || (seen->axis == prefix.axis && seen->count >= prefix.count))
+        return;
+    *seen = !seen->count || seen->axis == prefix.axis ? prefix : WHOLE;
+    state->has_grown = true;
+}
+
+static Prefix demand_on(const Demand *state, const Op *op, int index) {
+    const Op *owner = op->parent->owner;
+    if (op->code == OP_STORE && index == MEMORY_VALUE)
+        return inside_of(op);
+    if (op->code == OP_YIELD && owner && (is_loop(owner) || owner->code == OP_IF) &&
+        index >= leading_yields(owner))
+        return state->seen[result(owner, index - leading_yields(owner))->id];
+    if (is_loop(op) && index >= leading_operands(op))
+        return state->seen[result(op, index - leading_operands(op))->id];
+    if (opcode_has(op->code, OP_ELEMENTWISE) || (is_machine(op, MACHINE_MMA) && index == MMA_ACC))
+        return state->seen[result(op, 0)->id];
+    return is_view(op) ? carried_through(state->seen[result(op, 0)->id], view_source(op)) : WHOLE;
+}
+
+// A loop's result stands for all the values of what it carries.
+static void sweep(Demand *state, const Region *region) {
+    for (const Op *op = region->last; op; op = op->previous) {
+        for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++)
+            sweep(state, op->regions[r]);
+        for (int i = 0; is_loop(op) && i < op->results.count; i++)
+            demand(state, result(op, i), state->seen[carried_value(op, i).argument->id]);
+        for (int i = 0; i < op->operands.count; i++)
+            demand(state, operand(op, i), demand_on(state, op, i));
+    }
+}
+
+// NULL if the demand does not settle soon.
+static const Prefix *find_what_is_seen(Backend *backend) {
+    Demand state = {ARENA_ARRAY(backend->arena, Prefix, backend->kernel->value_count), true};
+    for (int sweeps = 0; state.has_grown && sweeps < MAX_SWEEPS; sweeps++) {
+        state.has_grown = false;
+        sweep(&state, backend->kernel->body);
+    }
+    return state.has_grown ? NULL : state.seen;
+}
+
+// A thread's columns must be the first of the tile, whichever warp it is in.
+static void skip_columns(MmaPlan *plan, Prefix seen) {
+    if (seen.axis != bitmap_reach(plan->columns) || plan->promotes || plan->instruction != MMA_WGMMA ||
+        plan->column_bits != plan->columns.count)
+        return;
+    plan->used_columns = min_int(plan->used_columns, round_up(seen.count, WGMMA_COLUMN_STEP));
+}
+
+void skip_padding(Backend *backend) {
+    bool has_bounds = false, skips = false;
+    for (int i = 0; i < backend->kernel->arrays.count; i++)
+        has_bounds |= backend->kernel->arrays.items[i]->facts.unit_extent_bound > 0;
+    const Prefix *seen = has_bounds ? find_what_is_seen(backend) : NULL;
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        if (!is_machine(op, MACHINE_MMA) || !has_bounds)
+            continue;
+        MmaPlan *plan = machine_of(op)->mma;
+        int depth = max_int(filled_depth(operand(op, MMA_LEFT), &plan->sides[0]),
+                            filled_depth(operand(op, MMA_RIGHT), &plan->sides[1]));
+        int steps = plan->promotes ? plan->used_steps : ((depth - 1) >> plan->step_bits) + 1,
+            columns = plan->used_columns;
+        if (seen)
+            skip_columns(plan, seen[result(op, 0)->id]);
+        skips |= steps < plan->used_steps || plan->used_columns < columns;
+        plan->used_steps = steps;
+    }
+    if (skips)
+        report_schedule(backend, "skip_padding", true,
+                        "products leave out the steps and columns that lie beyond their arrays' rows");
+}
