@@ -103,11 +103,10 @@ def test_a_loop_that_skips_iterations_overlaps_the_others(check, skip):
 
 PADDED = """
 kernel k(a: f16[M, D], b: f16[M, E], v: f16[64, D]) -> (o: f32[M, D])
-    const TD = next_pow2(D)
-    requires next_pow2(E) == TD
+    const TD = next_pow2(D), TE = next_pow2(E)
     grid 1
 {
-    let scores = load(a, [0, 0], [64, TD]) @ transpose(load(b, [0, 0], [64, TD]));
+    let scores = load(a, [0, 0], [64, TD]) @ transpose(load(b, [0, 0], [64, TE]));
     let out = scores as f16 @ load(v, [0, 0], [64, TD]);
     store(o, [0, 0], OUT);
 }"""
