@@ -81,9 +81,7 @@ __device__ __forceinline__ u32 opaque_min(u32 a, u32 b) {
 // division.
 template <int N> __device__ __forceinline__ void divide_by(f32 *regs, f32 divisor) {
     f32 reciprocal = __frcp_rn(divisor), quotients[N];
-    // This ends up finite only if the divisor is moderate and all quotients are finite, at one instruction
-    // for two.
-    f32 products = divisor >= 0x1p-32f && divisor <= 0x1p32f ? 0 : infinity<f32>();
+    f32 products = 0;   // not finite if a quotient is not, at one instruction for two
     u32 smallest = ~0u; // doubled to lose the sign, and less one so that zeros do not count
 #pragma unroll
     for (int i = 0; i < N; ++i) {
@@ -91,7 +89,8 @@ template <int N> __device__ __forceinline__ void divide_by(f32 *regs, f32 diviso
         products = i % 2 ? fmaf(quotients[i - 1], quotients[i], products) : products;
         smallest = opaque_min(smallest, 2 * __float_as_uint(regs[i]) - 1);
     }
-    if (fabsf(products) < infinity<f32>() && smallest >= 2 * __float_as_uint(0x1p-90f)) {
+    if (divisor >= 0x1p-32f && divisor <= 0x1p32f && fabsf(products) < infinity<f32>() &&
+        smallest >= 2 * __float_as_uint(0x1p-90f)) {
 #pragma unroll
         for (int i = 0; i < N; ++i) // in this form a zero keeps its sign
             regs[i] = fmaf(-fmaf(quotients[i], divisor, -regs[i]), reciprocal, quotients[i]);
