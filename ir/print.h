@@ -8,4 +8,8 @@
 // where they are used, and integer facts as comments.
 void print_kernel(Text *text, const Kernel *kernel);
 
+// The same, with what `annotate`, which may be NULL, appends after the type of each value that is defined.
+void print_annotated_kernel(Text *text, const Kernel *kernel, void (*annotate)(Text *, const Value *, void *),
+                            void *context);
+
 #endif
