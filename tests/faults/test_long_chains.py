@@ -25,6 +25,7 @@ CHAINS = {
     "reductions": ("v += sum(v, axis = 0);", ""),
     "branches": ("if i > l { v *= v; }", ""),
     "loads": ("v += load(x, [l, j], [16, 16]);", ""),
+    "products": ("if l % 5 == 0 { store(y, [j, l], h @ load(a, [0, l], [64, 64])); }", ""),
     "stores": ("store(y, [l, j], v);", ""),
 }
 
