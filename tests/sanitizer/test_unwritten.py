@@ -43,7 +43,7 @@ def test_an_output_in_place_starts_with_the_input(findings):
 def test_an_output_of_rank_0(findings):
     source = "kernel k(writes: bool) -> (y: f32[]) grid 1 { if writes { store(y, [], 1); } }"
     assert findings(source, True) == []
-    assert "in 1 of its 1 elements" in findings(source, False)[0]
+    assert findings(source, False) == ["1: error: the output 'y' is left unwritten"]
 
 
 def test_a_read_of_scratch_names_the_element_and_the_array(findings):

@@ -70,6 +70,11 @@ static void report_unwritten_read(Compilation *compilation, const Finding *read)
 }
 
 static void report_unwritten_output(Compilation *compilation, const Finding *output) {
+    if (output->size == 1) { // it may be of rank 0, which has no index to show
+        report_error(compilation, output->array->pos, "the output '%s' is left unwritten",
+                     output->array->name);
+        return;
+    }
     report_error(compilation, output->array->pos,
                  "the output '%s' is left unwritten in %" PRId64 " of its %" PRId64 " elements, first at %s",
                  output->array->name, output->unwritten, output->size,
