@@ -7,15 +7,15 @@ from random_kernels.values import FLOATS, SMALL, Expr, accumulator, bits, cast, 
 _TIDY = 0.88
 
 
-def _pick_hints(draft):
-    draft.pick_hints(stages=[1, 2, 3, 4], cluster=[1, 2, 2, 4])
+def pick_product_hints(draft):
+    draft.pick_hints(stages=[1, 2, 3, 4], cluster=[1, 2, 2, 4], split=[1, 2, 3, 5])
     if draft.chance(0.2):
         draft.hints |= draft.pick(
             [{"warps": 4}, {"warps": 8}, {"copy": "ldgsts"}, {"copy": "tma"}, {"occupancy": 2}]
         )
 
 
-def _add_matrix(draft, dtype, lengths, names, **options):
+def add_matrix(draft, dtype, lengths, names, **options):
     return draft.add_array(dtype, [lengths[name] for name in names], tuple(names), tidy=_TIDY, **options)
 
 
@@ -28,7 +28,14 @@ def _by_indices(draft, axes):
     return listed(indices), f", mask = {' && '.join(draft.rng.sample(tests, draft.pick([1, 2])))}"
 
 
-def _phases(draft, counter, first, last):
+def _paged_rows(draft, place, extent):
+    """Rows in runs that a table of pages picks, some of them outside the array."""
+    run, table = draft.pick([8, 16, 64]), draft.add_array("i32", [40])
+    rows = f"({place} * {extent} + arange({extent}))"
+    return f"gather({table.name}, [{rows} / {run}]) * {run} + {rows} % {run}"
+
+
+def phases(draft, counter, first, last):
     """Opens the loop from `first` to `last`, in one piece or in several, and yields inside each."""
     form = draft.pick({"for": 14, "while": 2, "two loops": 2, "last apart": 2})
     if form == "while":
@@ -51,7 +58,7 @@ def _phases(draft, counter, first, last):
             yield
 
 
-def _irregular_loop(draft, count):
+def irregular_loop(draft, count):
     span = draft.pick(
         [f"0..minimum({count}, i + j)", f"j % 2..{count} by 2", f"{count} - 1..-1 by -1", f"0..{count}"]
     )
@@ -62,18 +69,21 @@ def _irregular_loop(draft, count):
                 draft.write("break;")
 
 
-def _operand(draft, dtype, lengths, axes, batch=""):
+def load_operand(draft, dtype, lengths, axes, batch=""):
     """Loads a tile of a new matrix, which may be stored transposed or in another type. `axes` holds an
     (extent's name, tile index, tile extent) for each axis."""
     flipped = draft.chance(0.4)
     names, places, tile = zip(*(reversed(axes) if flipped else axes), strict=True)
     stored = draft.pick(["f32", "i8", "f16"]) if draft.chance(0.12) else dtype
-    view = _add_matrix(draft, stored, lengths, [*batch, *names]).name + "[b]" * len(batch)
+    view = add_matrix(draft, stored, lengths, [*batch, *names]).name + "[b]" * len(batch)
     if draft.chance(0.08):
         view += f"[{draft.pick([1, 8])}..{names[0]} - {draft.pick([0, 5])}]"
     text = f"load({view}, {listed(places)}, {listed(tile)}{', pad = 1' * draft.chance(0.04)})"
     if draft.chance(0.06):
         rows = f"({places[0]} * {tile[0]} + arange({tile[0]})) * 7 % ({names[0]} + 1)"
+        text = f"gather({view}, [({rows})[:, none], {places[1]} * {tile[1]} + arange({tile[1]})])"
+    elif draft.chance(0.06):
+        rows = _paged_rows(draft, places[0], tile[0])
         text = f"gather({view}, [({rows})[:, none], {places[1]} * {tile[1]} + arange({tile[1]})])"
     elif draft.chance(0.1):
         indices, mask = _by_indices(draft, zip(names, places, tile, strict=True))
@@ -84,9 +94,9 @@ def _operand(draft, dtype, lengths, axes, batch=""):
     return f"transpose({x})" if flipped else x.text
 
 
-def _epilogue(draft, acc, lengths, rows, columns, batch=""):
-    """Works on `acc` and stores it. `rows` and `columns` are as the axes of `_operand`."""
-    for _ in range(draft.pick([0, 0, 1, 2])):
+def write_epilogue(draft, acc, lengths, rows, columns, batch=""):
+    """Works on `acc` and stores it. `rows` and `columns` are as the axes of `load_operand`."""
+    for _ in range(draft.pick({0: 4, 1: 2, 2: 2, 4: 1})):
         kind = draft.pick(["bias", "scale", "residual", "relu", "row sums"])
         if kind == "row sums":
             text, bound = (
@@ -98,7 +108,7 @@ def _epilogue(draft, acc, lengths, rows, columns, batch=""):
         else:
             axes = {"bias": [columns], "scale": [rows], "residual": [rows, columns]}[kind]
             names, places, tile = zip(*axes, strict=True)
-            array = _add_matrix(draft, draft.pick([acc.dtype, "bf16"]), lengths, names)
+            array = add_matrix(draft, draft.pick([acc.dtype, "bf16"]), lengths, names)
             other = f"load({array.name}, {listed(places)}, {listed(tile)}) as {acc.dtype}"
             text = f"{acc} * ({other})[:, none]" if kind == "scale" else f"{acc} + {other}"
             bound = (acc.bound + 1) * SMALL
@@ -107,8 +117,9 @@ def _epilogue(draft, acc, lengths, rows, columns, batch=""):
     text = f"{acc} as {dtype}"
     if draft.chance(0.15):
         rows, columns, text = columns, rows, f"transpose({text})"
-    output = _add_matrix(draft, dtype, lengths, [*batch, rows[0], columns[0]], writable=True)
-    view, place = output.name + "[b]" * len(batch), f"[{rows[1]}, {columns[1]}]"
+    twice = "B" * draft.chance(0.15)
+    output = add_matrix(draft, dtype, lengths, [*twice, *batch, rows[0], columns[0]], writable=True)
+    view, place = output.name + "[0]" * len(twice) + "[b]" * len(batch), f"[{rows[1]}, {columns[1]}]"
     indices, mask = _by_indices(draft, [rows, columns])
     forms = {
         f"store({view}, {place}, {text});": 14,
@@ -117,7 +128,15 @@ def _epilogue(draft, acc, lengths, rows, columns, batch=""):
         f"store({view}, {place}, {text}{mask});": 1,
         f"scatter({view}, {indices}, {text}{mask});": 2,
     }
-    draft.write(draft.pick(forms))
+    if dtype == acc.dtype:
+        forms[f"accumulate({view}, {place}, {text});"] = 5
+    first = draft.pick(forms)
+    draft.write(first)
+    if twice:
+        # Over the first store where that is sure to be this block's own, or else beside it.
+        half = draft.pick([0, 1]) if f"{view}, {place}" in first else 1
+        second = text.replace(f"{acc} as", f"maximum({acc}, 1) as")
+        draft.write(f"store({output.name}[{half}]{'[b]' * len(batch)}, {place}, {second});")
 
 
 def _maybe_skip_tile(draft, test):
@@ -132,10 +151,10 @@ def _write_product_loop(draft, dtype, lengths, tile, batch):
     _maybe_skip_tile(draft, "(i + j) % 3 == 1")
     draft.write(f"var acc = {draft.pick(['zeros', 'zeros', 'ones'])}([{tm}, {tn}], {wide});")
     count = f"cdiv(K, {tk})"
-    for _phase in _irregular_loop(draft, count) if draft.chance(0.3) else _phases(draft, "k", "0", count):
+    for _phase in irregular_loop(draft, count) if draft.chance(0.3) else phases(draft, "k", "0", count):
         for _ in range(draft.pick({1: 10, 2: 1})):
-            a = _operand(draft, dtype, lengths, [rows, inner], batch)
-            b = _operand(draft, dtype, lengths, [inner, columns], batch * draft.chance(0.7))
+            a = load_operand(draft, dtype, lengths, [rows, inner], batch)
+            b = load_operand(draft, dtype, lengths, [inner, columns], batch * draft.chance(0.7))
             forms = {
                 f"acc = mma({a}, {b}, acc);": 10,
                 f"acc += {a} @ {b};": 2,
@@ -143,7 +162,7 @@ def _write_product_loop(draft, dtype, lengths, tile, batch):
             }
             draft.write(draft.pick(forms))
     acc = Expr("acc", wide, (tm, tn), 2 * SMALL**2 * (lengths["K"] + tk) + 1)
-    _epilogue(draft, acc, lengths, rows, columns, batch)
+    write_epilogue(draft, acc, lengths, rows, columns, batch)
 
 
 def write_matmul(draft):
@@ -162,7 +181,7 @@ def write_matmul(draft):
         "B": 2,
     }
     batch = "B" * draft.chance(0.15)
-    _pick_hints(draft)
+    pick_product_hints(draft)
     if batch or draft.chance(0.85):
         axes = draft.rng.sample([("i", f"cdiv(M, {tm})"), ("j", f"cdiv(N, {tn})")], 2) + [("b", "B")] * len(
             batch
@@ -193,18 +212,18 @@ def write_attention(draft):
         "B": 2,
     }
     rows, keys, depth = ("S", "i", tm), ("L", "j", tn), ("D", "0", td)
-    _pick_hints(draft)
+    pick_product_hints(draft)
     draft.grid = f"cdiv(S, {tm}), B"
     draft.write("let (i, b) = (bid(0), bid(1));")
     _maybe_skip_tile(draft, "i == b")
     draft.write(f"let rows = (i * {tm} + arange({tm}) + {draft.pick(['0', 'L - S'])})[:, none];")
-    draft.write(f"let queries = {_operand(draft, dtype, lengths, [rows, depth], 'B')};")
+    draft.write(f"let queries = {load_operand(draft, dtype, lengths, [rows, depth], 'B')};")
     draft.write(f"var (peak, total) = (full([{tm}], -2000, f32), zeros([{tm}], f32));")
     draft.write(f"var acc = zeros([{tm}, {td}], f32);")
     last = draft.pick([f"cdiv(L, {tn})", f"cdiv(minimum(L, (i + 1) * {tm}), {tn})"])
-    for _phase in _phases(draft, "j", draft.pick(["0", "0", "0", "i / 2"]), last):
+    for _phase in phases(draft, "j", draft.pick(["0", "0", "0", "i / 2"]), last):
         draft.write(f"let cols = j * {tn} + arange({tn});")
-        draft.write(f"var scores = queries @ {_operand(draft, dtype, lengths, [depth, keys], 'B')};")
+        draft.write(f"var scores = queries @ {load_operand(draft, dtype, lengths, [depth, keys], 'B')};")
         window = draft.add_scalar(draft.pick(["i32", "i64"]), draft.pick([5, 70, 200]))
         for mask in draft.rng.sample(
             ["cols < L", "cols <= rows", f"rows - cols < {window}"], draft.rng.randint(0, 2)
@@ -214,10 +233,10 @@ def write_attention(draft):
         draft.write(f"let p = floor(maximum(scores - new_peak[:, none] + {16 * SMALL}, 0) * 0.0625);")
         draft.write("let decay = where(new_peak > peak, -1 as f32, 1);")
         draft.write("total = total * decay + sum(p, axis = 1);")
-        values = _operand(draft, dtype, lengths, [keys, depth], "B")
+        values = load_operand(draft, dtype, lengths, [keys, depth], "B")
         draft.write(
             f"acc = mma(p as {dtype}, {values}, {draft.pick(['acc * decay[:, none]'] * 3 + ['acc'])});"
         )
         draft.write("peak = new_peak;")
     acc = Expr("acc + total[:, none]", "f32", (tm, td), SMALL * (SMALL + 1) * (lengths["L"] + tn))
-    _epilogue(draft, draft.bind(acc), lengths, rows, depth, "B")
+    write_epilogue(draft, draft.bind(acc), lengths, rows, depth, "B")
