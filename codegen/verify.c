@@ -55,14 +55,19 @@ typedef struct ValueState {
     int expects, arrivals; // on a slot that was reserved
 } ValueState;
 
+typedef struct RingState {
+    bool is_filled; // by copies that its mbarriers count
+    int held;       // slots that have been awaited and not released
+} RingState;
+
 typedef struct Protocol {
     Backend *backend;
     ValueState *values; // by id
-    bool *is_filled;    // by buffer: an mbarrier counts what is copied to it
+    RingState *rings;   // by the index of a ring's first buffer
     int issued, finished;
-    int due;       // the last product that has to finish within its region
-    int run_on;    // the last of those that an earlier iteration left running
-    uint64_t held; // the sum of `weight` over the slots that have been awaited and not released
+    int due;    // the last product that has to finish within its region
+    int run_on; // the last of those that an earlier iteration left running
+    int held;   // over all rings
 } Protocol;
 
 static void expect(const Protocol *protocol, const Op *op, bool holds, const char *fault) {
@@ -73,11 +78,16 @@ static ValueState *state_of(const Protocol *protocol, Value *value) {
     return &protocol->values[behind_views(value)->id];
 }
 
-// One sum stands for a count for each ring, which every branch and loop would have to copy and compare. The
-// weights are scrambled, so that one ring's surplus does not make up for another's lack.
-static uint64_t weight(const Ring *ring) {
-    uint64_t bits = (uintptr_t)ring * UINT64_C(0x9e3779b97f4a7c15);
-    return bits ^ bits >> 29;
+static RingState *ring_state(const Protocol *protocol, const Op *op) {
+    return &protocol->rings[machine_of(op)->ring->transfers.items[0]->tile.buffer->index];
+}
+
+static void count_held(Protocol *protocol, const Op *op, int change) {
+    int held = ring_state(protocol, op)->held += change;
+    protocol->held += change;
+    expect(protocol, op, held >= 0, "no slot of its ring is held");
+    expect(protocol, op, held <= machine_of(op)->ring->stages,
+           "every slot of its ring is still held, so it would wait for ever");
 }
 
 static bool runs_on(const Op *op) {
@@ -123,7 +133,7 @@ static void finish(Protocol *protocol, const Op *op, bool in_running_loop) {
 }
 
 static void release(Protocol *protocol, const Op *op) {
-    protocol->held -= weight(machine_of(op)->ring);
+    count_held(protocol, op, -1);
     if (operand(op, 0))
         state_of(protocol, operand(op, 0))->released = true;
     else
@@ -147,21 +157,16 @@ static void carry_running_sums(const Protocol *protocol, const Op *loop, Value *
 static bool end_an_iteration(Protocol *protocol, const Op *loop) {
     const Region *body = loop->regions[0];
     int before = protocol->issued;
-    FOR_EACH_OP (op, body) {
+    FOR_EACH_OP (op, body)
         protocol->issued += runs_on(op);
-        for (int i = 0; runs_on(op) && i < op->operands.count; i++) {
-            Value *slot = is_slot(op, i) ? operand(op, i) : NULL;
-            if (!slot || !is_machine(slot->op, MACHINE_AWAIT) || slot->op->parent != body ||
-                state_of(protocol, slot)->ready_after)
-                continue;
-            state_of(protocol, slot)->ready_after = protocol->issued;
-            protocol->held += weight(machine_of(slot->op)->ring);
-        }
-    }
     if (protocol->issued == before)
         return false;
     protocol->run_on = protocol->issued;
     carry_running_sums(protocol, loop, body->arguments.items + body->arguments.count - loop->results.count);
+    const Op *last = body->last->previous;
+    if (releases_kept_slots(last))
+        for (const Op *op = last->regions[0]->first; is_machine(op, MACHINE_RELEASE); op = op->next)
+            count_held(protocol, op, 1);
     return true;
 }
 
@@ -169,16 +174,12 @@ static void walk(Protocol *protocol, const Region *region, bool in_running_loop)
 
 static void walk_regions(Protocol *protocol, const Op *op) {
     bool is_running_loop = op->code == OP_FOR && end_an_iteration(protocol, op);
-    uint64_t held_before = protocol->held, held = held_before;
+    int held = protocol->held;
     for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++) {
-        protocol->held = held_before;
         walk(protocol, op->regions[r], is_running_loop);
-        if (op->code == OP_IF && !r)
-            held = protocol->held;
         expect(protocol, op, protocol->held == held || releases_kept_slots(op),
                "the slots that it awaits and those that it releases do not match");
     }
-    protocol->held = held;
     if (is_running_loop) {
         protocol->due = protocol->run_on = protocol->issued;
         carry_running_sums(protocol, op, op->results.items);
@@ -196,7 +197,7 @@ static void walk(Protocol *protocol, const Region *region, bool in_running_loop)
             expect(protocol, op, !runs_on(op) || in_running_loop, "it runs on, but not in a loop");
             issue(protocol, op);
         } else if (is_machine(op, MACHINE_AWAIT) && ring->by_producer) {
-            protocol->held += weight(ring);
+            count_held(protocol, op, 1);
         } else if (is_machine(op, MACHINE_RELEASE)) {
             release(protocol, op);
         } else if (op->regions[0]) {
@@ -207,10 +208,6 @@ static void walk(Protocol *protocol, const Region *region, bool in_running_loop)
            "a wgmma is still running at the end of its region");
 }
 
-static bool *filled_mark(const Protocol *protocol, const Ring *ring) {
-    return &protocol->is_filled[ring->transfers.items[0]->tile.buffer->index];
-}
-
 // A slot's mbarrier completes its phase on one EXPECT, if TMA fills it, and one LDGSTS_ARRIVE, if LDGSTS
 // does.
 static void check_fills(const Protocol *protocol) {
@@ -219,7 +216,7 @@ static void check_fills(const Protocol *protocol) {
         bool expects = is_machine(op, MACHINE_EXPECT), arrives = is_machine(op, MACHINE_LDGSTS_ARRIVE);
         if (!expects && !arrives)
             continue;
-        *filled_mark(protocol, machine_of(op)->ring) = true;
+        ring_state(protocol, op)->is_filled = true;
         if (operand(op, 0)) {
             state_of(protocol, operand(op, 0))->expects += expects;
             state_of(protocol, operand(op, 0))->arrivals += arrives;
@@ -228,7 +225,7 @@ static void check_fills(const Protocol *protocol) {
     FOR_EACH_NESTED_OP (op, body) {
         const Ring *ring = op->code == OP_MACHINE ? machine_of(op)->ring : NULL;
         if (is_machine(op, MACHINE_AWAIT) || is_machine(op, MACHINE_AWAIT_ONLY))
-            expect(protocol, op, *filled_mark(protocol, ring), "nothing fills its ring");
+            expect(protocol, op, ring_state(protocol, op)->is_filled, "nothing fills its ring");
         if (!is_machine(op, MACHINE_RESERVE) && !is_machine(op, MACHINE_RESERVE_IN_FIRST_WARP))
             continue;
         const ValueState *slot = state_of(protocol, result(op, 0));
@@ -241,7 +238,7 @@ static void check_fills(const Protocol *protocol) {
 void verify_protocol(Backend *backend) {
     Protocol protocol = {.backend = backend,
                          .values = ARENA_ARRAY(backend->arena, ValueState, backend->kernel->value_count),
-                         .is_filled = ARENA_ARRAY(backend->arena, bool, backend->buffers.count)};
+                         .rings = ARENA_ARRAY(backend->arena, RingState, backend->buffers.count)};
     check_fills(&protocol);
     walk(&protocol, backend->kernel->body, false);
 }

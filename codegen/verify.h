@@ -7,8 +7,8 @@
 // Holds each machine operation to its row of machine.def.
 void verify_machine_operations(const Backend *backend, const char *after_pass);
 
-// Needs: waits placed. Checks that asynchronous work is waited for, and that each slot of a producer's ring
-// is filled, awaited and released once.
+// Needs: waits placed and stages chosen. Checks that asynchronous work is waited for, and that each slot of a
+// producer's ring is filled, awaited and released once.
 void verify_protocol(Backend *backend);
 
 #endif
