@@ -11,6 +11,8 @@ typedef struct Printer {
     int *numbers; // by id; 0 until the value has appeared
     int last_number;
     int depth;
+    void (*annotate)(Text *, const Value *, void *);
+    void *context;
 } Printer;
 
 static const char *const ROLE_NAMES[] = {"input", "mutable", "output", "scratch"};
@@ -47,6 +49,8 @@ static void print_definitions(Printer *printer, Value *const *values, int count)
         text_append(printer->text, i ? ", " : "");
         print_value(printer, values[i]);
         text_printf(printer->text, ": %s", type_name(printer->text->arena, values[i]->type));
+        if (printer->annotate)
+            printer->annotate(printer->text, values[i], printer->context);
     }
 }
 
@@ -206,8 +210,10 @@ static void print_array(Printer *printer, const Array *array) {
     text_append(text, "\n");
 }
 
-void print_kernel(Text *text, const Kernel *kernel) {
-    Printer printer = {text, kernel, ARENA_ARRAY(text->arena, int, kernel->value_count), 0, 0};
+void print_annotated_kernel(Text *text, const Kernel *kernel, void (*annotate)(Text *, const Value *, void *),
+                            void *context) {
+    Printer printer = {text,     kernel, ARENA_ARRAY(text->arena, int, kernel->value_count), 0, 0,
+                       annotate, context};
     text_printf(text, "kernel %s%s\n", kernel->name, kernel->fast_math ? " fast_math" : "");
     for (int i = 0; i < kernel->parameters.count; i++) {
         const Parameter *parameter = &kernel->parameters.items[i];
@@ -223,4 +229,8 @@ void print_kernel(Text *text, const Kernel *kernel) {
     text_append(text, "\nbody");
     print_region(&printer, kernel->body);
     text_append(text, "\n");
+}
+
+void print_kernel(Text *text, const Kernel *kernel) {
+    print_annotated_kernel(text, kernel, NULL, NULL);
 }
