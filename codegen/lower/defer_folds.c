@@ -5,6 +5,7 @@
 //   sum(parts)
 #include "codegen/build_ir.h"
 #include "codegen/layout/infer.h"
+#include "codegen/mma/plan.h"
 #include "codegen/passes.h"
 #include "ir/passes/facts/finite.h"
 #include "ir/passes/passes.h"
@@ -120,7 +121,7 @@ static void defer(Backend *backend, const Accumulation *found) {
 
     Carried carried = carried_value(loop, found->position);
     Value *initial = insert_for_each_part(&before, carried.initial, parts);
-    if (!is_idempotent(found->update->code)) {
+    if (!is_idempotent(found->update->code) && !is_zero_tile(carried.initial)) {
         Value *positions = insert_positions(&before, DTYPE_I32, parts, 1);
         Value *is_first = insert_comparison(&before, OP_EQ, positions, insert_number(&before, DTYPE_I32, 0));
         initial = insert_where(&before, is_first, initial, insert_constant(&before, parts.dtype, 0));

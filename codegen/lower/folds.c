@@ -95,7 +95,6 @@ static BitMap add_reduced_results(Reducer *reducer, Op *step, uint32_t bits, Lay
     for (int i = 0; i < reducer->tiles.count; i++) {
         Type type = {reducer->tiles.items[i]->type.dtype, 1, {1 << (count - bitmap_of_mask(bits).count)}};
         reducer->tiles.items[i] = add_result(reducer->backend->kernel, step, type);
-        reducer->tiles.items[i]->name = "partial";
         set_layout(reducer->backend, reducer->tiles.items[i], relabel_layout(layout, kept));
     }
     reducer->bits = bitmap_apply(&kept, reducer->bits);
@@ -155,7 +154,6 @@ static void lower_scan(Reducer *reducer) {
             add_operand(backend->kernel, step, reducer->tiles.items[i]);
             const Layout *layout = layout_of(backend, prefixes.items[i]);
             prefixes.items[i] = add_result(backend->kernel, step, prefixes.items[i]->type);
-            prefixes.items[i]->name = "prefix";
             set_layout(backend, prefixes.items[i], *layout);
         }
         to_totals = bitmap_compose(add_reduced_results(reducer, step, bits, totals_layout), to_totals);

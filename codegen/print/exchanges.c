@@ -9,7 +9,7 @@ static const char *spell_xor(Printer *printer, const char *left, const char *rig
 }
 
 static const char *declare_array(Printer *printer, const char *name, const char *type, int bits) {
-    name = claim_name(&printer->backend->names, name);
+    name = claim_local_name(&printer->backend->names, name);
     print_line(printer, "%s %s[%d];", type, name, 1 << bits);
     return name;
 }
@@ -109,13 +109,13 @@ void print_shuffle(Printer *printer, const Op *op) {
     print_received_words(printer, target, shuffle, words);
 }
 
-// Opens the loop over the result's registers, with the index in `at0`.
+// Opens the loop over the result's registers, with the index in `taken_at`.
 static void open_take(Printer *printer, const Op *op) {
     const Take *take = machine_of(op)->take;
     Place place = whole_place(printer, result(op, 0));
     open_unrolled(printer, "r", place.elements.count, 0);
     if (operand(op, 1))
-        print_line(printer, "[[maybe_unused]] const int at0 = %s & %d;",
+        print_line(printer, "[[maybe_unused]] const int taken_at = %s & %d;",
                    spell_operand(printer, operand(op, 1), place), (1 << take->positions.count) - 1);
 }
 
@@ -130,7 +130,7 @@ static const char *spell_taken(Printer *printer, const Op *op, BitMap map, bool 
         spell_xor(printer, spell_bits(printer, "thread", bitmap_compose(elements, layout->threads)),
                   spell_bits(printer, "r", bitmap_compose(elements, layout->registers)));
     text = spell_xor(printer, text,
-                     indexed ? spell_bits(printer, "at0", bitmap_compose(map, take->positions)) : NULL);
+                     indexed ? spell_bits(printer, "taken_at", bitmap_compose(map, take->positions)) : NULL);
     return spell_xor(printer, text, constant ? spell(printer, "%u", constant) : NULL);
 }
 
@@ -139,7 +139,7 @@ static const char *print_table(Printer *printer, const char *name, const int *nu
     Text text = {.arena = printer->arena};
     for (int i = 0; i < count; i++)
         text_printf(&text, "%s%d", i ? ", " : "", numbers[i]);
-    name = claim_name(&printer->backend->names, name);
+    name = claim_local_name(&printer->backend->names, name);
     print_line(printer, "constexpr int %s[] = {%s};", name, text_string(&text));
     return name;
 }
@@ -179,11 +179,11 @@ void print_take(Printer *printer, const Op *op) {
         print_line(printer, "#pragma unroll");
         open_block(printer, "for (int e = 0; e < %d; ++e)", take->candidates);
     }
-    print_line(printer, "[[maybe_unused]] const int at1 = %s;", tried);
+    print_line(printer, "[[maybe_unused]] const int tried = %s;", tried);
     if (choice && take->sources)
-        print_line(printer, "if (at1 < 0) continue;");
+        print_line(printer, "if (tried < 0) continue;");
     const char *element =
-        spell_element(printer, operand(op, 0), (Place){"at1", source->registers, .constant = 0});
+        spell_element(printer, operand(op, 0), (Place){"tried", source->registers, .constant = 0});
     if (crosses) {
         const char *lane = or_zero(spell_taken(printer, op, bitmap_invert(lane_columns(source)), true));
         const char *shuffled = spell(printer, "shuffle(%s, %s)", element, lane);
@@ -194,7 +194,7 @@ void print_take(Printer *printer, const Op *op) {
     const char *target = spell_element(printer, result(op, 0), place);
     if (choice) {
         print_line(printer, "const %s piece = %s;", dtype_name(result(op, 0)->type.dtype), element);
-        print_line(printer, "if (e == 0 || at1 == (%s)) %s = piece;",
+        print_line(printer, "if (e == 0 || tried == (%s)) %s = piece;",
                    spell_taken(printer, op, register_of, true), target);
         close_block(printer);
     } else {

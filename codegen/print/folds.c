@@ -28,24 +28,24 @@ static void print_lambda(Combiner *combiner) {
     Text parameters = {.arena = printer->arena};
     for (int i = 0; i < region->arguments.count; i++) {
         const Value *argument = region->arguments.items[i];
-        const char *name = claim_name(names, argument->name        ? argument->name
-                                             : i < combiner->count ? "earlier"
-                                                                   : "later");
+        const char *name = claim_local_name(names, argument->name        ? argument->name
+                                                   : i < combiner->count ? "earlier"
+                                                                         : "later");
         spelling_of(printer, argument)->variable = name;
         text_printf(&parameters, "%s%s %s", i ? ", " : "", dtype_name(argument->type.dtype), name);
     }
     Tuple outputs = new_tuple(combiner);
     for (int i = 0; i < combiner->count; i++) {
-        outputs[i] = claim_name(names, "combined");
+        outputs[i] = claim_local_name(names, "combined");
         text_printf(&parameters, ", %s &%s", dtype_name(dtype_at(combiner, i)), outputs[i]);
     }
-    combiner->function = claim_name(names, "combine");
+    combiner->function = claim_local_name(names, "combine");
     open_block(printer, "const auto %s = [&](%s)", combiner->function, text_string(&parameters));
     print_region(printer, region);
     for (int i = 0; i < combiner->count; i++)
         print_line(printer, "%s = %s;", outputs[i],
                    spell_element(printer, operand(region->last, i), (Place){0}));
-    printer->depth--;
+    leave_block(printer);
     print_line(printer, "};");
     printer->pos = combiner->op->pos;
 }
@@ -93,7 +93,7 @@ static Tuple elements_of(const Combiner *combiner, Value *const *values, Place p
 static Tuple declare_arrays(const Combiner *combiner, const char *name, int length) {
     Tuple tuple = new_tuple(combiner);
     for (int i = 0; i < combiner->count; i++) {
-        tuple[i] = claim_name(&combiner->printer->backend->names, name);
+        tuple[i] = claim_local_name(&combiner->printer->backend->names, name);
         print_line(combiner->printer, "%s %s[%d];", dtype_name(dtype_at(combiner, i)), tuple[i], length);
     }
     return tuple;
@@ -140,11 +140,9 @@ static Step describe_step(Printer *printer, const Op *op, int first) {
 }
 
 // Over the folded elements as `e` goes, for the output that `r` is at.
-static Place folded_place(Printer *printer, const Step *step, const char *position) {
-    const char *variable = step->input.elements.count
-                               ? spell(printer, "(r * %d + %s)", 1 << step->folded.count, position)
-                               : position;
-    return (Place){variable, bitmap_join(step->folded, step->input.elements), .constant = 0};
+static Place folded_place(const Step *step, const char *position) {
+    return (Place){"r", bitmap_join(step->folded, step->input.elements), .inner = position,
+                   .inner_bits = step->folded.count};
 }
 
 // A balanced tree, whose nodes follow its leaves in one array.
@@ -154,7 +152,7 @@ static void print_register_fold(const Combiner *combiner, const Step *step) {
     open_unrolled(printer, "r", step->output.elements.count, 0);
     Tuple tree = declare_arrays(combiner, "tree", 2 * leaves - 1);
     print_copies(combiner, "e", step->folded.count, at(combiner, tree, "e"),
-                 elements_of(combiner, step->inputs, folded_place(printer, step, "e")));
+                 elements_of(combiner, step->inputs, folded_place(step, "e")));
     print_line(printer, "#pragma unroll");
     print_line(printer, "for (int e = 0; e < %d; ++e) %s", leaves - 1,
                spell_combination(combiner, at(combiner, tree, spell(printer, "%d + e", leaves)),
@@ -183,8 +181,15 @@ static const char *spell_is_later(const Op *op) {
 static Tuple print_butterfly(const Combiner *combiner, const Step *step) {
     Printer *printer = combiner->printer;
     int bits = step->output.elements.count;
-    Tuple others = declare_arrays(combiner, "other", 1 << bits);
-    Tuple own = elements_of(combiner, step->outputs, step->output),
+    Tuple own = elements_of(combiner, step->outputs, step->output);
+    // Only these are sure to mention each operand once, and always to evaluate it.
+    if (combiner->only && is_machine(combiner->op, MACHINE_FOLD) && machine_of(combiner->op)->fold.commutes &&
+        dtype_at(combiner, 0) == DTYPE_F32) {
+        const char *other = spell(printer, "shuffle_xor(%s, step)", own[0]);
+        print_unrolled(printer, "r", bits, "%s", spell_combination(combiner, own, own, &other));
+        return NULL;
+    }
+    Tuple others = declare_arrays(combiner, "other", 1 << bits),
           other = at(combiner, others, bits ? "r" : "0");
     for (int i = 0; i < combiner->count; i++)
         print_unrolled(printer, "r", bits, "%s = shuffle_xor(%s, step);", other[i], own[i]);
@@ -207,15 +212,36 @@ static void start_lane_step(const Combiner *combiner, const Step *step) {
                  elements_of(combiner, step->inputs, step->input));
 }
 
+// Whether the results have taken over the variables of the operands, which hold the same elements in each
+// lane.
+static bool continues_in_place(Printer *printer, const Op *op, const Step *step) {
+    const Value *source = operand(op, 0);
+    while (is_defined_by(source, OP_RESHAPE) && spelling_of(printer, source)->is_inline &&
+           spelling_of(printer, source)->uses == 1)
+        source = operand(source->op, 0);
+    const Spelling *old = spelling_of(printer, source);
+    BitMap registers = layout_of(printer->backend, source)->registers;
+    bool is_variable =
+        is_machine(source->op, MACHINE_FOLD) || (source->op && registers.count && !old->is_inline);
+    if (op->results.count > 1 || !is_variable || old->uses > 1 || old->target ||
+        source->op->parent != op->parent || !bitmap_equal(step->input.elements, registers))
+        return false;
+    spelling_of(printer, result(op, 0))->variable = old->variable;
+    return true;
+}
+
 void print_fold(Printer *printer, const Op *op) {
     Combiner combiner = make_combiner(printer, op);
     Step step = describe_step(printer, op, 0);
-    declare_results(printer, op);
     if (!step.lanes.count) {
+        declare_results(printer, op);
         print_register_fold(&combiner, &step);
         return;
     }
-    start_lane_step(&combiner, &step);
+    if (!continues_in_place(printer, op, &step)) {
+        declare_results(printer, op);
+        start_lane_step(&combiner, &step);
+    }
     for (int done = 0; done < step.lanes.count; close_block(printer)) {
         done += open_lane_loop(printer, &step, done);
         print_butterfly(&combiner, &step);
@@ -252,7 +278,7 @@ static Tuple print_running_totals(const Combiner *combiner, const Step *step) {
           current = at(combiner, running, spell_sum(printer, row, "e"));
     open_unrolled(printer, "r", bits, 0);
     print_copies(combiner, "e", step->folded.count, current,
-                 elements_of(combiner, step->inputs, folded_place(printer, step, position)));
+                 elements_of(combiner, step->inputs, folded_place(step, position)));
     print_line(printer, "#pragma unroll");
     print_line(printer, "for (int e = 1; e < %d; ++e) %s", runs,
                spell_combination(combiner, current, at(combiner, running, spell_sum(printer, row, "e - 1")),
@@ -270,7 +296,7 @@ static void print_register_scan(const Combiner *combiner, const Step *step, Tupl
     Tuple running = print_running_totals(combiner, step);
     BitMap along = bitmap_compose(bitmap_invert(machine_of(op)->fold.totals), step->folded);
     const char *position = spell_position(printer, layout_of(printer->backend, result(op, 0)),
-                                          whole_place(printer, result(op, 0)), along);
+                                          whole_place(printer, result(op, 0)), along, "lane_run");
     const char *total = spell_total_of_prefix(printer, op, step);
     const char *row = total ? spell(printer, "%s * %d", as_primary(printer, total), runs) : NULL;
     open_unrolled(printer, "r", prefix_bits, 0);

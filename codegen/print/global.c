@@ -65,11 +65,14 @@ static const char *print_index(Printer *printer, const Runs *runs, int axis) {
         is_number(index, 0) ? NULL : spell_element(printer, index, runs->access.is_box ? (Place){0} : start);
     if (runs->access.is_box)
         text = spell_sum(printer, text ? as_primary(printer, text) : NULL,
-                         spell_position(printer, &runs->layout, start, axis_bits(runs->access.type, axis)));
+                         spell_position(printer, &runs->layout, start, axis_bits(runs->access.type, axis),
+                                        axis == runs->access.axis ? "lane_column" : "lane_row"));
     if (!text || as_primary(printer, text) == text)
         return text;
-    print_line(printer, "const %s at%d = %s;", dtype_name(index->type.dtype), axis, text);
-    return spell(printer, "at%d", axis);
+    const char *name = claim_local_name(
+        &printer->backend->names, spell(printer, "at_%s", name_of_axis(printer, runs->access.array, axis)));
+    print_line(printer, "const %s %s = %s;", dtype_name(index->type.dtype), name, text);
+    return name;
 }
 
 static void print_bounds(Printer *printer, Runs *runs, int axis, const char *text) {

@@ -58,9 +58,9 @@ static void print_barrier_setup(Printer *printer) {
     if (backend->awaits_cluster_start)
         print_line(printer, "arrive_cluster();");
     else if (has_barriers && backend->program->cluster > 1)
-        print_line(printer, "arrive_cluster(), wait_cluster();");
+        print_line(printer, "arrive_cluster(), wait_cluster(); // the mbarriers of both blocks are set up");
     else if (has_barriers)
-        print_line(printer, "sync_block();");
+        print_line(printer, "sync_block(); // the mbarriers are set up");
 }
 
 static void print_prologue(Printer *printer, const char *body) {
@@ -138,44 +138,11 @@ static const char *spell_arguments(Printer *printer) {
     return text_string(&list);
 }
 
-static void describe_array(Text *out, const Kernel *kernel, const Array *array) {
-    const ArrayFacts *facts = &array->facts;
-    text_printf(out, "//   %s: ", array->name);
-    if (facts->unit_axis >= 0)
-        text_printf(out, "stride 1 along axis %d, its length a multiple of %d bytes; ", facts->unit_axis,
-                    facts->extent_alignment);
-    text_printf(out, "base and pitches aligned to %d bytes", facts->alignment);
-    if (facts->small)
-        text_printf(out, "; extents below 2^%d", SMALL_EXTENT_BITS);
-    for (int i = 0; i < kernel->arrays.count; i++)
-        if (facts->overlaps >> i & 1)
-            text_printf(out, "; may overlap %s", kernel->arrays.items[i]->name);
-    text_append(out, "\n");
-}
-
-static void describe_launch(Text *out, const Backend *backend) {
-    static const char *const GRIDS[] = {
-        [GRID_NATIVE] = "the kernel's grid",
-        [GRID_FLAT] = "the kernel's grid laid out along x",
-        [GRID_PERSISTENT] = "as many blocks along x as can be resident",
-    };
-    const Program *program = backend->program;
-    const Kernel *kernel = backend->kernel;
-    text_printf(out, "// Kernel `%s`, compiled by tilec for sm_%d%s.\n//\n", kernel->name,
-                backend->options->arch, backend->hardware.has_wgmma ? "a" : "");
-    text_printf(out, "// Launch %s, with %d threads and %d bytes of dynamic shared memory.\n",
-                GRIDS[program->grid_mode], program->threads, program->shared_bytes);
-    if (backend->team.block_bits)
-        text_printf(out, "// Each block of that grid is a cluster of %d along x.\n", program->cluster);
-    if (program->pack > 1)
-        text_printf(out, "// Each block of that grid is one warp, so launch one block for every %d.\n",
-                    program->pack);
-    if (backend->pair_axis >= 0)
-        text_printf(out, "// The block count along axis %d must be even.\n", backend->pair_axis);
-    text_append(out, "// It assumes that what it writes overlaps no other array unless said here, and:\n");
-    for (int i = 0; i < kernel->arrays.count; i++)
-        describe_array(out, kernel, kernel->arrays.items[i]);
-    text_append(out, "\n");
+static int count_lines(const char *text) {
+    int count = 0;
+    for (; (text = strchr(text, '\n')); text++)
+        count++;
+    return count;
 }
 
 void print_cuda(Backend *backend) {
@@ -193,7 +160,10 @@ void print_cuda(Backend *backend) {
         printer->map_names[i] = claim_name(
             &backend->names, spell(printer, "%s_map",
                                    backend->kernel->arrays.items[program->tensor_maps.items[i].array]->name));
+    fold_late_constants(backend->kernel);
     choose_spellings(printer);
+    choose_names(printer);
+    find_lifetimes(printer);
     print_region(printer, backend->kernel->body);
     const char *body = text_string(&printer->out);
 
@@ -208,8 +178,12 @@ void print_cuda(Backend *backend) {
     text_printf(&printer->out, "%s}\n", body);
 
     Text file = {.arena = backend->arena};
-    describe_launch(&file, backend);
-    print_primitives_used(&file, text_string(&printer->out));
+    Text primitives = {.arena = backend->arena};
+    describe_kernel(printer, &file);
+    print_primitives_used(&primitives, text_string(&printer->out));
+    int line = count_lines(text_string(&file)) + count_lines(text_string(&primitives)) + 3;
+    text_printf(&file, "// The kernel starts at line %d, after the primitives that it uses.\n\n%s", line,
+                text_string(&primitives));
     text_append(&file, text_string(&printer->out));
     program->cuda = text_string(&file);
 }

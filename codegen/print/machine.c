@@ -97,6 +97,7 @@ void print_machine(Printer *printer, const Op *op) {
         [MACHINE_ASSERT] = print_assert,
     };
     MachineKind kind = machine_of(op)->kind;
+    printer->remark = remark_on(printer, op);
     if (PRINTERS[kind])
         PRINTERS[kind](printer, op);
     else if (!MACHINE_ROWS[kind].cuda)

@@ -8,17 +8,33 @@
 typedef struct Spelling {
     const char *variable; // NULL until it is declared
     bool is_inline;       // written out where it is used
+    bool is_declared;     // the variable was made for it, and not taken from another value
     int uses;
-    const Op *only_user; // of a load: the one statement that its elements go to, as they are numbered
+    const char *wanted; // the name that its variable should have
+    // In the order in which operations are printed. An inline value is read wherever its users are.
+    int defined_at, ends_at, last_read_at; // it ends with the regions of its operation
+    const Value *target;   // the result of an `if`, or the argument of a loop, that it is yielded to
+    const Value *occupant; // for such a target: the value that its variable holds before then, if any
+    const Op *only_user;   // of a load: the one statement that its elements go to, as they are numbered
 } Spelling;
 
 // One of a thread's elements of a tile: the one whose register bits are `elements`(`variable`) + `constant`.
+// If there is an `inner` variable, it supplies the first `inner_bits` inputs.
 typedef struct Place {
     const char *variable;
     BitMap elements;
     uint32_t constant;
     int zero_bits; // of the variable, which steps over them
+    const char *inner;
+    int inner_bits;
 } Place;
+
+// A block of C that is still open.
+typedef struct Block {
+    size_t start, body; // in the text
+    bool is_bare;       // it has no `if` or `for`
+    int outer_names;
+} Block;
 
 typedef struct Printer {
     Backend *backend;
@@ -28,8 +44,15 @@ typedef struct Printer {
     Spelling *values;      // by id
     const Source *indexed; // the file whose lines start at `line_starts`
     VEC(size_t) line_starts;
-    SourcePos pos;            // of the operation being printed
-    int quoted_line;          // the last that was shown in a comment
+    SourcePos pos;       // of the operation being printed
+    int quoted_line;     // the last that was shown in a comment
+    bool is_bookkeeping; // the operation is not worth quoting a line for
+    const char *remark;  // goes at the end of the next line
+    VEC(Block) blocks;
+    const Region *region;     // being printed
+    Text *lane_parts;         // declarations that have to go before the present statement
+    NameTable lane_names;     // by expression
+    VEC(const Value *) tiles; // that have been declared under a name of the program's
     VEC(const Op *) streamed; // loads that are printed with the next store
     // The arguments that the body has used.
     bool *uses_parameter;
@@ -45,6 +68,10 @@ void print_line(Printer *printer, const char *format, ...) __attribute__((format
 // Prints the line, which may be empty, with an opening brace.
 void open_block(Printer *printer, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void close_block(Printer *printer);
+// Closes a block without its brace, which the caller's next line begins with.
+void leave_block(Printer *printer);
+// Puts `lines` in at `offset`, behind any quotation of the program that starts there.
+void insert_lines(Printer *printer, size_t offset, const char *lines);
 // An unrolled loop of `variable` over 2^`bits` values, or a bare block if that is one step.
 void open_unrolled(Printer *printer, const char *variable, int bits, int step_bits);
 // The same around one statement.
@@ -60,13 +87,40 @@ const char *spell_string(Printer *printer, const char *text);
 // `map` applied to `variable`, which is below 2^`map.count`; NULL if that is always 0.
 const char *spell_bits(Printer *printer, const char *variable, BitMap map);
 
+// tidy.c
+void fold_late_constants(Kernel *kernel);
+
+// naming.c
+void choose_names(Printer *printer);
+const char *name_of_axis(Printer *printer, const Array *array, int axis); // "m" if its extent is M
+
+// variables.c
+
+void find_lifetimes(Printer *printer);
+const char *declare(Printer *printer, const Value *value); // gives it a variable, and prints any declaration
+// The same, and sets it to `source`, whose own variable it takes over if nothing reads that afterwards.
+void declare_copy(Printer *printer, const Value *value, const Value *source);
+void declare_constant(Printer *printer, const Value *value, const char *expression); // of one element
+// Lets the result of an `if` have the variable of `source`, which one branch yields, if that is free.
+bool take_over(Printer *printer, const Value *value, const Value *source, int free_from);
+// Lets the open body of `loop` hide variables that are finished with, such as those of a peeled first
+// iteration.
+void reuse_names_in_loop(Printer *printer, const Op *loop);
+// A new variable of one element, or an array of 2^`bits`.
+const char *declare_temporary(Printer *printer, const char *name, DType dtype, int bits);
+// `map` of the thread's number, by a name that is declared once; NULL if it is always 0.
+const char *spell_lane_part(Printer *printer, BitMap map, const char *name);
+
+// remarks.c
+const char *remark_on(Printer *printer, const Op *op); // what a wait or a barrier is for, or NULL
+
+// header.c
+void describe_kernel(Printer *printer, Text *out);
+
 // values.c
 
 void choose_spellings(Printer *printer);
 Spelling *spelling_of(Printer *printer, const Value *value);
-const char *declare(Printer *printer, const Value *value); // names it and prints its declaration
-// A new variable of one element, or an array of 2^`bits`.
-const char *declare_temporary(Printer *printer, const char *name, DType dtype, int bits);
 const char *subscript(Printer *printer, const char *variable, int bits, const char *index);
 
 // Runs over all registers of `value` as `r` does.
@@ -81,8 +135,9 @@ const char *spell_element(Printer *printer, const Value *value, Place place); //
 const char *spell_operand(Printer *printer, const Value *value, Place place); // does not
 const char *spell_scalar(Printer *printer, const Value *value);               // nor does this
 const char *spell_bound(Printer *printer, const Value *value); // an integer, in any type that holds it
-// The element's position along the bits `axis`.
-const char *spell_position(Printer *printer, const Layout *layout, Place place, BitMap axis);
+// The element's position along the bits `axis`. The thread's share of it gets the name `lane_name`.
+const char *spell_position(Printer *printer, const Layout *layout, Place place, BitMap axis,
+                           const char *lane_name);
 // Whether spelling `value` reads `variable`; if so, `*shuffled` is set when it reads other elements than its
 // own.
 bool reads_variable(Printer *printer, const Value *value, const char *variable, bool *shuffled);

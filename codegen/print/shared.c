@@ -1,4 +1,6 @@
 // Accesses to shared memory: by threads and by other blocks.
+#include <string.h>
+
 #include "codegen/print/layout_operations.h"
 
 const char *spell_slot(Printer *printer, const Buffer *buffer, const Value *slot) {
@@ -17,7 +19,8 @@ const char *spell_shared_offset(Printer *printer, const char *base, BitMap threa
         xored.columns[i] &= contested;
         added.columns[i] &= ~contested;
     }
-    const char *own = spell_bits(printer, "thread", threads), *twist = spell_bits(printer, variable, xored);
+    const char *name = base ? spell(printer, "%.*s_lane", (int)strcspn(base, " "), base) : NULL;
+    const char *own = spell_lane_part(printer, threads, name), *twist = spell_bits(printer, variable, xored);
     if (twist)
         own = spell(printer, "(%s ^ %s)", as_primary(printer, own), as_primary(printer, twist));
     return spell_sum(printer, spell_sum(printer, base, own), spell_bits(printer, variable, added));

@@ -1,4 +1,6 @@
 // Regions and control flow.
+#include <string.h>
+
 #include "codegen/build_ir.h"
 #include "codegen/print/printer.h"
 
@@ -41,7 +43,7 @@ static void print_yield(Printer *printer, const Op *yield) {
     printer->pos.line = printer->quoted_line;
     const char *again = NULL;
     if (owner->code == OP_LOOP) {
-        again = claim_name(&printer->backend->names, "again");
+        again = claim_local_name(&printer->backend->names, "again");
         print_line(printer, "const bool %s = %s;", again,
                    spell_element(printer, operand(yield, 0), (Place){0}));
     }
@@ -52,14 +54,34 @@ static void print_yield(Printer *printer, const Op *yield) {
 }
 
 static void print_else(Printer *printer) {
-    printer->depth--;
+    leave_block(printer);
     printer->pos.line = printer->quoted_line;
     open_block(printer, "} else");
 }
 
+// A result may be the variable that the first branch only passes on, which leaves that branch nothing to do.
+static bool declare_choice(Printer *printer, const Op *op, int index) {
+    const Value *value = result(op, index), *passed = operand(op->regions[0]->last, index);
+    bool takes_over =
+        op->results.count == 1 && take_over(printer, value, passed, spelling_of(printer, value)->ends_at);
+    if (takes_over)
+        spelling_of(printer, value)->occupant = passed;
+    else
+        declare(printer, value);
+    return takes_over;
+}
+
 static void print_if(Printer *printer, const Op *op) {
+    bool passes_on = op->regions[0]->first == op->regions[0]->last && op->results.count;
     for (int i = 0; i < op->results.count; i++)
-        declare(printer, result(op, i));
+        passes_on &= declare_choice(printer, op, i);
+    if (passes_on) {
+        open_block(printer, "if (!%s)", spell_scalar(printer, operand(op, 0)));
+        print_line(printer, "keep_branch();");
+        print_region(printer, op->regions[1]);
+        close_block(printer);
+        return;
+    }
     open_block(printer, "if (%s)", spell_element(printer, operand(op, 0), (Place){0}));
     print_region(printer, op->regions[0]);
     if (op->results.count || op->regions[1]->first != op->regions[1]->last) {
@@ -93,19 +115,20 @@ static void print_loop(Printer *printer, const Op *op) {
     const Region *body = op->regions[0];
     for (int i = 0; i < op->results.count; i++) {
         const Value *carried = carried_value(op, i).argument;
-        spelling_of(printer, result(op, i))->variable = declare(printer, carried);
-        print_assignment(printer, carried, carried_value(op, i).initial);
+        declare_copy(printer, carried, carried_value(op, i).initial);
+        spelling_of(printer, result(op, i))->variable = spelling_of(printer, carried)->variable;
         // Otherwise the compiler may carry it in another type, and convert it while the products are running.
         if (is_awaited_after(op, result(op, i)))
             print_pin(printer, carried);
     }
+    int outer_names = printer->backend->names.locals.count;
     if (!is_worth_unrolling(body))
         print_line(printer, "#pragma unroll 1");
     if (op->code == OP_LOOP) {
         open_block(printer, "for (;;)");
     } else {
         const Value *counter = body->arguments.items[0];
-        const char *name = claim_name(&printer->backend->names, counter->name ? counter->name : "n");
+        const char *name = claim_local_name(&printer->backend->names, counter->name ? counter->name : "n");
         spelling_of(printer, counter)->variable = name;
         const char *step =
             is_number(operand(op, 2), 1)
@@ -115,8 +138,10 @@ static void print_loop(Printer *printer, const Op *op) {
                    spell_element(printer, operand(op, 0), (Place){0}), name,
                    spell_scalar(printer, operand(op, 1)), step);
     }
+    reuse_names_in_loop(printer, op);
     print_region(printer, body);
     close_block(printer);
+    release_local_names(&printer->backend->names, outer_names);
 }
 
 void print_roles(Printer *printer, const Op *op) {
@@ -163,11 +188,40 @@ static void print_op(Printer *printer, const Op *op) {
     }
 }
 
+// Waits, slots and the scalars that passes add serve several lines of the program at once.
+static bool is_bookkeeping(const Op *op) {
+    if (op->code == OP_MACHINE)
+        return MACHINE_ROWS[machine_of(op)->kind].cuda || is_machine(op, MACHINE_SYNC) ||
+               is_machine(op, MACHINE_MMA_WAIT) || is_machine(op, MACHINE_RELEASE);
+    if (op->code == OP_IF && op->regions[0]->first->next == op->regions[0]->last && !op->results.count)
+        return is_machine(op->regions[0]->first, MACHINE_RELEASE);
+    return opcode_has(op->code, OP_ELEMENTWISE) && !result(op, 0)->type.rank && !result(op, 0)->name;
+}
+
+// `lines` at the present depth.
+static const char *indented(Printer *printer, const char *lines) {
+    Text text = {.arena = printer->arena};
+    for (size_t length; (length = strcspn(lines, "\n")); lines += length + 1)
+        text_printf(&text, "%*s%.*s\n", 4 * printer->depth, "", (int)length, lines);
+    return text_string(&text);
+}
+
 void print_region(Printer *printer, const Region *region) {
+    const Region *outer = printer->region;
+    Text *outer_parts = printer->lane_parts;
+    printer->region = region;
     FOR_EACH_OP (op, region) {
         if (op->results.count == 1 && spelling_of(printer, result(op, 0))->is_inline)
             continue;
+        Text lane_parts = {.arena = printer->arena};
+        size_t start = printer->out.length;
         printer->pos = op->pos;
+        printer->is_bookkeeping = is_bookkeeping(op);
+        printer->lane_parts = &lane_parts;
         print_op(printer, op);
+        if (lane_parts.length)
+            insert_lines(printer, start, indented(printer, text_string(&lane_parts)));
     }
+    printer->region = outer;
+    printer->lane_parts = outer_parts;
 }

@@ -4,7 +4,7 @@
 #include "codegen/print/printer.h"
 #include "codegen/print/scalar.h"
 
-enum { MAX_QUOTED_BYTES = 100 };
+enum { MAX_QUOTED_BYTES = 100, MAX_NESTING = 32 };
 
 static void indent(Printer *printer) {
     text_printf(&printer->out, "%*s", 4 * printer->depth, "");
@@ -60,39 +60,133 @@ static void start_line(Printer *printer) {
     const Kernel *kernel = printer->backend->kernel;
     const Source *source = printer->pos.source ? printer->pos.source : kernel->compilation->source;
     int line = printer->pos.line;
-    if (line && line != printer->quoted_line &&
+    if (line && line != printer->quoted_line && !printer->is_bookkeeping &&
         (line != kernel->pos.line || source != kernel->compilation->source))
         quote_source(printer, source, line);
-    printer->quoted_line = line;
+    printer->quoted_line = printer->is_bookkeeping ? printer->quoted_line : line;
     if (line && printer->backend->options->line_directives)
         text_printf(&printer->out, "#line %d %s\n", line, spell_file_name(printer, source));
     indent(printer);
+}
+
+// Parentheses that are open, in a line that is being copied.
+typedef struct Group {
+    size_t start;
+    bool has_comma, is_product; // of what is not in further brackets; a product has no other operator
+} Group;
+
+static bool ends_with(const char *text, size_t length, const char *ending) {
+    return length >= strlen(ending) && !strncmp(text + length - strlen(ending), ending, strlen(ending));
+}
+
+static bool is_needless(const char *text, Group group, const char *after) {
+    bool starts = ends_with(text, group.start, "(") || ends_with(text, group.start, "[") ||
+                  ends_with(text, group.start, ", ") || ends_with(text, group.start, " = ");
+    bool ends = *after && strchr(")],;", *after);
+    if (!group.is_product)
+        return starts && ends && !group.has_comma;
+    return (starts || ends_with(text, group.start, " + ") || ends_with(text, group.start, " - ")) &&
+           (ends || !strncmp(after, " + ", 3) || !strncmp(after, " - ", 3));
+}
+
+// Expressions put their operands in parentheses without knowing where they will stand. From the text after
+// `start`, this drops those round a whole argument, subscript or right-hand side, and round a product in a
+// sum.
+static void drop_parentheses(Printer *printer, size_t start) {
+    char *text = printer->out.bytes + start;
+    Group groups[MAX_NESTING], ignored = {0};
+    size_t length = 0;
+    int depth = 0;
+    if (strchr(text, '"'))
+        return;
+    for (const char *at = text; *at; at++) {
+        Group *group = depth > 0 && depth <= MAX_NESTING ? &groups[depth - 1] : &ignored;
+        group->has_comma |= *at == ',';
+        group->is_product &=
+            *at != ',' && (*at != ' ' || at[1] == '*' || (length && text[length - 1] == '*'));
+        if (strchr("([", *at) && depth++ < MAX_NESTING)
+            groups[depth - 1] = (Group){length, false, true};
+        depth -= strchr(")]", *at) != NULL;
+        if (*at == ')' && group != &ignored && is_needless(text, *group, at + 1)) {
+            memmove(text + group->start, text + group->start + 1, --length - group->start);
+            // What was inside now counts as part of the enclosing group.
+            if (depth)
+                groups[depth - 1].is_product &= group->is_product;
+        } else {
+            text[length++] = *at;
+        }
+    }
+    text[length] = '\0';
+    printer->out.length = start + length;
+}
+
+static void print_text(Printer *printer, const char *format, va_list arguments) {
+    size_t start = printer->out.length;
+    text_vprintf(&printer->out, format, arguments);
+    if (printer->out.length > start)
+        drop_parentheses(printer, start);
+}
+
+static void end_line(Printer *printer) {
+    text_printf(&printer->out, "%s%s\n", printer->remark ? " // " : "",
+                printer->remark ? printer->remark : "");
+    printer->remark = NULL;
 }
 
 void print_line(Printer *printer, const char *format, ...) {
     start_line(printer);
     va_list arguments;
     va_start(arguments, format);
-    text_vprintf(&printer->out, format, arguments);
+    print_text(printer, format, arguments);
     va_end(arguments);
-    text_append(&printer->out, "\n");
+    end_line(printer);
 }
 
 void open_block(Printer *printer, const char *format, ...) {
     start_line(printer);
-    size_t start = printer->out.length;
+    Block block = {printer->out.length, .outer_names = printer->backend->names.locals.count};
     va_list arguments;
     va_start(arguments, format);
-    text_vprintf(&printer->out, format, arguments);
+    print_text(printer, format, arguments);
     va_end(arguments);
-    text_append(&printer->out, printer->out.length > start ? " {\n" : "{\n");
+    block.is_bare = printer->out.length == block.start && !printer->remark;
+    text_append(&printer->out, block.is_bare ? "{" : " {");
+    end_line(printer);
+    block.body = printer->out.length;
+    VEC_PUSH(printer->arena, &printer->blocks, block);
     printer->depth++;
 }
 
-void close_block(Printer *printer) {
+void leave_block(Printer *printer) {
+    release_local_names(&printer->backend->names, printer->blocks.items[--printer->blocks.count].outer_names);
     printer->depth--;
+}
+
+void close_block(Printer *printer) {
+    Block block = printer->blocks.items[printer->blocks.count - 1];
+    leave_block(printer);
+    // Bare braces only limit the scope of variables, and a single statement declares none that it could use.
+    Text *out = &printer->out;
+    const char *body = out->bytes + block.body, *end = strchr(body, '\n');
+    if (block.is_bare && end && !end[1]) {
+        body += strspn(body, " ");
+        out->length = block.start + strlen(body);
+        memmove(out->bytes + block.start, body, strlen(body) + 1);
+        return;
+    }
     indent(printer);
-    text_append(&printer->out, "}\n");
+    text_append(out, "}\n");
+}
+
+void insert_lines(Printer *printer, size_t offset, const char *lines) {
+    Text *out = &printer->out;
+    size_t length = strlen(lines), old_length = out->length;
+    const char *first = out->bytes + offset;
+    if (!strncmp(first + strspn(first, " "), "//", 2))
+        offset += strcspn(first, "\n") + 1;
+    text_append(out, lines);
+    memmove(out->bytes + offset + length, out->bytes + offset, old_length - offset);
+    memcpy(out->bytes + offset, lines, length); // NOLINT(bugprone-not-null-terminated-result)
 }
 
 static const char *spell_loop(Printer *printer, const char *variable, int bits, int step_bits) {
@@ -130,7 +224,9 @@ const char *as_primary(Printer *printer, const char *expression) {
 }
 
 const char *spell_sum(Printer *printer, const char *left, const char *right) {
-    return !left ? right : !right ? left : spell(printer, "%s + %s", left, right);
+    if (!left || !right || !strcmp(left, "0"))
+        return right ? right : left;
+    return spell(printer, "%s + %s", left, right);
 }
 
 const char *spell_and(Printer *printer, const char *left, const char *right) {

@@ -17,7 +17,7 @@ static const char *spell_coordinates(Printer *printer, const Op *op, const char 
     for (int i = 0; i < machine->access.type.rank; i++) {
         BitMap position = bitmap_invert(axis_bits(machine->access.type, map->axes[i]));
         Place box = {"box", bitmap_compose(position, machine->tma.boxes),
-                     bitmap_apply(&position, machine->part.element), 0};
+                     .constant = bitmap_apply(&position, machine->part.element)};
         const char *shift =
             spell_sum(printer, spell_bits(printer, owner, bitmap_compose(position, machine->tma.owners)),
                       spell_place(printer, box));
@@ -41,9 +41,9 @@ void print_tma(Printer *printer, const Op *op) {
         return;
     }
     const char *owner = tma->kind >= TMA_STORE ? "warp" : "i32(rank)", *map = printer->map_names[tma->map];
-    tile =
-        spell_sum(printer, spell_sum(printer, tile, spell_bits(printer, owner, tma->owner_offsets)),
-                  spell_place(printer, (Place){"box", tma->box_offsets, (uint32_t)machine->part.offset, 0}));
+    tile = spell_sum(
+        printer, spell_sum(printer, tile, spell_bits(printer, owner, tma->owner_offsets)),
+        spell_place(printer, (Place){"box", tma->box_offsets, .constant = (uint32_t)machine->part.offset}));
     const char *coordinates = spell_coordinates(printer, op, owner);
     int rank = machine->access.type.rank, bits = tma->boxes.count;
     if (tma->kind >= TMA_STORE)

@@ -43,8 +43,10 @@ static bool rearranges(const Op *op) {
 }
 
 static bool is_always_inline(const Printer *printer, const Op *op) {
-    return is_narrowed_parameter(printer, op) || op->code == OP_CONSTANT || op->code == OP_ARANGE ||
-           op->code == OP_NUM_BLOCKS || op->code == OP_SM_COUNT || machine_has(op, IS_PURE);
+    bool is_block_count = op->code == OP_CAST && is_defined_by(operand(op, 0), OP_NUM_BLOCKS);
+    return is_block_count || is_narrowed_parameter(printer, op) || op->code == OP_CONSTANT ||
+           op->code == OP_ARANGE || op->code == OP_NUM_BLOCKS || op->code == OP_SM_COUNT ||
+           machine_has(op, IS_PURE);
 }
 
 static void choose_in_region(Printer *printer, const Region *region, Use *uses, int *waits) {
@@ -101,35 +103,8 @@ void choose_spellings(Printer *printer) {
     choose_in_region(printer, kernel->body, uses, &waits);
 }
 
-static const char *name_for(Printer *printer, const Value *value) {
-    const char *wanted = value->name ? value->name : "t";
-    if (!value->name && reads_tile(value->op))
-        wanted = spell(printer, "%s_value%s", value->op->memory.array->name, value->type.rank ? "s" : "");
-    else if (!value->name && is_machine(value->op, MACHINE_READ) && machine_of(value->op)->access.array)
-        wanted = spell(printer, "%s_values", machine_of(value->op)->access.array->name);
-    return spelling_of(printer, value)->variable = claim_name(&printer->backend->names, wanted);
-}
-
 const char *subscript(Printer *printer, const char *variable, int bits, const char *index) {
     return bits ? spell(printer, "%s[%s]", variable, or_zero(index)) : variable;
-}
-
-static void print_declaration(Printer *printer, const char *name, DType dtype, int bits, bool is_used) {
-    print_line(printer, "%s%s %s;", is_used ? "" : "[[maybe_unused]] ", dtype_name(dtype),
-               subscript(printer, name, bits, spell(printer, "%d", 1 << bits)));
-}
-
-const char *declare(Printer *printer, const Value *value) {
-    const char *name = name_for(printer, value);
-    print_declaration(printer, name, value->type.dtype, layout_of(printer->backend, value)->registers.count,
-                      spelling_of(printer, value)->uses || !value->op);
-    return name;
-}
-
-const char *declare_temporary(Printer *printer, const char *name, DType dtype, int bits) {
-    name = claim_name(&printer->backend->names, name);
-    print_declaration(printer, name, dtype, bits, true);
-    return name;
 }
 
 Place whole_place(Printer *printer, const Value *value) {
@@ -143,7 +118,7 @@ Place run_start(BitMap order, int width_bits) {
 }
 
 Place run_element(BitMap order, int width_bits) {
-    return (Place){!width_bits ? "r" : order.count > width_bits ? "(r + e)" : "e", order, .constant = 0};
+    return (Place){"r", order, .zero_bits = width_bits, .inner = "e", .inner_bits = width_bits};
 }
 
 Place relabel_place(Place place, BitMap elements) {
@@ -153,18 +128,25 @@ Place relabel_place(Place place, BitMap elements) {
 }
 
 const char *spell_place(Printer *printer, Place place) {
+    const char *inner = NULL;
+    if (place.inner) {
+        inner = spell_bits(printer, place.inner, bitmap_range(place.elements, 0, place.inner_bits));
+        place.elements = bitmap_join((BitMap){.count = place.zero_bits},
+                                     bitmap_range(place.elements, place.inner_bits, place.elements.count));
+    }
     // Bits of the variable that are always zero may go anywhere, so they continue the field above them.
     uint32_t next = bitmap_column(&place.elements, place.zero_bits);
     for (int i = 0; i < place.zero_bits && is_power_of_two(next) && next >> place.zero_bits; i++)
         if (!(bitmap_reach(place.elements) & next >> (place.zero_bits - i)))
             place.elements.columns[i] = next >> (place.zero_bits - i);
-    const char *varying = spell_bits(printer, place.variable, place.elements);
+    const char *varying = spell_sum(printer, spell_bits(printer, place.variable, place.elements), inner);
     return spell_sum(printer, varying, place.constant ? spell(printer, "%u", place.constant) : NULL);
 }
 
-const char *spell_position(Printer *printer, const Layout *layout, Place place, BitMap axis) {
+const char *spell_position(Printer *printer, const Layout *layout, Place place, BitMap axis,
+                           const char *lane_name) {
     BitMap position = bitmap_invert(axis);
-    return spell_sum(printer, spell_bits(printer, "thread", bitmap_compose(position, layout->threads)),
+    return spell_sum(printer, spell_lane_part(printer, bitmap_compose(position, layout->threads), lane_name),
                      spell_place(printer, relabel_place(place, position)));
 }
 
@@ -201,7 +183,7 @@ static Place first_of_equals(const Value *value, Place place) {
 static const char *spell_cat(Printer *printer, const Op *op, Place place) {
     BitMap source = view_source(op);
     const char *is_second = spell_position(printer, layout_of(printer->backend, result(op, 0)), place,
-                                           bitmap_of_mask(bitmap_unused_inputs(source)));
+                                           bitmap_of_mask(bitmap_unused_inputs(source)), NULL);
     place = relabel_place(place, source);
     if (!is_second)
         return spell_element(printer, operand(op, 0), place);
@@ -253,7 +235,8 @@ const char *spell_element(Printer *printer, const Value *value, Place place) {
         return subscript(printer, spelling_of(printer, value)->variable, layout->registers.count, index);
     }
     if (op->code == OP_ARANGE) {
-        const char *position = or_zero(spell_position(printer, layout, place, axis_bits(value->type, 0)));
+        const char *position =
+            or_zero(spell_position(printer, layout, place, axis_bits(value->type, 0), "lane_position"));
         return value->type.dtype == DTYPE_I32
                    ? position
                    : spell(printer, "%s(%s)", dtype_name(value->type.dtype), position);
@@ -311,8 +294,7 @@ void print_elementwise(Printer *printer, const Op *op) {
         print_unrolled(printer, "r", place.elements.count, "%s[r] = %s;", declare(printer, value),
                        expression);
     else
-        print_line(printer, "const %s %s = %s;", dtype_name(value->type.dtype), name_for(printer, value),
-                   expression);
+        declare_constant(printer, value, expression);
 }
 
 // Whether the elements `run` of `value` are neighbouring registers of a variable.
@@ -356,10 +338,12 @@ const char *print_run_source(Printer *printer, const Value *value, BitMap order,
     Place place = run_element(order, width_bits);
     place.constant = constant;
     bool is_inline = spelling_of(printer, value)->is_inline;
+    // These two step over several elements at once, and take one variable for all.
+    Place whole = {order.count > width_bits ? "(r + e)" : "e", order, .constant = constant};
     if (is_inline && can_print_in_words(value->op, width_bits))
-        print_in_words(printer, value->op, place, "part", "e", width_bits);
+        print_in_words(printer, value->op, whole, "part", "e", width_bits);
     else if (is_inline && can_print_in_pairs(printer, value->op, width_bits))
-        print_in_pairs(printer, value->op, place, "part", "e", width_bits);
+        print_in_pairs(printer, value->op, whole, "part", "e", width_bits);
     else
         print_unrolled(printer, "e", width_bits, "part[%s] = %s;", width_bits ? "e" : "0",
                        spell_element(printer, value, place));

@@ -5,6 +5,11 @@
 //   a: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
 //   b: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
 //   c: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
+//
+// Schedule
+//   128 threads hold each tile together.
+//
+// The kernel starts at line 142, after the primitives that it uses.
 
 // Integers and floats, by width.
 typedef signed char i8;
@@ -142,29 +147,30 @@ extern "C" __global__ void __launch_bounds__(128) add_kernel(
     const int thread = threadIdx.x;
     // 6: let i = bid(0);
     const i32 i = i32(blockIdx.x);
+    const i32 n_start = i * 1024;
     // 7: store(c, [i], load(a, [i], [TILE]) + load(b, [i], [TILE]));
-    const i32 t = i * 1024;
+    const int lane_column = (thread & 31) * 4 + (thread >> 5) * 256;
     f32 a_values[8];
     #pragma unroll
     for (int r = 0; r < 8; r += 4) {
-        const i32 at0 = t + (thread & 31) * 4 + (thread >> 5) * 256 + r * 32;
-        load_first<4>(&a_values[r], a + at0, count_inside<4>(true, at0, N), 0.0f);
+        const i32 at_n = n_start + lane_column + r * 32;
+        load_first<4>(&a_values[r], a + at_n, count_inside<4>(true, at_n, N), 0.0f);
     }
     f32 b_values[8];
     #pragma unroll
     for (int r = 0; r < 8; r += 4) {
-        const i32 at0 = t + (thread & 31) * 4 + (thread >> 5) * 256 + r * 32;
-        load_first<4>(&b_values[r], b + at0, count_inside<4>(true, at0, N), 0.0f);
+        const i32 at_n = n_start + lane_column + r * 32;
+        load_first<4>(&b_values[r], b + at_n, count_inside<4>(true, at_n, N), 0.0f);
     }
     #pragma unroll
     for (int r = 0; r < 8; r += 4) {
-        const i32 at0 = t + (thread & 31) * 4 + (thread >> 5) * 256 + r * 32;
+        const i32 at_n = n_start + lane_column + r * 32;
         f32 part[4];
         #pragma unroll
-        for (int e = 0; e < 4; ++e) part[e] = a_values[(r + e)] + b_values[(r + e)];
+        for (int e = 0; e < 4; ++e) part[e] = a_values[r + e] + b_values[r + e];
         bool keep[4];
         #pragma unroll
-        for (int e = 0; e < 4; ++e) keep[e] = at0 + e < N;
-        store_where<4>(c + at0, part, keep);
+        for (int e = 0; e < 4; ++e) keep[e] = at_n + e < N;
+        store_where<4>(c + at_n, part, keep);
     }
 }

@@ -5,6 +5,20 @@
 //   a: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
 //   b: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
 //   c: stride 1 along axis 0, its length a multiple of 4 bytes; base and pitches aligned to 16 bytes; extents below 2^30
+//
+// Schedule
+//   1024 threads hold each tile together.
+//
+// Layouts. A tile is an array of one thread's elements, and entry r is this element:
+//   x, y of shape [4096]:
+//       [thread * 4 + r]
+//
+// Shared memory, in bytes. Buffers that overlap are never in use together.
+//        0..49152  a_tile, for line 7: 3 slots of a_ring
+//    49152..98304  b_tile, for line 8: 3 slots of a_ring
+//    98304..98328  the mbarriers of a_ring
+//
+// The kernel starts at line 230, after the primitives that it uses.
 
 // Integers and floats, by width.
 typedef signed char i8;
@@ -230,39 +244,36 @@ extern "C" __global__ void __launch_bounds__(1024) stream_kernel(
         init_ring(a_ring, 1, 0);
         mbarrier_fence_init();
     }
-    sync_block();
+    sync_block(); // the mbarriers are set up
+    const i32 block_i32 = i32(blockIdx.x);
+    const i32 N_cdiv = (N + 4095) >> 12;
+    const u32 block_u32 = u32(block_i32);
     // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
-    const i32 t = i32(blockIdx.x);
-    const i32 t2 = (N + 4095) >> 12;
-    const u32 t3 = u32(i32(gridDim.x));
-    const u32 t4 = u32(t);
-    const u32 trips = (t < t2) ? ((((u32(t2) - t4) - 1u) / t3) + 1u) : 0u;
+    const u32 trips = (block_i32 < N_cdiv) ? ((((u32(N_cdiv) - block_u32) - 1u) / u32(i32(gridDim.x))) + 1u) : 0u;
     #pragma unroll 1
     for (u32 ahead = 0u; ahead < u32(a_ring.stages - 1); ++ahead) {
         if (ahead < trips) {
-            const i32 i = i32((t4 + (ahead * t3)));
-            // 7: let x = load(a, [i], [TILE]);
-            const i32 t5 = i * 4096;
-            // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
-            const u32 free_slot = a_ring.fill.next();
+            const i32 i = i32(block_u32 + ahead * u32(i32(gridDim.x)));
+            const i32 n_start = i * 4096;
+            const u32 a_slot = a_ring.fill.next();
             if (warp == 0 && elect_one()) {
-                fence_async_shared();
-                mbarrier_expect(full_barrier(a_ring, free_slot), 32768);
-                const bool t6 = (t5 + 4095) < N;
-                if (t6) {
+                fence_async_shared(); // orders ordinary accesses before those of TMA and wgmma
+                mbarrier_expect(full_barrier(a_ring, a_slot), 32768);
+                const bool is_taken = (n_start + 4095) < N;
+                if (is_taken) {
                     // 7: let x = load(a, [i], [TILE]);
-                    tma_load_bulk(a_tile + free_slot * 16384, a + t5, 16384, full_barrier(a_ring, free_slot));
+                    tma_load_bulk(a_tile + a_slot * 16384, a + n_start, 16384, full_barrier(a_ring, a_slot));
                 } else {
                     #pragma unroll
-                    for (int box = 0; box < 16; ++box) tma_load_1d(a_tile + free_slot * 16384 + box * 1024, &a_map, full_barrier(a_ring, free_slot), t5 + box * 256);
+                    for (int box = 0; box < 16; ++box) tma_load_1d(a_tile + a_slot * 16384 + box * 1024, &a_map, full_barrier(a_ring, a_slot), n_start + box * 256);
                 }
                 // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
-                if (t6) {
+                if (is_taken) {
                     // 8: let y = load(b, [i], [TILE]);
-                    tma_load_bulk(b_tile + free_slot * 16384, b + t5, 16384, full_barrier(a_ring, free_slot));
+                    tma_load_bulk(b_tile + a_slot * 16384, b + n_start, 16384, full_barrier(a_ring, a_slot));
                 } else {
                     #pragma unroll
-                    for (int box = 0; box < 16; ++box) tma_load_1d(b_tile + free_slot * 16384 + box * 1024, &b_map, full_barrier(a_ring, free_slot), t5 + box * 256);
+                    for (int box = 0; box < 16; ++box) tma_load_1d(b_tile + a_slot * 16384 + box * 1024, &b_map, full_barrier(a_ring, a_slot), n_start + box * 256);
                 }
             }
         }
@@ -270,62 +281,56 @@ extern "C" __global__ void __launch_bounds__(1024) stream_kernel(
     // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
     #pragma unroll 1
     for (u32 trip = 0u; trip < trips; ++trip) {
-        sync_block();
-        const u32 t7 = (trips - trip) - 1u;
-        const bool has_more = u32(a_ring.stages - 1) <= t7;
-        const u32 ahead2 = trip + smaller_of<u32>(u32(a_ring.stages - 1), t7);
-        const i32 i2 = i32((t4 + (ahead2 * t3)));
-        // 7: let x = load(a, [i], [TILE]);
-        const i32 t8 = i2 * 4096;
-        // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
-        const u32 free_slot2 = a_ring.fill.slot;
+        sync_block(); // all threads have finished the accesses above
+        const u32 trips_difference = (trips - trip) - 1u;
+        const bool has_more = u32(a_ring.stages - 1) <= trips_difference;
+        const u32 ahead = trip + smaller_of<u32>(u32(a_ring.stages - 1), trips_difference);
+        const i32 i = i32(block_u32 + ahead * u32(i32(gridDim.x)));
+        const i32 n_start = i * 4096;
+        const u32 a_slot = a_ring.fill.slot;
         if (has_more) {
             if (warp == 0 && elect_one()) {
-                fence_async_shared();
-                mbarrier_expect(full_barrier(a_ring, free_slot2), 32768);
-                const bool t9 = (t8 + 4095) < N;
-                if (t9) {
+                fence_async_shared(); // orders ordinary accesses before those of TMA and wgmma
+                mbarrier_expect(full_barrier(a_ring, a_slot), 32768);
+                const bool is_taken = (n_start + 4095) < N;
+                if (is_taken) {
                     // 7: let x = load(a, [i], [TILE]);
-                    tma_load_bulk(a_tile + free_slot2 * 16384, a + t8, 16384, full_barrier(a_ring, free_slot2));
+                    tma_load_bulk(a_tile + a_slot * 16384, a + n_start, 16384, full_barrier(a_ring, a_slot));
                 } else {
                     #pragma unroll
-                    for (int box = 0; box < 16; ++box) tma_load_1d(a_tile + free_slot2 * 16384 + box * 1024, &a_map, full_barrier(a_ring, free_slot2), t8 + box * 256);
+                    for (int box = 0; box < 16; ++box) tma_load_1d(a_tile + a_slot * 16384 + box * 1024, &a_map, full_barrier(a_ring, a_slot), n_start + box * 256);
                 }
                 // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
-                if (t9) {
+                if (is_taken) {
                     // 8: let y = load(b, [i], [TILE]);
-                    tma_load_bulk(b_tile + free_slot2 * 16384, b + t8, 16384, full_barrier(a_ring, free_slot2));
+                    tma_load_bulk(b_tile + a_slot * 16384, b + n_start, 16384, full_barrier(a_ring, a_slot));
                 } else {
                     #pragma unroll
-                    for (int box = 0; box < 16; ++box) tma_load_1d(b_tile + free_slot2 * 16384 + box * 1024, &b_map, full_barrier(a_ring, free_slot2), t8 + box * 256);
+                    for (int box = 0; box < 16; ++box) tma_load_1d(b_tile + a_slot * 16384 + box * 1024, &b_map, full_barrier(a_ring, a_slot), n_start + box * 256);
                 }
             }
-            // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
             a_ring.fill.next();
         }
-        const i32 i3 = i32((t4 + (trip * t3)));
+        // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
+        const i32 i2 = i32(block_u32 + trip * u32(i32(gridDim.x)));
+        const i32 n_start2 = i2 * 4096;
+        const u32 a_slot2 = await_slot(a_ring); // waits for a_tile and b_tile to land
         // 7: let x = load(a, [i], [TILE]);
-        const i32 t10 = i3 * 4096;
-        const u32 slot = await_slot(a_ring);
         f32 x[4];
-        {
-            load_shared<4>(&x[0], a_tile + slot * 16384 + thread * 16);
-        }
+        load_shared<4>(&x[0], a_tile + a_slot2 * 16384 + thread * 16);
         // 8: let y = load(b, [i], [TILE]);
         f32 y[4];
-        {
-            load_shared<4>(&y[0], b_tile + slot * 16384 + thread * 16);
-        }
+        load_shared<4>(&y[0], b_tile + a_slot2 * 16384 + thread * 16);
         // 9: store(c, [i], sqrt(sqrt(x) / sqrt(y)));
         {
-            const i32 at0 = t10 + thread * 4;
+            const i32 at_n = n_start2 + thread * 4;
             f32 part[4];
             #pragma unroll
             for (int e = 0; e < 4; ++e) part[e] = sqrtf(__fdiv_rn(sqrtf(x[e]), sqrtf(y[e])));
             bool keep[4];
             #pragma unroll
-            for (int e = 0; e < 4; ++e) keep[e] = at0 + e < N;
-            store_where<4>(c + at0, part, keep);
+            for (int e = 0; e < 4; ++e) keep[e] = at_n + e < N;
+            store_where<4>(c + at_n, part, keep);
         }
     }
 }
