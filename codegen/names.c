@@ -40,6 +40,10 @@ static NameUse *use_of(Names *names, const char *name) {
 }
 
 static const char *claim(Names *names, const char *wanted, LocalName *claimed) {
+    char *word = arena_printf(names->arena, "%s", wanted);
+    for (char *c = word; *c; c++)
+        *c = is_word_character(*c) ? *c : '_';
+    wanted = word;
     // C++ reserves most names that start with an underscore.
     if (!isalpha((unsigned char)wanted[0]))
         wanted = arena_printf(names->arena, "u%s", wanted);

@@ -143,7 +143,9 @@ static const char *noun_for(const Op *op) {
     case OP_XOR:
     case OP_NOT:
     case OP_BITCAST: return "bits";
-    default: return opcode_has(op->code, OP_CONVERTS) ? dtype_name(value->type.dtype) : opcode_name(op->code);
+    default:
+        return opcode_has(op->code, OP_CONVERTS) ? dtype_name(value->type.dtype)
+                                                 : opcode_name(without_rounding(op->code));
     }
 }
 
