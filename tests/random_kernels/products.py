@@ -145,7 +145,7 @@ def _maybe_skip_tile(draft, test):
             draft.write("continue;" if draft.depth > 1 else "return;")
 
 
-def _write_product_loop(draft, dtype, lengths, tile, batch):
+def _write_product_loop(draft, dtype, lengths, tile, batch, is_busy):
     (tm, tn, tk), wide = tile, accumulator(dtype)
     rows, columns, inner = ("M", "i", tm), ("N", "j", tn), ("K", "k", tk)
     _maybe_skip_tile(draft, "(i + j) % 3 == 1")
@@ -162,6 +162,9 @@ def _write_product_loop(draft, dtype, lengths, tile, batch):
             }
             draft.write(draft.pick(forms))
     acc = Expr("acc", wide, (tm, tn), 2 * SMALL**2 * (lengths["K"] + tk) + 1)
+    if is_busy:  # division by a variable is exact, and as slow as an activation
+        divisor = draft.add_scalar("i32", draft.pick([3, 7]))
+        acc = draft.bind(Expr(f"((acc as i32) / {divisor}) as {wide}", wide, acc.shape, acc.bound))
     write_epilogue(draft, acc, lengths, rows, columns, batch)
 
 
@@ -180,6 +183,9 @@ def write_matmul(draft):
         "K": draft.pick_length(tk, 6),
         "B": 2,
     }
+    # It takes several blocks for each multiprocessor, and a long epilogue, for two teams to take turns.
+    is_busy = tm * tn <= 128 * 128 and draft.chance(0.3)
+    lengths["M"] += 6 * tm * is_busy
     batch = "B" * draft.chance(0.15)
     pick_product_hints(draft)
     if batch or draft.chance(0.85):
@@ -189,12 +195,12 @@ def write_matmul(draft):
         draft.grid = ", ".join(count for _, count in axes)
         for axis, (name, _) in enumerate(axes):
             draft.write(f"let {name} = bid({axis});")
-        _write_product_loop(draft, dtype, lengths, (tm, tn, tk), batch)
+        _write_product_loop(draft, dtype, lengths, (tm, tn, tk), batch, is_busy)
         return
     draft.grid = draft.pick(["2", "3", "sm_count()"])
     with draft.nested(f"for t in bid(0)..cdiv(M, {tm}) * cdiv(N, {tn}) by num_blocks(0)"):
         draft.write(f"let (i, j) = (t / cdiv(N, {tn}), t % cdiv(N, {tn}));")
-        _write_product_loop(draft, dtype, lengths, (tm, tn, tk), batch)
+        _write_product_loop(draft, dtype, lengths, (tm, tn, tk), batch, is_busy)
 
 
 def write_attention(draft):
