@@ -233,13 +233,16 @@ void print_read_at(Printer *printer, const Op *op) {
 void print_network(Printer *printer, const Op *op) {
     const Network *network = machine_of(op)->network;
     int bits = network->inputs.count, count = 1 << bits;
-    const char *keys = declare(printer, result(op, 0));
-    Place place = run_start(network->inputs, 0);
-    const char *first = spell_element(printer, operand(op, 0), place);
-    place.constant = network->halved;
-    if (network->halved)
-        first = spell(printer, "min(%s, %s)", first, spell_element(printer, operand(op, 0), place));
-    print_unrolled(printer, "r", bits, "%s = %s;", subscript(printer, keys, bits, "r"), first);
+    if (network->halved || !continue_in_place(printer, result(op, 0), operand(op, 0), network->inputs)) {
+        Place place = run_start(network->inputs, 0);
+        const char *first = spell_element(printer, operand(op, 0), place);
+        place.constant = network->halved;
+        if (network->halved)
+            first = spell(printer, "min(%s, %s)", first, spell_element(printer, operand(op, 0), place));
+        print_unrolled(printer, "r", bits, "%s = %s;",
+                       subscript(printer, declare(printer, result(op, 0)), bits, "r"), first);
+    }
+    const char *keys = spelling_of(printer, result(op, 0))->variable;
     keys = bits ? keys : spell(printer, "&%s", keys);
     for (int i = 0; i < network->steps.count; i++) {
         NetworkStep step = network->steps.items[i];

@@ -149,6 +149,16 @@ static Place folded_place(const Step *step, const char *position) {
 static void print_register_fold(const Combiner *combiner, const Step *step) {
     Printer *printer = combiner->printer;
     int leaves = 1 << step->folded.count;
+    if (leaves == 2) {
+        Place later = step->input;
+        later.constant = step->folded.columns[0];
+        Tuple first = elements_of(combiner, step->inputs, step->input),
+              second = elements_of(combiner, step->inputs, later);
+        print_unrolled(
+            printer, "r", step->output.elements.count, "%s",
+            spell_combination(combiner, elements_of(combiner, step->outputs, step->output), first, second));
+        return;
+    }
     open_unrolled(printer, "r", step->output.elements.count, 0);
     Tuple tree = declare_arrays(combiner, "tree", 2 * leaves - 1);
     print_copies(combiner, "e", step->folded.count, at(combiner, tree, "e"),
@@ -212,24 +222,6 @@ static void start_lane_step(const Combiner *combiner, const Step *step) {
                  elements_of(combiner, step->inputs, step->input));
 }
 
-// Whether the results have taken over the variables of the operands, which hold the same elements in each
-// lane.
-static bool continues_in_place(Printer *printer, const Op *op, const Step *step) {
-    const Value *source = operand(op, 0);
-    while (is_defined_by(source, OP_RESHAPE) && spelling_of(printer, source)->is_inline &&
-           spelling_of(printer, source)->uses == 1)
-        source = operand(source->op, 0);
-    const Spelling *old = spelling_of(printer, source);
-    BitMap registers = layout_of(printer->backend, source)->registers;
-    bool is_variable =
-        is_machine(source->op, MACHINE_FOLD) || (source->op && registers.count && !old->is_inline);
-    if (op->results.count > 1 || !is_variable || old->uses > 1 || old->target ||
-        source->op->parent != op->parent || !bitmap_equal(step->input.elements, registers))
-        return false;
-    spelling_of(printer, result(op, 0))->variable = old->variable;
-    return true;
-}
-
 void print_fold(Printer *printer, const Op *op) {
     Combiner combiner = make_combiner(printer, op);
     Step step = describe_step(printer, op, 0);
@@ -238,7 +230,8 @@ void print_fold(Printer *printer, const Op *op) {
         print_register_fold(&combiner, &step);
         return;
     }
-    if (!continues_in_place(printer, op, &step)) {
+    if (op->results.count > 1 ||
+        !continue_in_place(printer, result(op, 0), operand(op, 0), step.input.elements)) {
         declare_results(printer, op);
         start_lane_step(&combiner, &step);
     }
@@ -317,11 +310,16 @@ static void print_register_scan(const Combiner *combiner, const Step *step, Tupl
 void print_scan(Printer *printer, const Op *op) {
     Combiner combiner = make_combiner(printer, op);
     Step step = describe_step(printer, op, combiner.count);
-    declare_results(printer, op);
     Place place = whole_place(printer, result(op, 0));
+    for (int i = 0; i < combiner.count; i++) {
+        // A first step reads its operand twice, as prefixes and as totals, so only later ones work in place.
+        if (!continue_in_place(printer, result(op, i), operand(op, i), place.elements)) {
+            declare(printer, result(op, i));
+            print_assignment(printer, result(op, i), operand(op, i));
+        }
+        declare(printer, step.outputs[i]);
+    }
     Tuple prefixes = elements_of(&combiner, op->results.items, place);
-    print_copies(&combiner, "r", place.elements.count, prefixes,
-                 elements_of(&combiner, op->operands.items, place));
     (step.lanes.count ? print_lane_scan : print_register_scan)(&combiner, &step, prefixes,
                                                                place.elements.count);
 }

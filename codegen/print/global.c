@@ -240,7 +240,9 @@ void print_store(Printer *printer, const Op *op) {
     printer->streamed.count = 0;
     locate_run(printer, &runs);
     const char *source = print_run_source(printer, value, runs.order, runs.width_bits, 0);
-    const char *keep = runs.is_ragged ? spell(printer, "%s + e < %s", runs.unit_index, runs.unit_end) : NULL;
+    const char *keep =
+        runs.is_ragged ? spell(printer, "%s < %s", spell_sum(printer, runs.unit_index, "e"), runs.unit_end)
+                       : NULL;
     if (runs.mask)
         keep = spell_and(printer, keep,
                          spell_operand(printer, runs.mask, run_element(runs.order, runs.width_bits)));

@@ -20,12 +20,12 @@ static void print_shared_map(Printer *printer) {
     for (int i = 0; i < backend->buffers.count; i++) {
         const Buffer *buffer = backend->buffers.items[i];
         int slots = buffer->ring ? buffer->ring->stages : 1;
-        const char *own = pack > 1 ? spell(printer, " + warp * %d", backend->program->shared_bytes / pack)
-                          : buffer->copies > 1 ? spell(printer, " + team * %d", slots * buffer->slot_bytes)
-                                               : "";
-        print_line(printer, "%s u32 %s = %d%s; // %s%d bytes", own[0] ? "const" : "constexpr", buffer->name,
-                   buffer->offset, own, slots > 1 ? spell(printer, "%d slots of ", slots) : "",
-                   buffer->slot_bytes);
+        const char *own = pack > 1 ? spell(printer, "warp * %d", backend->program->shared_bytes / pack)
+                          : buffer->copies > 1 ? spell(printer, "team * %d", slots * buffer->slot_bytes)
+                                               : NULL;
+        print_line(printer, "%s u32 %s = %s; // %s%d bytes", own ? "const" : "constexpr", buffer->name,
+                   spell_sum(printer, spell(printer, "%d", buffer->offset), own),
+                   slots > 1 ? spell(printer, "%d slots of ", slots) : "", buffer->slot_bytes);
     }
     for (int i = 0; i < backend->rings.count; i++) {
         const Ring *ring = backend->rings.items[i];

@@ -1,4 +1,6 @@
 // Machine operations: those that machine.def spells, and the way to the others' printers.
+#include <string.h>
+
 #include "codegen/print/layout_operations.h"
 
 static const char *spell_hole(Printer *printer, const Op *op, char hole) {
@@ -17,7 +19,9 @@ const char *spell_machine(Printer *printer, const Op *op) {
                      machine->ring->name);
     Text text = {.arena = printer->arena};
     for (const char *c = MACHINE_ROWS[machine->kind].cuda; *c; c++) {
-        if (*c == '$')
+        if (!strncmp(c, " + $", 4) && !strcmp(spell_hole(printer, op, c[4]), "0"))
+            c += 4;
+        else if (*c == '$')
             text_append(&text, spell_hole(printer, op, *++c));
         else
             text_append_bytes(&text, c, 1);
@@ -41,7 +45,7 @@ static void print_sync(Printer *printer, const Op *op) {
 static void print_await(Printer *printer, const Op *op) {
     print_elementwise(printer, op);
     if (machine_of(op)->fences_writes)
-        print_line(printer, "fence_async_shared();");
+        print_line(printer, "fence_async_shared(); // wgmma sees what LDGSTS wrote");
 }
 
 static const char *spell_partials(Printer *printer, const Op *op) {

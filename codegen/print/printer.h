@@ -100,6 +100,9 @@ void find_lifetimes(Printer *printer);
 const char *declare(Printer *printer, const Value *value); // gives it a variable, and prints any declaration
 // The same, and sets it to `source`, whose own variable it takes over if nothing reads that afterwards.
 void declare_copy(Printer *printer, const Value *value, const Value *source);
+// For a result whose registers start as the `elements` of `source`, and are then worked on: gives it the
+// variable of `source`, if nothing else reads that and it holds them in this order.
+bool continue_in_place(Printer *printer, const Value *value, const Value *source, BitMap elements);
 void declare_constant(Printer *printer, const Value *value, const char *expression); // of one element
 // Lets the result of an `if` have the variable of `source`, which one branch yields, if that is free.
 bool take_over(Printer *printer, const Value *value, const Value *source, int free_from);

@@ -1,7 +1,7 @@
 // Says what each wait and barrier is for.
 #include "codegen/print/printer.h"
 
-enum { MAX_LOOK_AHEAD = 8 }; // operations between a barrier and the access that it is there for
+enum { MAX_LOOK_AHEAD = 16 }; // operations between a barrier and the access that it is there for
 
 static const char *list_tiles(Printer *printer, const Ring *ring) {
     const char *list = NULL;
@@ -21,6 +21,8 @@ static const char *remark_on_barrier(Printer *printer, const Op *barrier) {
         return "all threads' copies have landed";
     if (is_machine(barrier->previous, MACHINE_FENCE_ASYNC))
         return "all threads have written and fenced their parts";
+    if (machine_of(barrier)->ring)
+        return "one slot of the operand is written, and nobody still reads the other";
     const Op *op = barrier->next;
     for (int i = 0; op && i < MAX_LOOK_AHEAD; i++, op = op->regions[0] ? op->regions[0]->first : op->next) {
         if (is_memory_op(op))
@@ -71,6 +73,8 @@ const char *remark_on(Printer *printer, const Op *op) {
     case MACHINE_STORE_WAIT_READ:
         return machine->counts[0] ? "TMA has read the box that is written next" : "TMA has read all boxes";
     case MACHINE_FENCE_ASYNC: return "orders ordinary accesses before those of TMA and wgmma";
+    case MACHINE_BEGIN_TURNS: return "the first warpgroup has the first turn on the tensor cores";
+    case MACHINE_END_TURNS: return "leaves the barriers of the turns idle";
     case MACHINE_TAKE_TURN: return "waits until the previous warpgroup has issued its products";
     case MACHINE_PASS_TURN: return "the next warpgroup multiplies while this one computes";
     case MACHINE_TAKE_RINGS: return "waits until the other team has read its block's tiles";

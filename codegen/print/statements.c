@@ -75,14 +75,10 @@ static void print_if(Printer *printer, const Op *op) {
     bool passes_on = op->regions[0]->first == op->regions[0]->last && op->results.count;
     for (int i = 0; i < op->results.count; i++)
         passes_on &= declare_choice(printer, op, i);
-    if (passes_on) {
-        open_block(printer, "if (!%s)", spell_scalar(printer, operand(op, 0)));
-        print_line(printer, "keep_branch();");
-        print_region(printer, op->regions[1]);
-        close_block(printer);
-        return;
-    }
     open_block(printer, "if (%s)", spell_element(printer, operand(op, 0), (Place){0}));
+    // Turning the test round would be shorter, but ptxas then schedules causal attention's loop worse.
+    if (passes_on)
+        print_line(printer, "// %s stays as it is.", spelling_of(printer, result(op, 0))->variable);
     print_region(printer, op->regions[0]);
     if (op->results.count || op->regions[1]->first != op->regions[1]->last) {
         print_else(printer);

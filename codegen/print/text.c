@@ -226,7 +226,7 @@ const char *as_primary(Printer *printer, const char *expression) {
 const char *spell_sum(Printer *printer, const char *left, const char *right) {
     if (!left || !right || !strcmp(left, "0"))
         return right ? right : left;
-    return spell(printer, "%s + %s", left, right);
+    return strcmp(right, "0") ? spell(printer, "%s + %s", left, right) : left;
 }
 
 const char *spell_and(Printer *printer, const char *left, const char *right) {

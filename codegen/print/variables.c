@@ -137,6 +137,22 @@ bool take_over(Printer *printer, const Value *value, const Value *source, int fr
     return true;
 }
 
+bool continue_in_place(Printer *printer, const Value *value, const Value *source, BitMap elements) {
+    while (is_defined_by(source, OP_RESHAPE) && spelling_of(printer, source)->is_inline &&
+           spelling_of(printer, source)->uses == 1)
+        source = operand(source->op, 0);
+    const Spelling *old = spelling_of(printer, source);
+    BitMap registers = layout_of(printer->backend, source)->registers;
+    // Other single elements are declared `const`.
+    bool is_variable =
+        source->op && !old->is_inline && (registers.count || is_machine(source->op, MACHINE_FOLD));
+    if (!is_variable || old->uses > 1 || old->target || source->op->parent != value->op->parent ||
+        !bitmap_equal(elements, registers))
+        return false;
+    spelling_of(printer, value)->variable = old->variable;
+    return true;
+}
+
 void declare_copy(Printer *printer, const Value *value, const Value *source) {
     Spelling *spelling = spelling_of(printer, value);
     const Value *final =

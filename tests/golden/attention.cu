@@ -563,7 +563,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
     } else {
         // The consumers compute.
         raise_registers<240>();
-        begin_turns<2>(3, warp);
+        begin_turns<2>(3, warp); // the first warpgroup has the first turn on the tensor cores
         const u32 plane = u32(blocks0) * u32(blocks1);
         const u32 work_count = plane * u32(blocks2);
         #pragma unroll 1
@@ -600,7 +600,9 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                 pin<64>(scores);
                 release_slot(k_ring); // k_tile may be filled again
                 // 22: scores = where(cols < L, scores, -inf);
-                if (!is_unmasked) {
+                if (is_unmasked) {
+                    // scores stays as it is.
+                } else {
                     keep_branch();
                     const int lane_position = (thread & 3) * 2;
                     bool cols_mask[32];
@@ -702,7 +704,9 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                     pin<64>(scores);
                     release_slot(k_ring); // k_tile may be filled again
                     // 22: scores = where(cols < L, scores, -inf);
-                    if (!is_unmasked) {
+                    if (is_unmasked) {
+                        // scores stays as it is.
+                    } else {
                         keep_branch();
                         // 20: let cols = j * TN + arange(TN);
                         const int lane_position = (thread & 3) * 2;
@@ -841,6 +845,6 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
             }
         }
         tma_store_wait_read<0>(); // TMA has read all boxes
-        end_turns(3, warp);
+        end_turns(3, warp); // leaves the barriers of the turns idle
     }
 }

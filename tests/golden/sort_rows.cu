@@ -284,50 +284,44 @@ extern "C" __global__ void __launch_bounds__(64, 15) sort_rows_kernel(
         #pragma unroll
         for (int e = 0; e < 4; ++e) keys2[(r >> 2 & 1) + (r >> 3) * 8 + e * 2] = part[e];
     }
-    u32 keys3[16];
-    #pragma unroll
-    for (int r = 0; r < 16; ++r) keys3[r] = keys2[r];
-    order_registers<1, 16>(keys3);
-    order_lanes<16, 1, 16>(keys3, thread);
-    order_registers<8, 16>(keys3);
-    order_registers<4, 16>(keys3);
-    order_registers<2, 16>(keys3);
+    order_registers<1, 16>(keys2);
+    order_lanes<16, 1, 16>(keys2, thread);
+    order_registers<8, 16>(keys2);
+    order_registers<4, 16>(keys2);
+    order_registers<2, 16>(keys2);
     sync_block(); // nobody still uses the bytes of exchange2
     const int exchange2_lane = (thread & 7) * 16 + (thread & 24) * 128 + (thread >> 5) * 128;
     #pragma unroll
     for (int r = 0; r < 16; r += 4) {
-        store_shared<4>(exchange2 + exchange2_lane + (r >> 2) * 256, &keys3[r]);
+        store_shared<4>(exchange2 + exchange2_lane + (r >> 2) * 256, &keys2[r]);
     }
     sync_block(); // exchange2 is written
     const int exchange2_lane2 = (thread & 7) * 16 + (thread & 24) * 128 + (thread >> 5) * 512;
-    u32 keys4[16];
+    u32 keys3[16];
     #pragma unroll
     for (int r = 0; r < 16; r += 4) {
-        load_shared<4>(&keys4[r], exchange2 + exchange2_lane2 + (r & 4) * 64 + (r >> 3) * 128);
+        load_shared<4>(&keys3[r], exchange2 + exchange2_lane2 + (r & 4) * 64 + (r >> 3) * 128);
     }
-    u32 keys5[16];
-    #pragma unroll
-    for (int r = 0; r < 16; ++r) keys5[r] = keys4[r];
-    order_registers<8, 16>(keys5);
+    order_registers<8, 16>(keys3);
     sync_block(); // nobody still uses the bytes of exchange3
     const int exchange3_lane = ((thread & 7) * 16 + (thread & 24) * 64 + (thread >> 5) * 256) ^ ((thread >> 5) * 32);
     #pragma unroll
     for (int r = 0; r < 16; r += 4) {
         u32 part[4];
         #pragma unroll
-        for (int e = 0; e < 4; ++e) part[e] = keys5[(r >> 2 & 1) + (r >> 3) * 4 + (e & 1) * 8 + (e >> 1) * 2];
+        for (int e = 0; e < 4; ++e) part[e] = keys3[(r >> 2 & 1) + (r >> 3) * 4 + (e & 1) * 8 + (e >> 1) * 2];
         store_shared<4>(exchange3 + (exchange3_lane ^ ((r >> 3) * 64)) + (r & 4) * 512 + (r >> 3) * 128, part);
     }
     sync_block(); // exchange3 is written
     const int exchange3_lane2 = ((thread & 3) * 128 + (thread & 28) * 4 + (thread >> 5) * 2048) ^ ((thread & 1) * 64 + (thread & 2) * 16);
-    u32 keys6[16];
+    u32 keys4[16];
     #pragma unroll
     for (int r = 0; r < 16; r += 4) {
-        load_shared<4>(&keys6[r], exchange3 + exchange3_lane2 + (r >> 2) * 512);
+        load_shared<4>(&keys4[r], exchange3 + exchange3_lane2 + (r >> 2) * 512);
     }
     u32 keys_sum[16];
     #pragma unroll
-    for (int r = 0; r < 16; ++r) keys_sum[r] = keys6[r] + 0x7fffffu;
+    for (int r = 0; r < 16; ++r) keys_sum[r] = keys4[r] + 0x7fffffu;
     #pragma unroll
     for (int r = 0; r < 16; r += 4) {
         const i32 at_n = lane_column + r * 32;

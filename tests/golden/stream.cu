@@ -281,7 +281,7 @@ extern "C" __global__ void __launch_bounds__(1024) stream_kernel(
     // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
     #pragma unroll 1
     for (u32 trip = 0u; trip < trips; ++trip) {
-        sync_block(); // all threads have finished the accesses above
+        sync_block(); // nobody still uses the bytes of a_tile
         const u32 trips_difference = (trips - trip) - 1u;
         const bool has_more = u32(a_ring.stages - 1) <= trips_difference;
         const u32 ahead = trip + smaller_of<u32>(u32(a_ring.stages - 1), trips_difference);
