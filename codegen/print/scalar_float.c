@@ -104,6 +104,9 @@ static const char *spell_in(const Formula *formula, DType working, const char *c
     default: break;
     }
     const char *reciprocal = code == OP_DIV ? reciprocal_of_divisor(formula, working, b) : NULL;
+    const Op *dividend = reciprocal ? constant_behind(operand(formula->op, 0)) : NULL;
+    if (dividend && scalar_to_double(formula->dtype, dividend->bits) == 1)
+        return reciprocal;
     if (reciprocal)
         return spell_product(formula, working, a, reciprocal);
     const FloatFunction *function = &FUNCTIONS[code];

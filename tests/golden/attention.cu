@@ -810,7 +810,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
             // 33: store(o[b, h], [i, 0], (acc / total[:, none]) as T);
             f32 total_reciprocal[2];
             #pragma unroll
-            for (int r = 0; r < 2; ++r) total_reciprocal[r] = 1.0f * fast_reciprocal(total[r]);
+            for (int r = 0; r < 2; ++r) total_reciprocal[r] = fast_reciprocal(total[r]);
             bf16 acc_bf16[64];
             #pragma unroll
             for (int r = 0; r < 64; ++r) acc_bf16[r] = f32_to_bf16(acc[r] * total_reciprocal[r >> 1 & 1]);
