@@ -27,13 +27,14 @@ static const char *stem_of(Printer *printer, const char *name) {
 
 // The values that stand for result `index` of a loop or an `if` are one variable to the program.
 static void share_name(Printer *printer, const Op *op, int index) {
-    Carried carried = is_loop(op) ? carried_value(op, index) : (Carried){0};
-    const Value *family[] = {carried.argument, result(op, index),
-                             is_loop(op) ? carried.yielded : operand(op->regions[0]->last, index),
-                             is_loop(op) ? carried.initial : operand(op->regions[1]->last, index)};
+    // An `if` has no argument, and a second yield in place of an initial value.
+    Carried carried = is_loop(op) ? carried_value(op, index)
+                                  : (Carried){operand(op->regions[1]->last, index), result(op, index),
+                                              operand(op->regions[0]->last, index), result(op, index)};
+    const Value *family[] = {carried.argument, carried.result, carried.yielded, carried.initial};
     // A slot is named for its ring, whatever the pass that carries it calls it.
     const char *name = machine_has(family[2]->op, HAS_RING) ? wanted(printer, family[2]) : NULL;
-    for (int i = 0; i < 2 && name && family[i]; i++)
+    for (int i = 0; i < 2 && name; i++)
         spelling_of(printer, family[i])->wanted = name;
     for (int i = 0; i < COUNT_OF(family) && !name; i++)
         name = wanted(printer, family[i]);
@@ -149,6 +150,12 @@ static const char *noun_for(const Op *op) {
     }
 }
 
+static const char *noun_for_reduction(const Region *combiner) {
+    return combiner->first->next == combiner->last && combiner->first->operands.count
+               ? noun_for(combiner->first)
+               : "partial";
+}
+
 // `noun`, after the name of what `op` chiefly works on.
 static const char *derived_name(Printer *printer, const Op *op, int first, const char *noun) {
     const char *source = NULL;
@@ -162,14 +169,11 @@ static const char *derived_name(Printer *printer, const Op *op, int first, const
 
 static const char *name_of_machine_result(Printer *printer, const Op *op, int index) {
     const Machine *machine = machine_of(op);
-    const Op *combiner = op->regions[0] ? op->regions[0]->first : NULL;
     switch (machine->kind) {
     case MACHINE_FOLD:
         if (is_machine(operand(op, index)->op, MACHINE_FOLD))
             return derived_name(printer, op, index, NULL);
-        return derived_name(printer, op, index,
-                            combiner->results.count && !combiner->next->next ? noun_for(combiner)
-                                                                             : "partial");
+        return derived_name(printer, op, index, noun_for_reduction(op->regions[0]));
     case MACHINE_SCAN:
         return derived_name(printer, op, index, 2 * index < op->results.count ? "prefix" : "total");
     case MACHINE_MMA: return "product";

@@ -101,7 +101,7 @@ static bool is_awaited_after(const Op *loop, const Value *carried) {
     const Op *next = loop->next;
     while (next && !is_machine(next, MACHINE_MMA_WAIT) && !is_machine(next, MACHINE_MMA))
         next = next->next;
-    for (int i = 0; is_machine(next, MACHINE_MMA_WAIT) && i < next->operands.count; i++)
+    for (int i = 0; next && is_machine(next, MACHINE_MMA_WAIT) && i < next->operands.count; i++)
         if (operand(next, i) == carried)
             return true;
     return false;

@@ -24,7 +24,8 @@ static int read_until(Printer *printer, const Op *op, int index, int position, i
 // which is all that `is_free` asks of it, since a variable passes on only within the region that defines it.
 static void find_in_region(Printer *printer, const Region *region, int *position) {
     int drained = NEVER_FREE;
-    for (const Op *op = region->last; op; op = op->previous) {
+    const Op *yield = region->last;
+    for (const Op *op = yield; op; op = op->previous) {
         int end = *position - 1;
         for (int r = COUNT_OF(op->regions) - 1; r >= 0; r--)
             if (op->regions[r])
@@ -42,8 +43,9 @@ static void find_in_region(Printer *printer, const Region *region, int *position
         }
     }
     const Op *owner = region->owner;
-    for (int i = 0; owner && (is_loop(owner) || owner->code == OP_IF) && i < owner->results.count; i++) {
-        const Value *yielded = operand(region->last, leading_yields(owner) + i);
+    for (int i = 0; yield && owner && (is_loop(owner) || owner->code == OP_IF) && i < owner->results.count;
+         i++) {
+        const Value *yielded = operand(yield, leading_yields(owner) + i);
         const Value *target = is_loop(owner) ? carried_value(owner, i).argument : result(owner, i);
         // What a product adds to in place is bound for the same variable as its result.
         while (yielded && yielded->op && yielded->op->parent == region) {
