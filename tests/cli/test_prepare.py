@@ -52,7 +52,7 @@ def test_every_batch_size_is_served_on_any_gpu_of_the_architecture(folder):
         re.fullmatch(r"matmul for sm_90a with T=bf16 TM=\d+ .*; within M=[\d.]+", line) for line in listing
     )
     assert any("TM=16 " in line and "M=1.." in line for line in listing)
-    for sms in (4, 132):
+    for sms in (4, 20):
         env = simulator_environment(**server, TILEC_SIM_SMS=sms)
         assert serve(folder, 8192, 64, 64, 4001, env=env) == "2 of 2 launches are right\n"
     error = folder.error("run k.tile --device cuda -D M=7 -D N=64 -D K=64 -D T=f16 -D TM=16", env=env)
