@@ -142,8 +142,8 @@ static void release(Protocol *protocol, const Op *op) {
 
 // Slots that a loop kept for its products are released unless there was no iteration to take them.
 static bool releases_kept_slots(const Op *op) {
-    const Op *first = op->code == OP_IF ? op->regions[0]->first : NULL;
-    return is_machine(first, MACHINE_RELEASE) && !operand(first, 0);
+    return op->code == OP_IF && is_machine(op->regions[0]->first, MACHINE_RELEASE) &&
+           !operand(op->regions[0]->first, 0);
 }
 
 // Gives `values`, the arguments or the results of `loop`, the state of the sums that it leaves running.
@@ -189,14 +189,13 @@ static void walk_regions(Protocol *protocol, const Op *op) {
 static void walk(Protocol *protocol, const Region *region, bool in_running_loop) {
     int issued_before = protocol->issued;
     FOR_EACH_OP (op, region) {
-        const Ring *ring = op->code == OP_MACHINE ? machine_of(op)->ring : NULL;
         if (is_machine(op, MACHINE_MMA_WAIT))
             finish(protocol, op, in_running_loop);
         check_operands(protocol, op);
         if (is_async_mma(op)) {
             expect(protocol, op, !runs_on(op) || in_running_loop, "it runs on, but not in a loop");
             issue(protocol, op);
-        } else if (is_machine(op, MACHINE_AWAIT) && ring->by_producer) {
+        } else if (is_machine(op, MACHINE_AWAIT) && machine_of(op)->ring->by_producer) {
             count_held(protocol, op, 1);
         } else if (is_machine(op, MACHINE_RELEASE)) {
             release(protocol, op);
@@ -223,11 +222,11 @@ static void check_fills(const Protocol *protocol) {
         }
     }
     FOR_EACH_NESTED_OP (op, body) {
-        const Ring *ring = op->code == OP_MACHINE ? machine_of(op)->ring : NULL;
         if (is_machine(op, MACHINE_AWAIT) || is_machine(op, MACHINE_AWAIT_ONLY))
             expect(protocol, op, ring_state(protocol, op)->is_filled, "nothing fills its ring");
         if (!is_machine(op, MACHINE_RESERVE) && !is_machine(op, MACHINE_RESERVE_IN_FIRST_WARP))
             continue;
+        const Ring *ring = machine_of(op)->ring;
         const ValueState *slot = state_of(protocol, result(op, 0));
         expect(protocol, op,
                slot->expects == (tma_bytes(ring) > 0) && slot->arrivals == uses_path(ring, COPY_LDGSTS),
