@@ -22,7 +22,7 @@ static Cursor start_region(Kernel *kernel, Op *owner) {
 }
 
 static void edit_and_verify(Compilation *compilation, void *data) {
-    Kernel kernel = {.compilation = compilation, .name = "k", .pos = {1, 1, 1, NULL}};
+    Kernel kernel = {.compilation = compilation, .name = "k", .pos = {.line = 1, .column = 1, .length = 1}};
     kernel.launch = start_region(&kernel, NULL).region;
     Cursor cursor = start_region(&kernel, NULL);
     kernel.body = cursor.region;
