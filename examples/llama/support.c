@@ -53,7 +53,9 @@ json_t *read_json(const char *path) {
         fail("%s", error.text);
     if (!object)
         fail("%s:%d:%d: %s", path, error.line, error.column, error.text);
-    if (!json_is_object(object))
+    if (!json_is_object(object)) {
+        json_decref(object);
         fail("%s: expected an object", path);
+    }
     return object;
 }
