@@ -20,7 +20,7 @@ from bench.results import Score
 from bench.timing import HANG_SECONDS, watchdog
 
 HINTS = ("warps", "stages", "cluster", "occupancy", "copy", "split")
-COMPILE_SECONDS = 60  # for a batch of the tuner's variants, on a busy machine
+COMPILE_SECONDS = 100  # for a batch of the tuner's variants, on a busy machine
 TURN_SECONDS = 300
 
 
