@@ -88,9 +88,10 @@ typedef struct Backend {
     OpList global_accesses;  // to those arrays, and all atomics
     bool acquires;           // has an atomic that can make others' writes visible
 
-    bool repeats_rows; // a row of data is broadcast over the rows of a tile
-    bool rereads;      // some load is a last read, so caches should hold on to what earlier passes brought
-    bool data_steers;  // control flow may depend on memory that can change, or on a product
+    bool repeats_rows;  // a row of data is broadcast over the rows of a tile
+    bool rereads;       // some load is a last read, so caches should hold on to what earlier passes brought
+    int streamed_bytes; // of the largest tile that passes through the caches once, under dependent launch
+    bool data_steers;   // control flow may depend on memory that can change, or on a product
 
     Team team;             // that computes; producer warps come on top
     int largest_tile;      // in elements

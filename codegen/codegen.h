@@ -13,6 +13,7 @@ typedef struct CodegenOptions {
     bool wide_grid;      // the second or third block count may exceed CUDA's 65535
     bool even_blocks[3]; // the block count along an axis is known to be even, so blocks can be paired
     int blocks_per_sm;   // 1, 2 or 4 if the grid has at most that many blocks for each multiprocessor, else 0
+    bool likely_one_block[3]; // along an axis. It decides only what caches are asked to do
     bool dependent_launch; // wait for the previous kernel inside this one, and let the next one start early
     bool line_directives;
     const char *line_folder; // if not NULL, it goes before the relative file names of #line directives

@@ -214,3 +214,9 @@ __device__ __forceinline__ void prefetch_to_l2(const void *from, int bytes) {
     if (bytes > 0)
         asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(from), "r"(bytes));
 }
+
+// The same for at most one line, which is not worth a turn of the TMA unit.
+__device__ __forceinline__ void prefetch_line_to_l2(const void *from, int bytes) {
+    if (bytes > 0)
+        asm volatile("prefetch.global.L2 [%0];" :: "l"(from));
+}

@@ -5,7 +5,7 @@
 #include "codegen/print/scalar.h"
 #include "ir/passes/facts/order.h"
 
-enum { MAX_UNROLLED_COPY_BITS = 3 };
+enum { L2_LINE_BYTES = 128, MAX_UNROLLED_COPY_BITS = 3 };
 
 // An access as a loop over runs of neighbouring elements.
 typedef struct Runs {
@@ -347,7 +347,8 @@ void print_prefetch(Printer *printer, const Op *op) {
     Runs runs = describe_runs(op, *access, &layout, row_bits);
     runs.inside = spell_is_first_copy(printer, &runs, 0);
     open_runs(printer, &runs);
-    print_line(printer, "prefetch_to_l2(%s, %d * %s);", runs.pointer, dtype_bytes(access->type.dtype),
-               spell_count(printer, &runs));
+    bool is_line = dtype_bytes(access->type.dtype) << row_bits <= L2_LINE_BYTES;
+    print_line(printer, "%s(%s, %d * %s);", is_line ? "prefetch_line_to_l2" : "prefetch_to_l2", runs.pointer,
+               dtype_bytes(access->type.dtype), spell_count(printer, &runs));
     close_block(printer);
 }

@@ -44,16 +44,3 @@ void prefetch_epilogue(Backend *backend) {
             insert_prefetch(backend, &before, op);
     }
 }
-
-// Needs: the block schedule. Leaves: under dependent launch, a wait for the previous kernel before any access
-// to global memory, and prefetches before that.
-void await_previous_kernel(Backend *backend) {
-    if (!backend->options->dependent_launch || !backend->hardware.has_tma)
-        return;
-    Cursor start = cursor_at_start(backend->kernel, backend->kernel->body);
-    insert_primitive(&start, MACHINE_START_NEXT_KERNEL, NULL);
-    for (const Op *op = start.before; op && !backend->team.block_bits; op = op->next)
-        if (is_worth_prefetching(op))
-            insert_prefetch(backend, &start, op);
-    insert_primitive(&start, MACHINE_WAIT_PREVIOUS_KERNEL, NULL);
-}

@@ -61,6 +61,12 @@ static bool has_gathers(const Kernel *kernel) {
 static int blocks_to_guarantee(Backend *backend) {
     if (backend->products.count || backend->kernel->hints.occupancy)
         return backend->occupancy;
+    // With fewer registers, ptxas issues a streamed tile's loads a few at a time. That cost Llama 8%.
+    if (backend->streamed_bytes && backend->held_registers < MIN_HELD_REGISTERS) {
+        int threads = backend->program->threads, tile = backend->streamed_bytes / threads / 4;
+        return max_int(1, REGISTERS_PER_SM /
+                              (threads * max_int(LEAN_REGISTERS, 2 * (tile + backend->held_registers))));
+    }
     if (backend->held_registers < MIN_HELD_REGISTERS)
         return 0;
     int registers = max_int(LEAN_REGISTERS, backend->held_registers * 3 / 2 + SPARE_REGISTERS / 2);

@@ -30,8 +30,10 @@ static CodegenOptions codegen_options(const Call *call) {
                               .line_directives = asked->line_info};
     if (blocks == 0)
         return options;
-    for (int axis = 0; axis < 3; axis++)
+    for (int axis = 0; axis < 3; axis++) {
         options.even_blocks[axis] = grid[axis] % 2 == 0;
+        options.likely_one_block[axis] = options.dependent_launch && grid[axis] == 1;
+    }
     for (int each = FEW_BLOCKS_PER_SM; each >= 1 && blocks <= each * sm_count; each /= 2)
         options.blocks_per_sm = each;
     return options;
@@ -59,6 +61,8 @@ static size_t make_key(const Call *call, uint64_t *key) {
     key[1] = (uint64_t)(options.wide_grid | options.splits << 1 | options.line_directives << 2 |
                         options.even_blocks[0] << 3 | options.even_blocks[1] << 4 |
                         options.even_blocks[2] << 5 | options.blocks_per_sm << 6);
+    for (int axis = 0; axis < 3; axis++)
+        key[1] |= (uint64_t)options.likely_one_block[axis] << (16 + axis);
     return 2 + class_words(call, key + 2);
 }
 
