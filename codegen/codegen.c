@@ -2,9 +2,11 @@
 #include <string.h>
 
 #include "codegen/layout/convert.h"
+#include "codegen/layout/describe.h"
 #include "codegen/lower/tiles.h"
 #include "codegen/passes.h"
 #include "codegen/planner.h"
+#include "codegen/verify.h"
 #include "ir/passes/passes.h"
 #include "ir/print.h"
 #include "ir/verify.h"
@@ -76,14 +78,18 @@ typedef struct Start {
     const char *dump;
 } Start;
 
-static void after_pass(const Start *start, const Kernel *kernel, const char *name, Text *dump) {
+// `backend` is NULL for the passes that come before it.
+static void after_pass(const Start *start, const Kernel *kernel, Backend *backend, const char *name,
+                       Text *dump) {
     const char *wanted = start->options->dump_after;
     if (wanted && (strcmp(wanted, name) == 0 || strcmp(wanted, "all") == 0)) {
         text_printf(dump, "// After %s\n", name);
-        print_kernel(dump, kernel);
+        print_annotated_kernel(dump, kernel, backend ? describe_layout : NULL, backend);
     }
     if (start->verifies)
         verify_kernel(kernel, name);
+    if (start->verifies && backend)
+        verify_machine_operations(backend, name);
 }
 
 static Region *copy_body(Kernel *kernel, const Region *body) {
@@ -116,26 +122,28 @@ static Backend *lower(void *context, Plan plan) {
             break;
         const char *wanted = start->options->dump_after;
         bool by_old_name = wanted && strcmp(wanted, PASSES[i].released_name) == 0;
-        after_pass(start, kernel, by_old_name ? wanted : PASSES[i].name, &dump);
+        after_pass(start, kernel, backend, by_old_name ? wanted : PASSES[i].name, &dump);
     }
+    if (start->verifies && !backend->refusal.message)
+        verify_protocol(backend);
     backend->program->dump = text_string(&dump);
     return backend;
 }
 
-static Backend *plan_kernel(Start start) {
-    Kernel *kernel = start.kernel;
+Backend *plan_kernel(Kernel *kernel, const CodegenOptions *options, bool verifies) {
+    Start start = {kernel, options, .verifies = verifies};
     Text dump = {.arena = kernel_arena(kernel)};
     expand_shape_ops(kernel);
     for (const Pass *pass = OPTIMIZATION_PASSES; pass->name; pass++) {
         pass->run(kernel);
-        after_pass(&start, kernel, pass->name, &dump);
+        after_pass(&start, kernel, NULL, pass->name, &dump);
     }
     start.dump = text_string(&dump);
     return choose_plan(lower, &start);
 }
 
 Program *generate_cuda(Kernel *kernel, const CodegenOptions *options) {
-    Backend *backend = plan_kernel((Start){kernel, options, .verifies = true});
+    Backend *backend = plan_kernel(kernel, options, true);
     if (backend->refusal.message)
         report_fatal(kernel->compilation, backend->refusal.pos, "%s", backend->refusal.message);
     print_cuda(backend);
@@ -143,7 +151,7 @@ Program *generate_cuda(Kernel *kernel, const CodegenOptions *options) {
 }
 
 const Cost *plan_cost(Kernel *kernel, const CodegenOptions *options) {
-    const Backend *backend = plan_kernel((Start){kernel, options, .verifies = false});
+    const Backend *backend = plan_kernel(kernel, options, false);
     return backend->refusal.message ? NULL : &backend->program->cost;
 }
 

@@ -5,6 +5,9 @@
 
 #include "codegen/backend.h"
 
+// Runs them all but the printer, under the cheapest plan that fits, if any does.
+Backend *plan_kernel(Kernel *kernel, const CodegenOptions *options, bool verifies);
+
 void expand_shape_ops(Kernel *kernel); // before the target-independent passes
 
 void lower_interface(Backend *backend);

@@ -64,12 +64,20 @@ static bool uses_sums(const Op *op, int index, const Op *product) {
     return value && value->op == product;
 }
 
+// Registers would be overwritten by the next iteration. A slot that rotation has already kept for one
+// iteration would be held for a third, which its ring may not have.
+static bool operands_outlast_iteration(const Op *product) {
+    for (int side = MMA_LEFT_SLOT; side <= MMA_RIGHT_SLOT; side++)
+        if (operand(product, side) && operand(product, side)->region == product->parent)
+            return false;
+    return !operand(product, MMA_LEFT);
+}
+
 bool must_wait_for(Backend *backend, const Op *op, const Op *product) {
-    // Only a product that just adds to a carried value, from shared memory, may run on into the next
-    // iteration.
+    // Only a product that just adds to a carried value may run on into the next iteration.
     if (op->code == OP_YIELD && op->parent == product->parent) {
         const Value *acc = without_reshapes(operand(product, MMA_ACC));
-        return operand(product, MMA_LEFT) || !acc || (acc->op && !is_async_mma(acc->op));
+        return !operands_outlast_iteration(product) || !acc || (acc->op && !is_async_mma(acc->op));
     }
     for (int i = 0; i < op->operands.count && !is_view(op); i++)
         if (uses_sums(op, i, product) && !continues(op, i, product))
@@ -182,7 +190,7 @@ static bool can_run_on(const Flight *flight, const Region *body) {
     for (int i = 0; i < flight->issued.count; i++) {
         const Op *product = flight->issued.items[i];
         const Machine *machine = machine_of(product);
-        if (operand(product, MMA_LEFT) ||
+        if (!operands_outlast_iteration(product) ||
             (!is_continued(flight, i) && carried_position(flight, product, body) < 0))
             return false;
         for (int j = 0; j < machine->reads.count; j++) {

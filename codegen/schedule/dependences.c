@@ -45,8 +45,8 @@ static bool uses_results_of(const Op *op, const Op *earlier) {
 }
 
 // Whether `op`, which may lie inside a later operation, has to follow `earlier` for a reason of its own.
-static bool follows(Backend *backend, const Op *op, const Op *earlier) {
-    if (uses_results_of(op, earlier) || (is_async_mma(earlier) && must_wait_for(backend, op, earlier)))
+static bool follows(const Op *op, const Op *earlier) {
+    if (uses_results_of(op, earlier))
         return true;
     const Ring *ring = op->code == OP_MACHINE ? machine_of(op)->ring : NULL;
     return ring && earlier->code == OP_MACHINE && machine_of(earlier)->ring == ring;
@@ -88,15 +88,17 @@ static unsigned add_edges(Backend *backend, Graph *graph, int index, const Op *o
     unsigned effects = own_effects(backend, op);
     for (int earlier = 0; earlier < index; earlier++) {
         const Op *other = graph->nodes[earlier].op;
-        if (follows(backend, op, other))
+        // A product under a branch starts only when all that came before it have finished.
+        bool awaits = is_async_mma(other) && (must_wait_for(backend, op, other) ||
+                                              (is_async_mma(op) && op->parent != other->parent));
+        if (awaits)
+            add_node(&graph->nodes[index].awaited, earlier);
+        if (awaits || follows(op, other))
             add_edge(graph, earlier, index);
         // The pad is ready after the barrier that follows it, so its readers keep their place in memory's
         // order.
         if (op->code == OP_MACHINE && pads_slot_of(op, other))
             effects |= TOUCHES_MEMORY;
-        if (is_async_mma(other) &&
-            (must_wait_for(backend, op, other) || (is_async_mma(op) && op->parent != other->parent)))
-            add_node(&graph->nodes[index].awaited, earlier);
     }
     for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++)
         FOR_EACH_OP (inner, op->regions[r])

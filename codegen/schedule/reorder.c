@@ -92,15 +92,23 @@ static bool is_await_due(const Lister *lister, const NodeSet *wanted, int node) 
                                           : has_node(wanted, node);
 }
 
+static void fill_wait(Lister *lister) {
+    for (int node = 0; node < lister->graph->count; node++)
+        if (can_fill(lister, node) && is_ready(lister, node) && !would_wait(lister, node))
+            list(lister, node);
+}
+
+// An await is a loop, across which ptxas interleaves nothing, so the fillers stay on the near side of it.
 static void list_all(Lister *lister, const NodeSet *wanted, bool fills_waits) {
     while (list_ready(lister, wanted, false)) {
         int before = lister->count;
+        if (fills_waits && is_any_waiting(lister, wanted))
+            fill_wait(lister);
         for (int node = 0; node < lister->graph->count && lister->count == before; node++)
             if (is_await_due(lister, wanted, node))
                 list(lister, node);
-        for (int node = 0; node < lister->graph->count && fills_waits; node++)
-            if (can_fill(lister, node) && is_ready(lister, node) && !would_wait(lister, node))
-                list(lister, node);
+        if (fills_waits)
+            fill_wait(lister);
         if (lister->count == before)
             finish_next_product(lister);
     }

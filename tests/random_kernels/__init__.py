@@ -3,7 +3,7 @@ interpreter. `python -m random_kernels --help`, run in tests/, shows, runs and s
 
 import random
 
-from random_kernels import products, statements
+from random_kernels import chains, products, statements
 from random_kernels.draft import Draft
 
 _LIGHT_FAMILIES = {statements.write_general: 10, statements.write_masked_loop: 1.5}
@@ -12,6 +12,7 @@ _HEAVY_FAMILIES = {
     statements.write_large_tiles: 0.6,
     products.write_matmul: 3,
     products.write_attention: 1.5,
+    chains.write_chain: 2.5,
 }
 
 

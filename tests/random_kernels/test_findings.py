@@ -26,3 +26,43 @@ def test_narrow_loads_at_a_ragged_edge_keep_their_values(check):
         atomic_add(y, [arange(256)[:, none], arange(2)], load(x, [0, 0], [256, 2]));
     }"""
     check(source, aligned(small_integers("bf16", 504, 8))[:, :3], hints={"warps": 4})
+
+
+@pytest.mark.parametrize("stages", [2, 3])
+def test_a_rotated_product_of_two_slots_does_not_run_on(check, stages):
+    """It would hold three slots of its ring."""
+    source = """
+    kernel k(q: f16[128, 64], a: f16[L, 64], b: f16[L, 128]) -> (c: f32[64, 128], p: f32[128, 64]) grid 1 {
+        let queries = load(q, [0, 0], [128, 64]);
+        var (acc, peak) = (zeros([64, 128], f32), zeros([128, 64], f32));
+        for j in 0..L / 64 {
+            let keys = load(a, [j, 0], [64, 64]);
+            acc = mma(transpose(keys), load(b, [j, 0], [64, 128]), acc);
+            peak = maximum(peak, floor(sqrt(abs(queries @ transpose(keys)))));
+        }
+        store(c, [0, 0], acc);
+        store(p, [0, 0], peak);
+    }"""
+    shapes = (128, 64), (384, 64), (384, 128)
+    check(source, *(small_integers("f16", *shape) for shape in shapes), hints={"stages": stages})
+
+
+def test_a_product_under_a_branch_follows_one_that_it_does_not_use(check):
+    source = """
+    kernel k(q: f16[64, 64], a: f16[L, 64], b: f16[L, 64]) -> (c: f32[64, 64], d: f32[64, 64]) grid 1 {
+        let queries = load(q, [0, 0], [64, 64]);
+        var (first, second) = (zeros([64, 64], f32), zeros([64, 64], f32));
+        for j in 0..L / 64 {
+            let (x, y) = (load(a, [j, 0], [64, 64]), load(b, [j, 0], [64, 64]));
+            first = maximum(first, queries @ x);
+            if j % 2 == 0 {
+                second = mma(queries, y, second);
+            }
+            second = mma(clamp(second, -2, 2) as f16, x, second);
+        }
+        store(c, [0, 0], first);
+        store(d, [0, 0], second);
+    }"""
+    check(
+        source, small_integers("f16", 64, 64), small_integers("f16", 256, 64), small_integers("f16", 256, 64)
+    )
