@@ -184,3 +184,27 @@ Layout coalesced_layout(const Backend *backend, const Access *access, Team team)
     }
     return blocked_layout(order, bits, team);
 }
+
+void copy_info(Backend *backend, const Value *from, Value *to) {
+    to->name = from->name;
+    to->facts = from->facts;
+    ValueInfo info = *info_of(backend, from);
+    *info_of(backend, to) = info;
+}
+
+static void copy_nested_info(Backend *backend, const Op *op, const Op *copy) {
+    for (int i = 0; i < op->results.count; i++)
+        copy_info(backend, result(op, i), result(copy, i));
+    for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++) {
+        for (int i = 0; i < op->regions[r]->arguments.count; i++)
+            copy_info(backend, op->regions[r]->arguments.items[i], copy->regions[r]->arguments.items[i]);
+        for (const Op *a = op->regions[r]->first, *b = copy->regions[r]->first; a; a = a->next, b = b->next)
+            copy_nested_info(backend, a, b);
+    }
+}
+
+Op *clone_with_info(Backend *backend, const Cursor *cursor, const Op *op, ValueMap *map) {
+    Op *copy = clone_op(cursor, op, map);
+    copy_nested_info(backend, op, copy);
+    return copy;
+}

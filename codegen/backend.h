@@ -4,6 +4,7 @@
 
 #include "codegen/codegen.h"
 #include "codegen/machine.h"
+#include "codegen/memory/prefix.h"
 #include "codegen/model/hardware.h"
 #include "codegen/names.h"
 #include "support/bits.h"
@@ -55,6 +56,8 @@ typedef struct ValueInfo {
     bool keeps_wanted_layout; // all the same
     Value *original;          // if this is the same tile as another, in another layout
     Transfer *transfer;       // for a load that goes through shared memory
+    Prefix needed;            // for a load: if it has an axis, nothing depends on the rest
+    bool borrows_slot;        // for a load: from a loop that it lies outside
     const Op *varies_in;      // a loop in each iteration of which it is known to be new
     bool is_used;             // for an atomic: the program looks at its old values
     bool is_early;            // for a load: nothing that the block does first can change it
@@ -132,6 +135,8 @@ void report_schedule(Backend *backend, const char *name, bool applied, const cha
 void report_conversion(Backend *backend, SourcePos pos, const char *method);
 
 ValueInfo *info_of(Backend *backend, const Value *value);
+void copy_info(Backend *backend, const Value *from, Value *to); // with its name and its facts
+Op *clone_with_info(Backend *backend, const Cursor *cursor, const Op *op, ValueMap *map);
 // A scalar's has no registers and no thread columns.
 const Layout *layout_of(Backend *backend, const Value *value);
 void set_layout(Backend *backend, const Value *value, Layout layout);

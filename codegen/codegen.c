@@ -6,6 +6,7 @@
 #include "codegen/lower/tiles.h"
 #include "codegen/passes.h"
 #include "codegen/planner.h"
+#include "codegen/trim.h"
 #include "codegen/verify.h"
 #include "ir/passes/passes.h"
 #include "ir/print.h"
@@ -35,6 +36,7 @@ static const struct {
     PASS(skip_padding),
     PASS(defer_folds),
     PASS(split_loop),
+    PASS(divide_loads),
     PASS(select_copies),
     PASS(choose_roles),
     // The schedule.
@@ -75,6 +77,7 @@ typedef struct Start {
     Kernel *kernel;
     const CodegenOptions *options;
     bool verifies; // as it need not when only the cost is wanted
+    Trimmable trimmable;
     const char *dump;
 } Start;
 
@@ -114,6 +117,7 @@ static Backend *lower(void *context, Plan plan) {
                          .plan = plan,
                          .program = ARENA_NEW(arena, Program),
                          .names = {.arena = arena}};
+    backend->program->cost.workload.trimmable = start->trimmable;
     Text dump = {.arena = arena};
     text_append(&dump, start->dump);
     for (int i = 0; i < COUNT_OF(PASSES); i++) {
@@ -131,7 +135,13 @@ static Backend *lower(void *context, Plan plan) {
 }
 
 Backend *plan_kernel(Kernel *kernel, const CodegenOptions *options, bool verifies) {
-    Start start = {kernel, options, .verifies = verifies};
+    Start start = {kernel, options, verifies, .trimmable = find_trimmable(kernel)};
+    if (options->width) {
+        if (!start.trimmable.tile)
+            report_fatal(kernel->compilation, kernel->pos, "the tiles of this kernel cannot be trimmed");
+        trim_tiles(kernel, start.trimmable, options->width);
+        start.trimmable = (Trimmable){0};
+    }
     Text dump = {.arena = kernel_arena(kernel)};
     expand_shape_ops(kernel);
     for (const Pass *pass = OPTIMIZATION_PASSES; pass->name; pass++) {
@@ -146,6 +156,13 @@ Program *generate_cuda(Kernel *kernel, const CodegenOptions *options) {
     Backend *backend = plan_kernel(kernel, options, true);
     if (backend->refusal.message)
         report_fatal(kernel->compilation, backend->refusal.pos, "%s", backend->refusal.message);
+    if (options->width)
+        report_schedule(
+            backend, "trim", true,
+            arena_printf(
+                backend->arena,
+                "blocks take %d columns of their tiles, since the number of blocks then suits the GPU",
+                options->width));
     print_cuda(backend);
     return backend->program;
 }

@@ -43,6 +43,7 @@ typedef struct Buffer {
     int slot_bytes, alignment;
     Ring *ring; // NULL: it has one slot
     Lifetime lifetime;
+    bool is_filled_by_tma;
     int warp_bytes; // if not 0, each warp has this much to itself, and orders its own accesses
     bool is_common; // to both of two teams, which have one each of the others that the producer does not fill
     int copies, offset;
@@ -102,6 +103,7 @@ typedef struct TmaCopy {
     TmaKind kind;
     int map;                      // in `Program.tensor_maps`
     BitMap boxes, box_offsets;    // from the number of a box to its first element and byte
+    int box_count;                // of a load; any further ones are not needed
     BitMap owners, owner_offsets; // the same from the block's rank, or for a store from the warp
 } TmaCopy;
 
@@ -111,6 +113,7 @@ typedef struct Machine {
     MachineKind kind;
     Ring *ring;
     bool runs_on;                // of a MACHINE_MMA: into the next iteration of its loop
+    bool may_hold_two;           // of a MACHINE_AWAIT: the slot before need not have been released
     VEC(Buffer *) reads, writes; // the shared memory that it touches
     Access access;
     SharedTile tile;

@@ -20,6 +20,7 @@ void lay_out_mmas(Backend *backend);
 void skip_padding(Backend *backend);
 void defer_folds(Backend *backend);
 void split_loop(Backend *backend);
+void divide_loads(Backend *backend);
 void select_copies(Backend *backend);
 void choose_roles(Backend *backend);
 void schedule_blocks(Backend *backend);

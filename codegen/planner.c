@@ -52,10 +52,7 @@ static const char *describe_plan(const Backend *backend) {
     return text_string(&text);
 }
 
-static bool consider(Planner *planner, Plan plan) {
-    if (planner->effort + planner->best->kernel->value_count > MAX_EFFORT)
-        return false;
-    Backend *candidate = planner->lower(planner->context, plan);
+static bool compare(Planner *planner, Backend *candidate) {
     planner->effort += candidate->kernel->value_count;
     bool wins = is_better(candidate, planner->best);
     const Backend *loser = wins ? planner->best : candidate;
@@ -65,6 +62,12 @@ static bool consider(Planner *planner, Plan plan) {
     if (wins)
         planner->best = candidate;
     return wins;
+}
+
+static bool consider(Planner *planner, Plan plan) {
+    if (planner->effort + planner->best->kernel->value_count > MAX_EFFORT)
+        return false;
+    return compare(planner, planner->lower(planner->context, plan));
 }
 
 static Plan toggled(Plan plan, unsigned features) {
@@ -126,6 +129,20 @@ static void consider_room_for_stages(Planner *planner) {
     }
 }
 
+// For a plan that may need to give up other things than the best one did.
+static void consider_fitted(Planner *planner, Plan plan) {
+    if (planner->effort + planner->best->kernel->value_count > MAX_EFFORT)
+        return;
+    Planner own = {planner->lower,
+                   planner->context,
+                   planner->lower(planner->context, plan),
+                   planner->effort,
+                   {.arena = planner->losers.arena}};
+    make_fit(&own);
+    planner->effort = own.effort;
+    compare(planner, own.best);
+}
+
 static void consider_warps(Planner *planner) {
     const Backend *best = planner->best;
     Plan more = best->plan, fewer = best->plan;
@@ -135,7 +152,7 @@ static void consider_warps(Planner *planner) {
         return;
     // More warps have more registers between them, and fewer have less to exchange.
     if (best->spilled_registers && more.warps <= MAX_WARPS / 2)
-        consider(planner, more);
+        consider_fitted(planner, more);
     if (best->program->barriers && best->products.count > 1 && fewer.warps >= WARPGROUP_WARPS)
         consider(planner, fewer);
 }
@@ -168,8 +185,12 @@ static void consider_ping_pong(Planner *planner) {
         (warps && warps != WARPGROUP_WARPS) || best->kernel->hints.occupancy ||
         words > MOST_SUMS * WARPGROUP_THREADS)
         return;
-    if (consider(planner, (Plan){best->plan.allowed, WARPGROUP_WARPS, 2, best->plan.flipped}))
-        planner->best->program->cost.lone_pace = best->program->cost.pace;
+    // Shared memory is spent differently, so what was given up may be worth having after all.
+    bool wins = consider(planner, (Plan){ALLOW_ALL, WARPGROUP_WARPS, 2, best->plan.flipped});
+    if (!wins && best->plan.allowed != ALLOW_ALL)
+        wins = consider(planner, (Plan){best->plan.allowed, WARPGROUP_WARPS, 2, best->plan.flipped});
+    if (wins)
+        planner->best->program->cost.lone_pace = best->program->cost.lone_pace;
 }
 
 Backend *choose_plan(Lowering *lower, void *context) {

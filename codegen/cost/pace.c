@@ -12,9 +12,11 @@ static void time_section(Backend *backend, const Region *region, int section, in
     Program *program = backend->program;
     Timing timing = time_region(backend, region);
     Pace *pace = &program->cost.pace;
-    pace->sections[section].alone = (float)with_spills(timing.cycles, spilled);
+    double passes =
+        section && region->owner->code == OP_FOR && is_number(operand(region->owner, 2), 2) ? 2 : 1;
+    pace->sections[section].alone = (float)with_spills(timing.cycles / passes, spilled);
     for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
-        pace->sections[section].busy[pipe] = (float)with_spills(timing.busy[pipe], spilled);
+        pace->sections[section].busy[pipe] = (float)with_spills(timing.busy[pipe] / passes, spilled);
     // Only one of two teams is in its loop at a time.
     if (section && backend->plan.teams > 1)
         pace->sections[section].busy[PIPE_TENSOR] = pace->sections[section].alone;
@@ -26,13 +28,14 @@ static void time_section(Backend *backend, const Region *region, int section, in
 
 // A slot that is being read is not in flight. Where a pass goes through several rings, it holds each for only
 // a part of its time.
-static float passes_in_flight(const Backend *backend, const Ring *ring, bool has_company) {
+static float passes_in_flight(const Backend *backend, const Ring *ring, bool has_company, int room) {
     float held = ring->holds_two ? 2 : has_company && ring->by_producer && !ring->further_takes ? 0.5f : 1;
-    return fmaxf(0, (float)ring->stages - held) / (float)((1 + ring->further_takes) * backend->plan.teams);
+    return fmaxf(0, (float)max_int(ring->stages, min_int(ring->max_stages, ring->stages * room)) - held) /
+           (float)((1 + ring->further_takes) * backend->plan.teams);
 }
 
-static void time_rings(Backend *backend) {
-    Cost *cost = &backend->program->cost;
+// With `room` times the shared memory, the rings would be as much deeper.
+static void time_rings(Backend *backend, Pace *pace, int room) {
     const Ring *first[MAX_SECTIONS] = {0};
     uint32_t stalled = 0, with_several = 0;
     for (int i = 0; i < backend->transfers.count; i++) {
@@ -44,20 +47,19 @@ static void time_rings(Backend *backend) {
     for (int i = 0; i < backend->transfers.count; i++) {
         const Transfer *transfer = backend->transfers.items[i];
         int section = transfer->section,
-            stream = find_stream(&cost->workload, section, transfer->access.array);
-        float *in_flight = &cost->pace.sections[section].passes_in_flight;
-        float ahead = passes_in_flight(backend, transfer->ring, section && with_several >> section & 1);
+            stream = find_stream(&backend->program->cost.workload, section, transfer->access.array);
+        float *in_flight = &pace->sections[section].passes_in_flight;
+        float ahead = passes_in_flight(backend, transfer->ring, section && with_several >> section & 1, room);
         if (transfer->multicast && stream >= 0)
-            cost->pace.multicast |= 1u << stream;
-        cost->pace.sections[section].busy[PIPE_SHARED] +=
-            (float)type_bytes(transfer->access.type) / BANK_LINE_BYTES / 2;
+            pace->multicast |= 1u << stream;
+        pace->sections[section].busy[PIPE_SHARED] += (float)transfer->bytes / BANK_LINE_BYTES / 2;
         if (ahead)
             *in_flight = *in_flight ? fminf(*in_flight, ahead) : ahead;
         else
             stalled |= 1u << section;
     }
     for (int section = 0; section < MAX_SECTIONS; section++)
-        cost->pace.sections[section].alone += stalled >> section & 1 ? MEMORY_LATENCY : 0;
+        pace->sections[section].alone += stalled >> section & 1 ? MEMORY_LATENCY : 0;
 }
 
 void measure_pace(Backend *backend) {
@@ -70,11 +72,14 @@ void measure_pace(Backend *backend) {
                                 .spread = 1 << backend->team.block_bits,
                                 .pack = program->pack,
                                 .is_persistent = program->grid_mode == GRID_PERSISTENT,
+                                .has_two_teams = backend->plan.teams > 1,
                                 .pair_axis = backend->pair_axis};
     time_section(backend, backend->block_loop ? backend->block_loop->regions[0] : body, 0, spilled);
     FOR_EACH_NESTED_OP (op, body)
         if (is_loop(op) && section_of(backend, op))
             time_section(backend, op->regions[0], section_of(backend, op), spilled);
-    time_rings(backend);
     program->cost.lone_pace = program->cost.pace;
+    program->cost.lone_pace.resident = backend->products.count ? 1 : program->cost.pace.resident;
+    time_rings(backend, &program->cost.pace, 1);
+    time_rings(backend, &program->cost.lone_pace, backend->products.count ? backend->occupancy : 1);
 }

@@ -5,6 +5,8 @@
 // In the numbering of operations, which goes on from one measurement to the next.
 typedef struct Range {
     int start, end;
+    int extracted; // elements, over all its `extract`s
+    bool is_used_whole;
     bool is_data; // it cannot be made again from indices
 } Range;
 
@@ -41,7 +43,7 @@ static void define(Meter *meter, Value *value, bool is_data) {
     if (is_view(value->op))
         return;
     is_data &= type_size(value->type) > 1;
-    *range_of(meter, value) = (Range){meter->position, meter->position, is_data};
+    *range_of(meter, value) = (Range){meter->position, meter->position, .is_data = is_data};
     if (is_data)
         VEC_PUSH(meter->backend->arena, &meter->tiles, value);
 }
@@ -91,6 +93,8 @@ static void measure_region(Meter *meter, const Region *region) {
                 continue;
             Range *range = range_of(meter, operand(op, i));
             range->end = meter->position;
+            range->extracted += op->code == OP_EXTRACT ? type_size(result(op, 0)->type) : 0;
+            range->is_used_whole |= op->code != OP_EXTRACT && !is_machine(op, MACHINE_MMA_WAIT);
             is_data |= range->is_data;
         }
         if (is_pause(meter, op))
@@ -111,17 +115,32 @@ static void measure_region(Meter *meter, const Region *region) {
                 range_of(meter, operand(op, i))->end = meter->position;
 }
 
-// Narrow elements stay packed only as long as they are as they were loaded or converted.
+// Narrow elements stay packed only as long as they are as they were converted, or loaded in whole words.
+static bool is_packed(const Value *tile, const Layout *layout) {
+    if (reads_tile(tile->op)) {
+        Access access = describe_access(tile->op);
+        return dtype_bytes(tile->type.dtype) << vector_bits(&access, layout) >= 4;
+    }
+    return !tile->op || !opcode_has(tile->op->code, OP_ELEMENTWISE) || tile->op->code == OP_CAST;
+}
+
 static int words_of(const Meter *meter, const Value *tile) {
     int bytes = dtype_bytes(tile->type.dtype);
     if (meter->has_layouts) {
-        bool is_packed =
-            !tile->op || !opcode_has(tile->op->code, OP_ELEMENTWISE) || tile->op->code == OP_CAST;
-        return register_count(layout_of(meter->backend, tile)) * max_int(bytes, is_packed ? 1 : 4) / 4;
+        const Layout *layout = layout_of(meter->backend, tile);
+        return register_count(layout) * (bytes >= 4 || is_packed(tile, layout) ? bytes : 4) / 4;
     }
     if (reads_tile(tile->op))
         return meter->backend->products.count ? 0 : type_size(tile->type) * bytes / 4;
     return type_size(tile->type) * max_int(bytes, 4) / 4;
+}
+
+// A tile that is only taken apart, once, hands its registers over to the parts.
+static bool takes_over_registers(const Meter *meter, const Value *tile) {
+    const Value *whole = is_defined_by(tile, OP_EXTRACT) ? operand(tile->op, 0) : NULL;
+    const Range *range = whole && !is_view(whole->op) ? range_of(meter, whole) : NULL;
+    return range && range->is_data && range->start > meter->origin && !range->is_used_whole &&
+           range->extracted <= type_size(whole->type) && defining_region(whole) == tile->op->parent;
 }
 
 int peak_registers(Meter *meter, const Region *region) {
@@ -139,6 +158,11 @@ int peak_registers(Meter *meter, const Region *region) {
         const Range *range = range_of(meter, meter->tiles.items[i]);
         held[range->start - meter->origin] += words_of(meter, meter->tiles.items[i]);
         held[range->end - meter->origin] -= words_of(meter, meter->tiles.items[i]);
+        if (takes_over_registers(meter, meter->tiles.items[i])) {
+            held[range->start - meter->origin] -= words_of(meter, meter->tiles.items[i]);
+            held[range_of(meter, operand(meter->tiles.items[i]->op, 0))->end - meter->origin] +=
+                words_of(meter, meter->tiles.items[i]);
+        }
     }
     for (int i = 1; i < meter->held.count; i++)
         held[i] += held[i - 1];

@@ -7,7 +7,8 @@
 
 // Fitted to an H100, like the figures in model/estimate.c.
 static const double LONE_WARP_ISSUE = 2; // cycles for each instruction, with no other warp to fill stalls
-static const double INTERFERENCE = 0.1;  // of the shorter, where tensor and other work overlap
+static const double DIRECT_BYTES_PER_CYCLE = 20; // from L2 to the registers of warps that all ask at once
+static const double INTERFERENCE = 0.1;          // of the shorter, where tensor and other work overlap
 
 typedef struct Timeline {
     Backend *backend;
@@ -96,6 +97,8 @@ static void run_op(Timeline *timeline, const Op *op) {
     if (reads_tile(op)) {
         // Beside products, what is loaded directly is small or has been prefetched, and so in L2.
         double latency = backend->products.count ? L2_LATENCY : MEMORY_LATENCY;
+        if (backend->products.count)
+            latency += type_bytes(result(op, 0)->type) / DIRECT_BYTES_PER_CYCLE + work.busy[PIPE_SHARED];
         timeline->loads_land = (op->code == OP_GATHER ? timeline->now : timeline->stretch_start) + latency;
     }
 }

@@ -11,6 +11,7 @@ typedef struct Instructions {
     double plain, special;
 } Instructions;
 
+static const double CYCLES_PER_LINE = 1.5;
 static const double HALF_RATE = 1.5; // comparisons, selections and conversions overlap arithmetic in part
 
 static Instructions of_function(Opcode code, bool is_fast) {
@@ -59,10 +60,12 @@ static void add_instructions(const Backend *backend, Work *work, Instructions ea
         each.special * elements * SCHEDULERS * WARP_THREADS / backend->hardware.rates.special;
 }
 
-// Each instruction moves up to 16 bytes for each thread.
-static void add_shared_traffic(Work *work, double thread_bytes) {
-    work->busy[PIPE_SHARED] += thread_bytes * SCHEDULERS * WARP_THREADS / BANK_LINE_BYTES;
-    work->busy[PIPE_ISSUE] += 1 + thread_bytes / 8;
+// An instruction that moves less than a word for each thread still takes a cycle of shared memory.
+static void add_shared_traffic(Work *work, double thread_bytes, int instruction_bytes) {
+    double instructions = thread_bytes / instruction_bytes;
+    work->busy[PIPE_SHARED] +=
+        instructions * max_int(4, instruction_bytes) * SCHEDULERS * WARP_THREADS / BANK_LINE_BYTES;
+    work->busy[PIPE_ISSUE] += 1 + instructions + thread_bytes / VECTOR_BYTES;
 }
 
 static Work of_product(const Backend *backend, const Op *op) {
@@ -84,7 +87,8 @@ static Work of_product(const Backend *backend, const Op *op) {
     }
     for (int i = 0; i < 2; i++)
         if (!plan->sides[i].in_registers)
-            add_shared_traffic(&work, steps * (bytes << plan->sides[i].step.registers.count));
+            add_shared_traffic(&work, steps * (bytes << plan->sides[i].step.registers.count),
+                               bytes << plan->sides[i].reading.width_bits);
     if (plan->instruction == MMA_FMA) {
         work.busy[PIPE_SHARED] /= 4; // lanes that read the same word share it
         // ptxas overlaps reads with arithmetic only within the steps that are unrolled together.
@@ -128,6 +132,7 @@ static Work of_machine(Backend *backend, const Op *op) {
     case MACHINE_SHUFFLE:
     case MACHINE_TAKE: work = (Work){{[PIPE_ISSUE] = bytes, [PIPE_SHARED] = bytes}, SHUFFLE_LATENCY}; break;
     case MACHINE_PACK:
+    case MACHINE_PIN:
     case MACHINE_MMA_WAIT: break;
     case MACHINE_SYNC:
     case MACHINE_FENCE_ASYNC: work.latency = BARRIER_LATENCY; break;
@@ -135,14 +140,27 @@ static Work of_machine(Backend *backend, const Op *op) {
     case MACHINE_LDGSTS:
         bytes = (double)type_bytes(machine->access.type) / team_threads(team_of(backend, op->parent));
         work.busy[PIPE_ISSUE] = 8 * bytes / machine->access.alignment;
+        work.latency = 2 * SHARED_LATENCY; // later reads of shared memory queue behind it
         break;
     default:
         if (bytes > 4) {
-            add_shared_traffic(&work, bytes / (1 << bitmap_of_mask(machine->part.mask).count));
+            bool is_planned = machine->kind == MACHINE_READ || machine->kind == MACHINE_WRITE;
+            add_shared_traffic(&work, bytes / (1 << bitmap_of_mask(machine->part.mask).count),
+                               is_planned ? dtype_bytes(tile->type.dtype) << machine->plan.width_bits
+                                          : VECTOR_BYTES);
             work.latency = op->results.count ? SHARED_LATENCY : 0;
         }
     }
     return work;
+}
+
+// By one instruction of a warp. L1, which is the same memory as shared memory, looks them up one at a time.
+static int lines_touched(const Access *access, const Layout *layout) {
+    int in_line = log2_of((uint64_t)(BANK_LINE_BYTES / dtype_bytes(access->type.dtype)));
+    BitMap near = access->axis < 0 || (access->is_box && !access->has_unit_stride)
+                      ? (BitMap){0}
+                      : axis_bits(access->type, access->axis);
+    return 1 << bitmap_without(lane_columns(layout), bitmap_reach(bitmap_range(near, 0, in_line))).count;
 }
 
 Work work_of(Backend *backend, const Op *op) {
@@ -155,9 +173,10 @@ Work work_of(Backend *backend, const Op *op) {
         const Value *tile =
             reads_tile(op) || !operand(op, MEMORY_VALUE) ? result(op, 0) : operand(op, MEMORY_VALUE);
         Access access = describe_access(op);
-        // An address, a bounds check and the instruction itself, for each vector.
-        work.busy[PIPE_ISSUE] =
-            5 * elements_of(backend, tile) / (1 << vector_bits(&access, layout_of(backend, tile)));
+        const Layout *layout = layout_of(backend, tile);
+        double vectors = elements_of(backend, tile) / (1 << vector_bits(&access, layout));
+        work.busy[PIPE_ISSUE] = 5 * vectors; // an address, a bounds check and the instruction itself
+        work.busy[PIPE_SHARED] = SCHEDULERS * vectors * lines_touched(&access, layout) * CYCLES_PER_LINE;
     }
     return work;
 }

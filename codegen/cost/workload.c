@@ -141,7 +141,7 @@ static void describe_region(Backend *backend, const Region *region, int section)
 }
 
 void describe_workload(Backend *backend) {
-    backend->program->cost.workload =
-        (Workload){.section_count = 1, .split_hint = backend->kernel->hints.split};
+    backend->program->cost.workload.section_count = 1;
+    backend->program->cost.workload.split_hint = backend->kernel->hints.split;
     describe_region(backend, backend->kernel->body, 0);
 }

@@ -80,20 +80,26 @@ __device__ __forceinline__ u32 opaque_min(u32 a, u32 b) {
 // reciprocal and one correction give that for every pair of significands, in half the instructions of a
 // division.
 template <int N> __device__ __forceinline__ void divide_by(f32 *regs, f32 divisor) {
-    f32 reciprocal = __frcp_rn(divisor), quotients[N];
+    f32 reciprocal = __frcp_rn(divisor);
     f32 products = 0;   // not finite if a quotient is not, at one instruction for two
     u32 smallest = ~0u; // doubled to lose the sign, and less one so that zeros do not count
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-        quotients[i] = __fmul_rn(regs[i], reciprocal);
-        products = i % 2 ? fmaf(quotients[i - 1], quotients[i], products) : products;
+        products = i % 2 ? fmaf(regs[i - 1], regs[i], products) : products;
         smallest = opaque_min(smallest, 2 * __float_as_uint(regs[i]) - 1);
+    }
+    if (divisor < 1) { // only then can a finite number's quotient overflow
+#pragma unroll
+        for (int i = 0; i < N; ++i)
+            products = fmaf(fabsf(regs[i]), 0x1p33f, fabsf(products));
     }
     if (divisor >= 0x1p-32f && divisor <= 0x1p32f && fabsf(products) < infinity<f32>() &&
         smallest >= 2 * __float_as_uint(0x1p-90f)) {
 #pragma unroll
-        for (int i = 0; i < N; ++i) // in this form a zero keeps its sign
-            regs[i] = fmaf(-fmaf(quotients[i], divisor, -regs[i]), reciprocal, quotients[i]);
+        for (int i = 0; i < N; ++i) { // in this form a zero keeps its sign
+            f32 quotient = __fmul_rn(regs[i], reciprocal);
+            regs[i] = fmaf(-fmaf(quotient, divisor, -regs[i]), reciprocal, quotient);
+        }
     } else {
         // In f64 nothing overflows, and the code is a quarter as long as that of N divisions.
         f64 wide_reciprocal = 1.0 / divisor;

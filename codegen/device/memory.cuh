@@ -55,9 +55,9 @@ __device__ __forceinline__ void store_global(T *to, const T *regs) {
         *(Packed *)to = pack_registers<Packed>(regs);
 }
 
-// Loads N elements from shared memory in one instruction.
-template <int N, class T> __device__ __forceinline__ void load_shared(T *regs, u32 from) {
-    unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)(shared_memory + from));
+// Loads N elements from shared memory in one instruction. A constant `further` becomes its immediate offset.
+template <int N, class T> __device__ __forceinline__ void load_shared(T *regs, u32 from, int further = 0) {
+    unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)(shared_memory + from + further));
 }
 
 // Stores N elements to shared memory in one instruction.

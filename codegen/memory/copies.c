@@ -13,7 +13,7 @@ Layout ldgsts_layout(const Access *access, Team team) {
 int loaded_bytes(const Ring *ring) {
     int bytes = 0;
     for (int i = 0; i < ring->transfers.count; i++)
-        bytes += type_bytes(ring->transfers.items[i]->access.type);
+        bytes += ring->transfers.items[i]->bytes;
     return bytes;
 }
 
@@ -21,7 +21,7 @@ int tma_bytes(const Ring *ring) {
     int bytes = 0;
     for (int i = 0; i < ring->transfers.count; i++)
         if (ring->transfers.items[i]->path == COPY_TMA)
-            bytes += type_bytes(ring->transfers.items[i]->access.type);
+            bytes += ring->transfers.items[i]->bytes;
     return bytes;
 }
 
@@ -169,6 +169,11 @@ static Unfinished find_unfinished(const Transfer *transfer) {
     return unfinished;
 }
 
+bool needs_padding(const Transfer *transfer) {
+    Unfinished unfinished = find_unfinished(transfer);
+    return unfinished.bounds || unfinished.mask;
+}
+
 static Value *insert_kept(const Cursor *cursor, const Op *load, Unfinished unfinished) {
     Value *within = unfinished.bounds ? insert_elements_within(cursor, load, unfinished.edges) : NULL;
     return insert_conjunction(cursor, within, unfinished.mask);
@@ -228,7 +233,7 @@ void read_transfers(Backend *backend, const Ring *ring, Value *slot) {
         Op *load = transfer->load;
         Cursor cursor = cursor_before(backend->kernel, load);
         Unfinished unfinished = find_unfinished(transfer);
-        bool is_unfinished = unfinished.bounds || unfinished.mask;
+        bool is_unfinished = needs_padding(transfer);
         if (is_unfinished && transfer->feeds_mma)
             write_pad(backend, cursor, transfer, unfinished, slot);
         Value *tile = insert_shared_read(&cursor, transfer->access.type, transfer->tile, slot);

@@ -3,6 +3,8 @@
 #include "codegen/model/hardware.h"
 
 CopyAnswer choose_copy(CopyQuestion question) {
+    if (!question.has_unit_stride && question.is_worth_single_elements)
+        return (CopyAnswer){COPY_LDGSTS, "with no unit stride, cp.async.ca takes an element at a time"};
     if (!question.has_unit_stride)
         return (CopyAnswer){COPY_LDG_STS, "with no unit stride, only ordinary loads can copy it"};
     if (question.alignment < 4)

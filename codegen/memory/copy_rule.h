@@ -10,6 +10,7 @@ typedef struct CopyQuestion {
     int bytes;
     int alignment; // of base, pitch and corner
     bool has_unit_stride;
+    bool is_worth_single_elements; // a small tile of whole words, which nobody should wait for
     bool loop_waits_on_tma;
     const char *tma_obstacle; // why TMA cannot be used whatever the size, or NULL
     CopyHint hint;

@@ -22,6 +22,7 @@ typedef struct Planner {
     Backend *backend;
     Span *spans; // by `Buffer.index`, then sorted by `first`
     int position;
+    bool keeps_apart;  // the buffers of one loop
     const Span **live; // while placing: the buffers that are, by offset
     int64_t *ends;     // of those
 } Planner;
@@ -46,7 +47,8 @@ static void measure_spans(Planner *planner, const Region *region) {
         for (int i = 0; i < backend->buffers.count && is_loop(op); i++) {
             Span *span = &planner->spans[i];
             // The next iteration needs what came from outside, and TMA must not meet another tenant.
-            if (span->last > start && (span->first < start || span->buffer->lifetime != LIVES_WHILE_USED)) {
+            if (span->last > start &&
+                (span->first < start || span->buffer->lifetime != LIVES_WHILE_USED || planner->keeps_apart)) {
                 span->first = min_int(span->first, start);
                 span->last = planner->position;
             }
@@ -206,6 +208,15 @@ static int64_t wanted_bytes(const Planner *planner) {
     return lay_out(planner);
 }
 
+// Two buffers of a loop that share bytes need barriers between them, for which the tensor cores would wait.
+static void keep_apart_if_there_is_room(Planner *planner, int budget) {
+    Planner apart = *planner;
+    apart.keeps_apart = true;
+    find_spans(&apart);
+    if (lay_out(&apart) <= budget)
+        *planner = apart;
+}
+
 void plan_shared_memory(Backend *backend) {
     Planner planner = {backend, .live = ARENA_ARRAY(backend->arena, const Span *, backend->buffers.count),
                        .ends = ARENA_ARRAY(backend->arena, int64_t, backend->buffers.count)};
@@ -225,6 +236,8 @@ void plan_shared_memory(Backend *backend) {
     grow_rings(&planner, budget, true, ample_stages(backend));
     grow_rings(&planner, budget, false, MAX_STAGES);
     grow_rings(&planner, budget, true, MAX_STAGES);
+    if (backend->uses_wgmma)
+        keep_apart_if_there_is_room(&planner, budget);
     backend->program->shared_bytes = (int)lay_out(&planner);
     report_stages(backend);
 }

@@ -24,7 +24,7 @@ typedef struct Staging {
 typedef struct LoopFacts {
     const Op *loop; // NULL for the code outside all loops
     int bytes;      // that an iteration loads
-    bool has_tensor_cores, has_folds, waits_on_tma;
+    bool has_tensor_cores, has_wgmma, has_folds, waits_on_tma;
 } LoopFacts;
 
 typedef struct Candidate {
@@ -32,8 +32,9 @@ typedef struct Candidate {
     Access access;
     LoopFacts *loop_facts;
     CopyHint hint;
-    int read_by; // the strongest instruction that takes it as a side, or -1
-    bool feeds_mma;
+    int read_by;              // the strongest instruction that takes it as a side, or -1
+    bool is_read_across_rows; // by the lanes of a product, which would meet in one bank
+    bool feeds_mma, comes_with_operands;
     Staging staging;
 } Candidate;
 
@@ -49,23 +50,49 @@ static LoopFacts *facts_about(Selector *selector, const Op *loop) {
         if (selector->loops.items[i]->loop == loop)
             return selector->loops.items[i];
     LoopFacts *facts = ARENA_NEW(selector->backend->arena, LoopFacts);
-    *facts = (LoopFacts){loop, .has_tensor_cores = loop && strongest_mma(loop->regions[0]) > MMA_FMA};
+    int strongest = loop ? strongest_mma(loop->regions[0]) : -1;
+    *facts = (LoopFacts){loop, .has_tensor_cores = strongest > MMA_FMA, .has_wgmma = strongest == MMA_WGMMA};
     for (const Op *op = loop ? loop->regions[0]->first : NULL; op; op = op->next)
         facts->has_folds |= is_collective(op);
     VEC_PUSH(selector->backend->arena, &selector->loops, facts);
     return facts;
 }
 
+// Scales, gates and the like. A warp that works out their addresses, or waits for them, is late with its next
+// wgmma, so they come with the operands, even if that takes a copy for each element.
+static bool comes_with_operands(Selector *selector, const Op *load) {
+    Backend *backend = selector->backend;
+    const Op *loop = enclosing_loop(backend, load);
+    Type type = result(load, 0)->type;
+    return loop && load->parent->owner == loop && facts_about(selector, loop)->has_wgmma &&
+           dtype_is(type.dtype, KIND_FLOAT) && dtype_bytes(type.dtype) >= 4 &&
+           type_bytes(type) <= MAX_SIDE_LOAD_BYTES && info_of(backend, result(load, 0))->is_early;
+}
+
+// Without tensor cores, the lanes of a warp read four rows of the left operand and eight vectors of the
+// right. A swizzle that they do not need costs an instruction for each read.
+static bool reads_across_rows(const Op *product, int index, const Access *access) {
+    const MmaPlan *plan = machine_of(product)->mma;
+    BitMap elements, row = axis_bits(access->type, access->axis);
+    look_through_views(operand(product, index), &elements);
+    bool is_along_depth =
+        bitmap_reach(bitmap_compose(elements, plan->sides[index].depth)) & bitmap_reach(row);
+    return plan->instruction != MMA_FMA ||
+           (is_along_depth &&
+            (index == MMA_RIGHT || 4 * dtype_bytes(plan->input) << row.count > BANK_LINE_BYTES));
+}
+
 static void find_candidates(Selector *selector) {
     Backend *backend = selector->backend;
     int *index = ARENA_ARRAY(backend->arena, int, backend->kernel->value_count);
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
-        if (reads_tile(op) && type_size(result(op, 0)->type) > 1) {
+        if (reads_tile(op) && (type_size(result(op, 0)->type) > 1 || comes_with_operands(selector, op))) {
             CopyHint hint = backend->kernel->hints.copy ? backend->kernel->hints.copy : op->memory.copy;
             LoopFacts *facts = facts_about(selector, enclosing_loop(backend, op));
             facts->bytes = min_int(INT32_MAX / 64, facts->bytes + type_bytes(result(op, 0)->type));
             VEC_PUSH(backend->arena, &selector->candidates,
-                     (Candidate){op, describe_access(op), facts, hint, .read_by = -1});
+                     (Candidate){op, describe_access(op), facts, hint, .read_by = -1,
+                                 .comes_with_operands = comes_with_operands(selector, op)});
             index[result(op, 0)->id] = selector->candidates.count;
             slice_add_inputs(&selector->steering, op);
         }
@@ -75,6 +102,7 @@ static void find_candidates(Selector *selector) {
                 continue;
             Candidate *candidate = &selector->candidates.items[found - 1];
             candidate->read_by = max_int(candidate->read_by, (int)machine_of(op)->mma->instruction);
+            candidate->is_read_across_rows |= reads_across_rows(op, i, &candidate->access);
             candidate->feeds_mma |= !machine_of(op)->mma->sides[i].in_registers;
         }
     }
@@ -85,7 +113,8 @@ static Staging decide_for_loop(const Selector *selector, const Candidate *candid
     if (!info_of(backend, result(candidate->load, 0))->is_early)
         return (Staging){false, "it cannot be fetched ahead of the stores or acquires before it"};
     if (candidate->loop_facts->has_tensor_cores) {
-        bool is_async = candidate->access.has_unit_stride && candidate->access.alignment >= 4;
+        bool is_async = candidate->comes_with_operands ||
+                        (candidate->access.has_unit_stride && candidate->access.alignment >= 4);
         return (Staging){is_async, is_async ? "its loop feeds the tensor cores, which should not wait for it"
                                             : "no asynchronous copy takes its strides"};
     }
@@ -131,6 +160,8 @@ static Staging decide_staging(const Selector *selector, const Candidate *candida
         return (Staging){false, "the hint asks for it"};
     if (backend->team.block_bits)
         return (Staging){false, "it is spread over a cluster"};
+    if (info->borrows_slot)
+        return (Staging){true, "it goes through the slots of the loop's operands"};
     if (slice_has(&selector->steering, tile))
         return (Staging){false, "other loads depend on it"};
     if (candidate->hint != HINT_AUTO)
@@ -143,7 +174,7 @@ static Staging decide_staging(const Selector *selector, const Candidate *candida
         info->keeps_wanted_layout = true;
         return (Staging){false, "shared memory is better spent on the stages of a product"};
     }
-    if (!same_threads(info->wanted, info->layout))
+    if (info->layout && !same_threads(info->wanted, info->layout))
         return (Staging){true, "its users need another layout"};
     if (candidate->loop_facts->loop)
         return decide_for_loop(selector, candidate);
@@ -215,6 +246,7 @@ static CopyAnswer ask_rule(Backend *backend, const Candidate *candidate) {
     return choose_copy((CopyQuestion){.bytes = type_bytes(candidate->access.type),
                                       .alignment = candidate->access.alignment,
                                       .has_unit_stride = candidate->access.has_unit_stride,
+                                      .is_worth_single_elements = candidate->comes_with_operands,
                                       .loop_waits_on_tma = candidate->loop_facts->waits_on_tma,
                                       .tma_obstacle = tma_obstacle(backend, candidate),
                                       .hint = candidate->hint});
@@ -231,7 +263,8 @@ static void add_transfer(Backend *backend, const Candidate *candidate, CopyPath 
         .section = candidate->loop_facts->loop ? section_of(backend, candidate->loop_facts->loop) : 0,
         .report = backend->program->loads.count,
         .feeds_mma = candidate->feeds_mma,
-        .wants_swizzle = candidate->read_by >= 0 || !same_threads(info->wanted, &along_rows)};
+        .wants_swizzle = candidate->read_by >= 0 ? candidate->is_read_across_rows
+                                                 : info->wanted && !same_threads(info->wanted, &along_rows)};
     VEC_PUSH(backend->arena, &backend->transfers, info->transfer);
     if (path == COPY_TMA && !candidate->access.is_box)
         take_runs(backend, info->transfer);

@@ -51,11 +51,23 @@ static bool is_alone(Backend *backend, const Op *store) {
             return false;
         bool commutes =
             op->memory.array == store->memory.array && only_adds(backend, op) && only_adds(backend, store);
+        // A tile that is loaded before all writes, and through a slot, has landed by then.
+        bool has_landed = op->code == OP_LOAD && info_of(backend, result(op, 0))->borrows_slot;
         if (op != store && arrays_may_overlap(op->memory.array, store->memory.array) && !commutes &&
+            !has_landed &&
             !(op->code == OP_STORE && store->code == OP_STORE && are_disjoint(backend, op, store)))
             return false;
     }
     return true;
+}
+
+// The start of each row, if that is all that a store keeps and narrow enough boxes can cover just that.
+static Prefix kept_columns(const Op *store) {
+    Prefix kept = kept_prefix(store);
+    Access access = describe_access(store);
+    bool is_whole_boxes = kept.axis && kept.axis == bitmap_reach(axis_bits(access.type, access.axis)) &&
+                          kept.count * dtype_bytes(access.type.dtype) % MIN_SWIZZLE_BYTES == 0;
+    return is_whole_boxes ? kept : WHOLE_TILE;
 }
 
 // The box that a store or an atomic addition writes, if it writes one.
@@ -77,7 +89,9 @@ static bool may_straddle(const Op *store) {
     Type type = operand(store, MEMORY_VALUE)->type;
     for (int axis = 0; axis < type.rank && store->code == OP_STORE; axis++) {
         const Value *corner = axis_operand(store, axis, AXIS_INDEX);
-        if (axis_operand(store, axis, AXIS_LOWER) || axis_operand(store, axis, AXIS_UPPER) ||
+        bool ends_early = axis_operand(store, axis, AXIS_UPPER) &&
+                          !(kept_columns(store).axis & bitmap_reach(axis_bits(type, axis)));
+        if (axis_operand(store, axis, AXIS_LOWER) || ends_early ||
             (!is_never_negative(corner) && corner->facts.log2_divisor < log2_of((uint64_t)type.shape[axis])))
             return true;
     }
@@ -97,7 +111,11 @@ bool can_stage_store(Backend *backend, const Op *store, const Layout *layout) {
     int swizzle_bytes = 0;
     BitMap box = warp_box(&access, layout, &swizzle_bytes);
     int box_bytes = dtype_bytes(access.type.dtype) << box.count;
-    return swizzle_bytes >= 32 && box_bytes >= max_int(MIN_BOX_BYTES, 8 * swizzle_bytes) &&
+    // Rows must end between registers, so that all threads have the same boxes.
+    Prefix kept = kept_columns(store);
+    if (position_along(kept, bitmap_reach(layout->threads)) >= (kept.count & -kept.count))
+        return false;
+    return swizzle_bytes >= MIN_SWIZZLE_BYTES && box_bytes >= max_int(MIN_BOX_BYTES, 8 * swizzle_bytes) &&
            bitmap_within(layout->threads, bitmap_reach(box)).count == LANE_BITS &&
            bitmap_without(layout->registers, bitmap_reach(box)).count <= MAX_PARTS_BITS &&
            is_alone(backend, store) && may_use(backend, ALLOW_TMA_STORES);
@@ -107,12 +125,22 @@ static Cursor insert_if_elected(const Cursor *cursor) {
     return insert_if(cursor, insert_query(cursor, MACHINE_ELECT_IN_WARP, NULL));
 }
 
+// A copy of `store` in no region. Its boxes see to where its columns end.
+static const Op *without_kept_end(Kernel *kernel, const Op *store) {
+    Op *copy = new_op(kernel, OP_STORE, store->pos);
+    copy->memory = store->memory;
+    int end = kept_columns(store).axis ? axis_operand_index(describe_access(store).axis, AXIS_UPPER) : -1;
+    for (int i = 0; i < store->operands.count; i++)
+        add_operand(kernel, copy, i == end ? NULL : operand(store, i));
+    return copy;
+}
+
 // Leaves the store itself only for a tile that TMA could not clip. The box of an addition starts at a
 // multiple of its size, so it is either clear of the array's start or wholly before it.
 static Cursor insert_if_tma_can_store(const Cursor *cursor, Op *store, Value **corner) {
     Value *within = NULL;
     if (store->code == OP_STORE)
-        within = insert_box_within(cursor, store, EDGES_OF_VIEW_AND_START);
+        within = insert_box_within(cursor, without_kept_end(cursor->kernel, store), EDGES_OF_VIEW_AND_START);
     else
         insert_corner(cursor, store, 0, corner);
     for (int axis = 0; axis < store->memory.array->rank; axis++) {
@@ -133,13 +161,35 @@ static Cursor insert_if_tma_can_store(const Cursor *cursor, Op *store, Value **c
     return inside;
 }
 
+// What one copy sends of a warp's elements.
+typedef struct Box {
+    BitMap bits; // in the order of shared memory
+    int swizzle_bytes;
+    uint32_t element; // its first
+} Box;
+
 // How one store goes out.
 typedef struct Staged {
     Op *store;
     Access access;
-    BitMap box, parts;
-    int swizzle_bytes;
+    VEC(Box) boxes; // the largest first
 } Staged;
+
+// A box in which the kept columns end is halved until they do not.
+static void add_box(Backend *backend, Staged *staged, Box box) {
+    Prefix kept = kept_columns(staged->store);
+    BitMap row = bitmap_within(box.bits, kept.axis);
+    int room = kept.count - position_along(kept, box.element);
+    if (room >= 1 << row.count) {
+        VEC_PUSH(backend->arena, &staged->boxes, box);
+    } else if (room > 0) {
+        uint32_t half = row.columns[row.count - 1];
+        box = (Box){bitmap_without(box.bits, half), box.swizzle_bytes / 2, box.element};
+        add_box(backend, staged, box);
+        box.element ^= half;
+        add_box(backend, staged, box);
+    }
+}
 
 // All of a kernel's stores share each warp's one or two slots.
 typedef struct Slots {
@@ -154,14 +204,9 @@ static void stage_store(Backend *backend, const Staged *staged, const Slots *slo
     Value *value = operand(store, MEMORY_VALUE), *corner[MAX_RANK];
     const Layout *layout = layout_of(backend, value);
     bool adds = store->code == OP_ATOMIC;
-    SharedTile tile = ordered_tile(staged->box, dtype_bytes(value->type.dtype), staged->swizzle_bytes);
-    tile.buffer = slots->buffer;
     TmaCopy tma = {.kind = adds ? TMA_ADD : TMA_STORE,
-                   .map = add_tensor_map(backend, &staged->access, bitmap_reach(staged->box),
-                                         staged->swizzle_bytes, adds),
                    .owners = bitmap_range(layout->threads, LANE_BITS, layout->threads.count),
-                   .owner_offsets = bitmap_run((uint32_t)tile.buffer->warp_bytes, backend->team.warp_bits)};
-
+                   .owner_offsets = bitmap_run((uint32_t)slots->buffer->warp_bytes, backend->team.warp_bits)};
     Cursor cursor = cursor_before(kernel, store);
     if (!adds && !never_repeats(backend, store)) {
         Cursor leader = insert_if_elected(&cursor);
@@ -169,9 +214,14 @@ static void stage_store(Backend *backend, const Staged *staged, const Slots *slo
         insert_sync(backend, &cursor);
     }
     cursor = insert_if_tma_can_store(&cursor, store, corner);
-    for (uint32_t i = 0; i < 1u << staged->parts.count; i++) {
-        Part part = {bitmap_reach(staged->parts), bitmap_apply(&staged->parts, i),
-                     (int)i % slots->count * slots->bytes};
+    for (int i = 0; i < staged->boxes.count; i++) {
+        Box box = staged->boxes.items[i];
+        Part part = {bitmap_reach(layout->registers) & ~bitmap_reach(box.bits), box.element,
+                     i % slots->count * slots->bytes};
+        SharedTile tile = ordered_tile(box.bits, dtype_bytes(value->type.dtype), box.swizzle_bytes);
+        tile.buffer = slots->buffer;
+        tma.map = add_tensor_map(backend, &staged->access, bitmap_reach(box.bits), WHOLE_TILE,
+                                 box.swizzle_bytes, adds);
         Cursor leader = insert_if_elected(&cursor);
         insert_counted(&leader, MACHINE_STORE_WAIT_READ, i || slots->alternate ? slots->count - 1 : 0, 0);
         insert_primitive(&cursor, MACHINE_SYNC_WARP, NULL);
@@ -195,10 +245,11 @@ static void stage_all(Backend *backend, const Staged *stores, int count) {
     Slots slots = {.count = 1, .alternate = true};
     int alignment = 0;
     for (const Staged *staged = stores; staged < stores + count; staged++) {
-        slots.count = staged->parts.count ? 2 : slots.count;
-        slots.alternate &= staged->parts.count > 0;
-        slots.bytes = max_int(slots.bytes, dtype_bytes(staged->access.type.dtype) << staged->box.count);
-        alignment = max_int(alignment, staged->swizzle_bytes << SWIZZLE_ROW_BITS);
+        const Box *largest = staged->boxes.items;
+        slots.count = staged->boxes.count > 1 ? 2 : slots.count;
+        slots.alternate &= staged->boxes.count % 2 == 0;
+        slots.bytes = max_int(slots.bytes, dtype_bytes(staged->access.type.dtype) << largest->bits.count);
+        alignment = max_int(alignment, largest->swizzle_bytes << SWIZZLE_ROW_BITS);
     }
     const char *name = count > 1 ? "out" : stores->access.array->name;
     slots.buffer = new_buffer(backend, arena_printf(backend->arena, "%s_boxes", name), stores->store->pos,
@@ -219,10 +270,15 @@ void stage_stores(Backend *backend) {
         const Value *value = op->code == OP_STORE || op->code == OP_ATOMIC ? operand(op, MEMORY_VALUE) : NULL;
         if (!value || !can_stage_store(backend, op, layout_of(backend, value)))
             continue;
-        Staged staged = {op, .swizzle_bytes = 0};
+        Staged staged = {op, .boxes = {0}};
         find_box(backend, op, &staged.access);
-        staged.box = warp_box(&staged.access, layout_of(backend, value), &staged.swizzle_bytes);
-        staged.parts = bitmap_without(layout_of(backend, value)->registers, bitmap_reach(staged.box));
+        Box box = {0};
+        box.bits = warp_box(&staged.access, layout_of(backend, value), &box.swizzle_bytes);
+        BitMap parts = bitmap_without(layout_of(backend, value)->registers, bitmap_reach(box.bits));
+        for (uint32_t i = 0; i < 1u << parts.count; i++) {
+            box.element = bitmap_apply(&parts, i);
+            add_box(backend, &staged, box);
+        }
         VEC_PUSH(backend->arena, &stores, staged);
     }
     if (stores.count) {

@@ -5,10 +5,13 @@
 #include "codegen/backend.h"
 #include "codegen/memory/copy_rule.h"
 
+enum { MAX_SIDE_LOAD_BYTES = 2 * KIB }; // of a scale or a gate, as opposed to an operand
+
 struct Transfer {
     Op *load;
     Access access;
     CopyPath path;
+    int bytes;          // that land
     int section;        // of the workload
     int report;         // in `Program.loads`
     bool feeds_mma;     // straight from shared memory
@@ -30,23 +33,31 @@ static inline Transfer *transfer_of(Backend *backend, const Op *op) {
 
 // shared_tile.c
 
-enum { MAX_SWIZZLE_BYTES = 128, SWIZZLE_ROW_BITS = 3, MAX_BOX_BITS = 8, TMA_ALIGNMENT = 128 };
+enum {
+    MIN_SWIZZLE_BYTES = 32,
+    MAX_SWIZZLE_BYTES = 128,
+    SWIZZLE_ROW_BITS = 3,
+    MAX_BOX_BITS = 8,
+    TMA_ALIGNMENT = 128
+};
 
 // Panels as wide as a swizzle allows, each with rows along `nearest`. Without a buffer.
 SharedTile swizzled_tile(BitMap nearest, BitMap others, int element_bytes);
 // Elements in this order, with no gaps. Without a buffer.
 SharedTile ordered_tile(BitMap order, int element_bytes, int swizzle_bytes);
 int tile_alignment(const SharedTile *tile);
-// Gives the index of a tensor map whose box is the element bits `box`.
-int add_tensor_map(Backend *backend, const Access *access, uint32_t box, int swizzle_bytes, bool adds);
+// Gives the index of a tensor map whose box is the element bits `box`, but only `rows` along that axis.
+int add_tensor_map(Backend *backend, const Access *access, uint32_t box, Prefix rows, int swizzle_bytes,
+                   bool adds);
 void allocate_transfer(Backend *backend, Transfer *transfer, Ring *ring);
 
 // copies.c
 
 // The layout in which threads issue `ldgsts`.
 Layout ldgsts_layout(const Access *access, Team team);
-int loaded_bytes(const Ring *ring); // for each slot
-int tma_bytes(const Ring *ring);    // of those
+int loaded_bytes(const Ring *ring);           // for each slot
+int tma_bytes(const Ring *ring);              // of those
+bool needs_padding(const Transfer *transfer); // beyond the zeros that its copy leaves
 bool uses_path(const Ring *ring, CopyPath path);
 
 // These read the loads' operands through `map`. A fill is the asynchronous copies, and for `ldg_sts` the

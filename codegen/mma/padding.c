@@ -5,19 +5,12 @@
 //  - steps along k where both operands are padding, which add nothing. One zero operand is not enough, since
 //    the other may hold infinities;
 //  - columns of the result that nothing looks at, because every store that they reach clips them.
+//    The operand's columns for those are not loaded either.
 #include "codegen/build_ir.h"
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
 
-enum { WGMMA_COLUMN_STEP = 16, MAX_SWEEPS = 8 };
-
-// Only the first `count` positions along the element bits `axis` matter. A zeroed one stands for none at all.
-typedef struct Prefix {
-    uint32_t axis;
-    int count;
-} Prefix;
-
-static const Prefix WHOLE = {0, 1};
+enum { MAX_SWEEPS = 8 };
 
 static bool is_whole(Prefix prefix) {
     return prefix.count && !prefix.axis;
@@ -28,23 +21,13 @@ static Prefix inside_of(const Op *op) {
     const Array *array = op->memory.array;
     int axis = array->facts.unit_axis, bound = array->facts.unit_extent_bound;
     if ((op->code != OP_LOAD && op->code != OP_STORE) || !bound)
-        return WHOLE;
+        return WHOLE_TILE;
     const IntegerFacts *corner = &axis_operand(op, axis, AXIS_INDEX)->facts;
     Type type = accessed_type(op);
     if (!corner->bounded || corner->lowest < 0 || corner->lowest >= bound ||
         bound - corner->lowest >= type.shape[axis])
-        return WHOLE;
+        return WHOLE_TILE;
     return (Prefix){bitmap_reach(axis_bits(type, axis)), bound - (int)corner->lowest};
-}
-
-// `prefix` of a tile whose elements `elements` leads to those of another, if its axis stays in one piece.
-static Prefix carried_through(Prefix prefix, BitMap elements) {
-    BitMap axis = bitmap_compose(elements, bitmap_of_mask(prefix.axis));
-    if (!prefix.axis)
-        return prefix;
-    return axis.columns[0] && bitmap_contiguous(axis, axis.columns[0]) == axis.count
-               ? (Prefix){bitmap_reach(axis), prefix.count}
-               : WHOLE;
 }
 
 // How much of an operand's depth is not padding of zeros. Casts keep zeros.
@@ -57,9 +40,9 @@ static int filled_depth(Value *value, const MmaSide *side) {
             operand(value->op, 0)->type.dtype == DTYPE_F8E8M0)
             break;
     }
-    Prefix inside =
-        is_defined_by(value, OP_LOAD) && !operand(value->op, MEMORY_OTHER) ? inside_of(value->op) : WHOLE;
-    inside = carried_through(inside, bitmap_invert(elements));
+    Prefix inside = is_defined_by(value, OP_LOAD) && !operand(value->op, MEMORY_OTHER) ? inside_of(value->op)
+                                                                                       : WHOLE_TILE;
+    inside = carry_prefix(inside, bitmap_invert(elements));
     return inside.axis && inside.axis == bitmap_reach(side->depth) ? inside.count : 1 << side->depth.count;
 }
 
@@ -72,14 +55,14 @@ static void demand(Demand *state, const Value *value, Prefix prefix) {
     Prefix *seen = value && prefix.count ? &state->seen[value->id] : NULL;
     if (!seen || is_whole(*seen) || (seen->axis == prefix.axis && seen->count >= prefix.count))
         return;
-    *seen = !seen->count || seen->axis == prefix.axis ? prefix : WHOLE;
+    *seen = !seen->count || seen->axis == prefix.axis ? prefix : WHOLE_TILE;
     state->has_grown = true;
 }
 
 static Prefix demand_on(const Demand *state, const Op *op, int index) {
     const Op *owner = op->parent->owner;
     if (op->code == OP_STORE && index == MEMORY_VALUE)
-        return inside_of(op);
+        return kept_prefix(op).axis ? kept_prefix(op) : inside_of(op);
     if (op->code == OP_YIELD && owner && (is_loop(owner) || owner->code == OP_IF) &&
         index >= leading_yields(owner))
         return state->seen[result(owner, index - leading_yields(owner))->id];
@@ -87,7 +70,7 @@ static Prefix demand_on(const Demand *state, const Op *op, int index) {
         return state->seen[result(op, index - leading_operands(op))->id];
     if (opcode_has(op->code, OP_ELEMENTWISE) || (is_machine(op, MACHINE_MMA) && index == MMA_ACC))
         return state->seen[result(op, 0)->id];
-    return is_view(op) ? carried_through(state->seen[result(op, 0)->id], view_source(op)) : WHOLE;
+    return is_view(op) ? carry_prefix(state->seen[result(op, 0)->id], view_source(op)) : WHOLE_TILE;
 }
 
 // A loop's result stands for all the values of what it carries.
@@ -113,20 +96,50 @@ static const Prefix *find_what_is_seen(Backend *backend) {
 }
 
 // A thread's columns must be the first of the tile, whichever warp it is in.
-static void skip_columns(MmaPlan *plan, Prefix seen) {
-    if (seen.axis != bitmap_reach(plan->columns) || plan->promotes || plan->instruction != MMA_WGMMA ||
-        plan->column_bits != plan->columns.count)
+static bool can_skip_columns(const MmaPlan *plan) {
+    return plan->instruction == MMA_WGMMA && !plan->promotes && plan->column_bits == plan->columns.count;
+}
+
+static void skip_columns(Backend *backend, const Op *product, Prefix seen, const int *uses) {
+    MmaPlan *plan = machine_of(product)->mma;
+    if (seen.axis != bitmap_reach(plan->columns) || !can_skip_columns(plan))
         return;
-    plan->used_columns = min_int(plan->used_columns, round_up(seen.count, WGMMA_COLUMN_STEP));
+    plan->used_columns = min_int(plan->used_columns, round_up(seen.count, WIDTH_STEP));
+    Prefix needed = {bitmap_reach(plan->sides[1].outer), plan->used_columns};
+    const Value *right = operand(product, MMA_RIGHT);
+    for (; uses[right->id] == 1 && is_view(right->op); right = operand(right->op, 0))
+        needed = carry_prefix(needed, view_source(right->op));
+    if (uses[right->id] == 1 && is_defined_by(right, OP_LOAD) && needed.count < 1 << plan->column_bits)
+        info_of(backend, right)->needed = needed;
+}
+
+// Trimming pays only if the tensor cores then do less, and less is loaded for them.
+static void note_trimmable(Backend *backend) {
+    Trimmable *trimmable = &backend->program->cost.workload.trimmable;
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        const MmaPlan *plan = is_machine(op, MACHINE_MMA) ? machine_of(op)->mma : NULL;
+        const Op *load = plan ? look_through_views(operand(op, MMA_RIGHT), NULL)->op : NULL;
+        if (plan &&
+            !(can_skip_columns(plan) && bitmap_reach(plan->columns) == (uint32_t)trimmable->tile - 1 &&
+              load && load->code == OP_LOAD && load->memory.array->facts.mappable))
+            *trimmable = (Trimmable){0};
+    }
 }
 
 void skip_padding(Backend *backend) {
-    bool has_bounds = false, skips = false;
-    for (int i = 0; i < backend->kernel->arrays.count; i++)
-        has_bounds |= backend->kernel->arrays.items[i]->facts.unit_extent_bound > 0;
-    const Prefix *seen = has_bounds ? find_what_is_seen(backend) : NULL;
+    note_trimmable(backend);
+    bool has_padding = false, skips = false;
+    FOR_EACH_NESTED_OP (op, backend->kernel->body)
+        has_padding |=
+            is_memory_op(op) && (op->memory.array->facts.unit_extent_bound || kept_prefix(op).axis);
+    if (!has_padding || !backend->products.count)
+        return;
+    const Prefix *seen = find_what_is_seen(backend);
+    const int *uses = count_uses(backend->kernel);
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
-        if (!is_machine(op, MACHINE_MMA) || !has_bounds)
+        if (seen && op->code == OP_LOAD && seen[result(op, 0)->id].axis)
+            info_of(backend, result(op, 0))->needed = seen[result(op, 0)->id];
+        if (!is_machine(op, MACHINE_MMA))
             continue;
         MmaPlan *plan = machine_of(op)->mma;
         int depth = max_int(filled_depth(operand(op, MMA_LEFT), &plan->sides[0]),
@@ -134,11 +147,11 @@ void skip_padding(Backend *backend) {
         int steps = plan->promotes ? plan->used_steps : ((depth - 1) >> plan->step_bits) + 1,
             columns = plan->used_columns;
         if (seen)
-            skip_columns(plan, seen[result(op, 0)->id]);
+            skip_columns(backend, op, seen[result(op, 0)->id], uses);
         skips |= steps < plan->used_steps || plan->used_columns < columns;
         plan->used_steps = steps;
     }
-    if (skips)
+    if (skips && !backend->options->width)
         report_schedule(backend, "skip_padding", true,
                         "products leave out the steps and columns that lie beyond their arrays' rows");
 }

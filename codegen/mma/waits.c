@@ -203,7 +203,14 @@ static bool can_run_on(const Flight *flight, const Region *body) {
 }
 
 static void release_if_after(const Flight *flight, const Cursor *cursor, Value *first, Value *reached) {
-    Cursor inside = insert_if(cursor, insert_binary(cursor, OP_LT, first, reached));
+    Cursor inside = *cursor;
+    // With no branch after a loop's last wait, ptxas can take a use of the sums to come before it, and
+    // serialize.
+    if (is_defined_by(first, OP_CONSTANT) && reached->facts.bounded &&
+        reached->facts.lowest > (int64_t)first->op->bits)
+        insert_primitive(cursor, MACHINE_END_BLOCK, NULL);
+    else
+        inside = insert_if(cursor, insert_binary(cursor, OP_LT, first, reached));
     ValueMap none = {0};
     for (int i = 0; i < flight->releases.count; i++)
         clone_op(&inside, flight->releases.items[i], &none)->operands.items[0] = NULL;

@@ -21,10 +21,14 @@ static const double BLOCK_START_CYCLES = 160; // between two blocks on one multi
 static const double UNHIDDEN_LATENCY = 0.6;   // of a block's idle time, that its neighbours fail to fill
 static const double SPLIT_CYCLES = 2000;      // for a fence, an atomic and a trip to L2
 static const double PARTIAL_BYTES_PER_CYCLE = 50; // as one block reads the sums of another
+static const double TRIM_CYCLES = 300;            // for boxes that end inside lines of L2
+static const double LEFT_ROWS = 96;               // as trimming sees them, with their copy to shared memory
+static const double TRIMMED_EPILOGUE = 0.6;       // of its time, that goes with the columns
 static const double SAVING = 1.9;                 // of the time for reading them
 static const double WORTH_SPLITTING = 0.97;
+static const double WORTH_TRIMMING = 0.97;
 
-enum { MAX_PARTS = 32, TYPICAL_EXTENT = 2048 };
+enum { MAX_PARTS = 32, MORE_ROUNDS = 3, TYPICAL_EXTENT = 2048 };
 
 // Work that does not depend on how blocks are dealt out, for one block.
 typedef struct Demand {
@@ -39,6 +43,7 @@ typedef struct Launch {
     const uint64_t *parameters;
     const int64_t *grid;
     double blocks, clock; // in cycles a microsecond
+    double kept;          // of the columns of each tile
     double passes[MAX_SECTIONS];
     double stream_bytes[MAX_STREAMS]; // for one block
     double from_memory;               // the share of all those that L2 does not have
@@ -87,6 +92,10 @@ static double evaluate(const Launch *launch, const Postfix *formula) {
     return most(0, stack[top]);
 }
 
+static double kept_of(const Launch *launch, const Stream *stream) {
+    return launch->cost->workload.trimmable.arrays >> stream->array & 1 ? launch->kept : 1;
+}
+
 // Only what lies inside an array is fetched, and memory supplies each byte of it at most once.
 static void measure_launch(Launch *launch) {
     const Workload *workload = &launch->cost->workload;
@@ -97,7 +106,8 @@ static void measure_launch(Launch *launch) {
     double total = 0, unique = 0, of_array = 0;
     for (int i = 0; i < workload->stream_count; i++) {
         const Stream *stream = &workload->streams[i];
-        double bytes = stream->bytes * launch->passes[stream->section], size = stream->element_bytes;
+        double bytes = stream->bytes * kept_of(launch, stream) * launch->passes[stream->section],
+               size = stream->element_bytes;
         for (int axis = 0; axis < stream->rank; axis++) {
             double extent = leaf_value(launch, stream->extents[axis]);
             size *= extent;
@@ -117,6 +127,19 @@ static void measure_launch(Launch *launch) {
     launch->from_memory = total ? unique / total : 0;
 }
 
+// With fewer columns, a product still reads all 64 rows of its left operand for each instruction.
+static Lap trimmed_pass(const Launch *launch, Lap pass) {
+    double tile = launch->cost->workload.trimmable.tile, kept = launch->kept;
+    double limit = most(pass.busy[PIPE_TENSOR], pass.busy[PIPE_SHARED]), multiplies = pass.busy[PIPE_TENSOR];
+    pass.busy[PIPE_TENSOR] *= (float)kept;
+    pass.busy[PIPE_SHARED] *= (float)(multiplies ? (LEFT_ROWS + kept * tile) / (LEFT_ROWS + tile) : kept);
+    pass.busy[PIPE_SPECIAL] *= (float)kept;
+    pass.busy[PIPE_ISSUE] *= (float)(multiplies ? 1 : kept);
+    pass.alone -= (float)(multiplies ? limit - most(pass.busy[PIPE_TENSOR], pass.busy[PIPE_SHARED])
+                                     : (1 - kept) * TRIMMED_EPILOGUE * pass.alone);
+    return pass;
+}
+
 // `part` is the share of the split loop that the block does.
 static Demand measure_demand(const Launch *launch, const Pace *pace, double part) {
     const Workload *workload = &launch->cost->workload;
@@ -127,9 +150,10 @@ static Demand measure_demand(const Launch *launch, const Pace *pace, double part
         share[i] = !i ? 1 : i == workload->split_section ? part : share[workload->sections[i].parent];
         double passes = most(0, launch->passes[i] * share[i] -
                                     launch->passes[workload->sections[i].parent] * pace->sections[i].peeled);
-        demand.alone += passes * pace->sections[i].alone;
+        Lap pass = launch->kept < 1 ? trimmed_pass(launch, pace->sections[i]) : pace->sections[i];
+        demand.alone += passes * pass.alone;
         for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
-            demand.busy[pipe] += passes * pace->sections[i].busy[pipe];
+            demand.busy[pipe] += passes * pass.busy[pipe];
         if (pace->sections[i].passes_in_flight)
             demand.waiting += passes * latency / pace->sections[i].passes_in_flight;
     }
@@ -137,7 +161,8 @@ static Demand measure_demand(const Launch *launch, const Pace *pace, double part
     for (int i = 0; i < workload->stream_count; i++) {
         double bytes = launch->stream_bytes[i] * share[workload->streams[i].section] / pace->spread;
         int section = workload->streams[i].section;
-        double padded = workload->streams[i].bytes * launch->passes[section] * share[section] / pace->spread;
+        double padded = workload->streams[i].bytes * kept_of(launch, &workload->streams[i]) *
+                        launch->passes[section] * share[section] / pace->spread;
         if (pace->sections[section].passes_in_flight)
             demand.waiting += padded / SM_BYTES_PER_CYCLE / pace->sections[section].passes_in_flight;
         demand.padded_bytes += padded;
@@ -197,10 +222,17 @@ static double time_blocks(const Launch *launch, const Pace *pace, const Demand *
     return cycles;
 }
 
+// A grid of no more blocks than multiprocessors gets code for one block on each, and so does a split of it.
+static const Pace *pace_of(const Launch *launch, bool splits) {
+    const Cost *cost = launch->cost;
+    return launch->blocks <= launch->gpu->sm_count || (splits && cost->pace.has_two_teams) ? &cost->lone_pace
+                                                                                           : &cost->pace;
+}
+
 // All parts but the first save their sums, and that one reads them.
 static double time_parts(const Launch *launch, Split split, const char **bound) {
     const Workload *workload = &launch->cost->workload;
-    const Pace *pace = &launch->cost->lone_pace;
+    const Pace *pace = pace_of(launch, true);
     double trips = most(1, launch->passes[workload->split_section]),
            moving = workload->partial_bytes / PARTIAL_BYTES_PER_CYCLE;
     Demand demand = measure_demand(launch, pace, ceil(trips / split.parts) / trips);
@@ -215,15 +247,15 @@ static int most_split_blocks(const Workload *workload, int parts) {
 }
 
 static double time_whole_blocks(const Launch *launch, double blocks, const char **bound) {
-    Demand demand = measure_demand(launch, &launch->cost->lone_pace, 1);
-    return time_blocks(launch, &launch->cost->lone_pace, &demand, blocks, bound);
+    Demand demand = measure_demand(launch, pace_of(launch, true), 1);
+    return time_blocks(launch, pace_of(launch, true), &demand, blocks, bound);
 }
 
 // Only the blocks of the last round are split, since the others keep every multiprocessor busy. The parts
 // that are worth trying fill one, two or three rounds, or leave some multiprocessors idle for cheaper sums.
 static void consider_splits(const Launch *launch, double *cycles, Estimate *best) {
     const Workload *workload = &launch->cost->workload;
-    double at_once = (double)launch->cost->lone_pace.resident * launch->gpu->sm_count;
+    double at_once = (double)pace_of(launch, true)->resident * launch->gpu->sm_count;
     int last = (int)fmod(launch->blocks, at_once),
         limit = (int)least(MAX_PARTS, launch->passes[workload->split_section] / 2);
     const char *bound = NULL, *whole_bound = NULL;
@@ -231,7 +263,7 @@ static void consider_splits(const Launch *launch, double *cycles, Estimate *best
            to_beat = *cycles * WORTH_SPLITTING;
     static const double FILLS[] = {0.5, 0.75, 1, 2, 3};
     for (int i = 0, tried = 1; last && i < COUNT_OF(FILLS) && whole + SPLIT_CYCLES < to_beat; i++) {
-        Split split = {min_int(limit, (int)(FILLS[i] * launch->gpu->sm_count / last)), last};
+        Split split = {min_int(limit, (int)(FILLS[i] * launch->gpu->sm_count / last)), .blocks = last};
         if (split.parts <= tried || last > most_split_blocks(workload, split.parts))
             continue;
         tried = split.parts;
@@ -243,9 +275,48 @@ static void consider_splits(const Launch *launch, double *cycles, Estimate *best
     }
 }
 
+static double time_launch(const Launch *launch, const char **bound) {
+    const Pace *pace = pace_of(launch, false);
+    Demand demand = measure_demand(launch, pace, 1);
+    return time_blocks(launch, pace, &demand, launch->blocks, bound);
+}
+
+// The widths that are worth trying are the least that take as many rounds as whole tiles do, or a few more.
+static void consider_widths(const Launch *whole, double to_beat, double *cycles, Estimate *best) {
+    Trimmable trimmable = whole->cost->workload.trimmable;
+    int64_t grid[] = {whole->grid[0], whole->grid[1], whole->grid[2]};
+    double extent = (double)whole->parameters[trimmable.parameter],
+           others = whole->blocks / (double)grid[trimmable.axis];
+    double fewest = ceil(whole->blocks / whole->gpu->sm_count),
+           least_work = WORTH_TRIMMING * fewest * trimmable.tile;
+    for (int more = 0; more < MORE_ROUNDS; more++) {
+        double rounds = fewest + more, count = floor(rounds * whole->gpu->sm_count / others);
+        int width =
+            max_int(trimmable.tile / 2 + WIDTH_STEP, WIDTH_STEP * (int)ceil(extent / count / WIDTH_STEP));
+        if (rounds * width >= least_work)
+            continue;
+        least_work = rounds * width;
+        grid[trimmable.axis] = (int64_t)ceil(extent / width);
+        Launch launch = {whole->cost,
+                         whole->gpu,
+                         whole->parameters,
+                         grid,
+                         others * (double)grid[trimmable.axis],
+                         whole->clock,
+                         .kept = (double)width / trimmable.tile};
+        measure_launch(&launch);
+        const char *bound;
+        double time = time_launch(&launch, &bound) + TRIM_CYCLES;
+        if (time < to_beat) {
+            *cycles = to_beat = time;
+            *best = (Estimate){.bound = bound, .split = {1, .width = width}};
+        }
+    }
+}
+
 double typical_cycles(const Cost *cost, const GpuModel *gpu, int blocks) {
     const int64_t grid[] = {16, 16, 2};
-    Launch launch = {cost, gpu, NULL, grid, blocks, .clock = gpu->clock_mhz};
+    Launch launch = {cost, gpu, NULL, grid, blocks, .clock = gpu->clock_mhz, .kept = 1};
     measure_launch(&launch);
     launch.from_memory = 0.1;
     const char *bound;
@@ -261,22 +332,24 @@ Estimate estimate_time(const Cost *cost, const GpuModel *gpu, const uint64_t *pa
                      parameters,
                      grid,
                      .blocks = (double)grid[0] * (double)grid[1] * (double)grid[2],
-                     .clock = gpu->clock_mhz};
-    Estimate estimate = {0, "starting blocks", {1, 0}};
+                     .clock = gpu->clock_mhz,
+                     .kept = 1};
+    Estimate estimate = {0, "starting blocks", {.parts = 1}};
     if (!launch.blocks)
         return estimate;
     measure_launch(&launch);
-    const Pace *pace = launch.blocks <= gpu->sm_count ? &cost->lone_pace : &cost->pace;
-    Demand demand = measure_demand(&launch, pace, 1);
-    double cycles = time_blocks(&launch, pace, &demand, launch.blocks, &estimate.bound);
+    double cycles = time_launch(&launch, &estimate.bound), undivided = cycles;
     if (workload->split_section && workload->split_hint > 1) {
         int parts = workload->split_hint;
-        estimate.split = (Split){parts, (int)least(launch.blocks, most_split_blocks(workload, parts) & ~1)};
+        estimate.split =
+            (Split){parts, .blocks = (int)least(launch.blocks, most_split_blocks(workload, parts) & ~1)};
         cycles = time_whole_blocks(&launch, launch.blocks - estimate.split.blocks, &estimate.bound) +
                  time_parts(&launch, estimate.split, &estimate.bound);
     } else if (workload->split_section) {
         consider_splits(&launch, &cycles, &estimate);
     }
+    if (workload->trimmable.tile && workload->split_hint <= 1)
+        consider_widths(&launch, least(cycles, WORTH_TRIMMING * undivided), &cycles, &estimate);
     estimate.microseconds = LAUNCH_MICROSECONDS + cycles / launch.clock;
     return estimate;
 }

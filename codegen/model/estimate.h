@@ -17,6 +17,10 @@ enum {
     // What a launch that splits its loop may need of a workspace.
     MAX_PARTIAL_BYTES = 32 << 20,
     MAX_SPLIT_BLOCKS = 4096,
+    // Trimmed tiles have a multiple of this many columns, so that each block of a pair can load whole
+    // swizzles.
+    WIDTH_STEP = 16,
+    WIDEST_TRIMMED_TILE = 256,
 };
 
 // The units of a multiprocessor that a block keeps busy.
@@ -63,6 +67,14 @@ typedef struct Stream {
     Term extents[MAX_RANK];
 } Stream;
 
+// An axis of the grid along which tiles may be trimmed: see trim.h.
+typedef struct Trimmable {
+    int tile; // 0 if there is none
+    int axis;
+    int parameter;   // the extent that the tiles cover
+    uint64_t arrays; // whose tiles would get narrower
+} Trimmable;
+
 // What a kernel does, however it is planned.
 typedef struct Workload {
     int section_count, stream_count;
@@ -72,20 +84,25 @@ typedef struct Workload {
     int split_section; // the loop that blocks can share, or 0
     int partial_bytes; // of the sums that each of them then leaves
     int split_hint;
+    Trimmable trimmable;
 } Workload;
+
+// Once through a section.
+typedef struct Lap {
+    float alone;            // cycles, in a block that has its multiprocessor to itself
+    float busy[PIPE_COUNT]; // cycles of each pipe
+    float peeled;           // passes that are counted in the section around it
+    float passes_in_flight; // whose loads are on their way at once; 0 if the pass waits for its own
+} Lap;
 
 // How fast one plan does it.
 typedef struct Pace {
-    struct {
-        float alone;            // cycles for one pass, in a block that has its multiprocessor to itself
-        float busy[PIPE_COUNT]; // cycles of each pipe in that pass
-        float peeled;           // passes that are counted in the section around it
-        float passes_in_flight; // whose loads are on their way at once; 0 if the pass waits for its own
-    } sections[MAX_SECTIONS];
+    Lap sections[MAX_SECTIONS];
     int resident; // blocks on a multiprocessor
     int spread;   // CUDA blocks that make up one of the kernel's
     int pack;     // blocks that start together
     int is_persistent;
+    int has_two_teams;  // which blocks that share a loop cannot
     int pair_axis;      // or -1
     uint32_t multicast; // the streams that a pair loads once
 } Pace;
@@ -93,12 +110,13 @@ typedef struct Pace {
 typedef struct Cost {
     Workload workload;
     Pace pace;
-    Pace lone_pace; // where no multiprocessor gets a second block, or blocks share a loop
+    Pace lone_pace; // where no multiprocessor gets a second block
 } Cost;
 
-// The last `blocks` of the grid are each shared among `parts`.
+// How a launch's work is divided, if not as its grid says.
 typedef struct Split {
-    int parts, blocks;
+    int parts, blocks; // the last `blocks` of the grid are each shared among `parts`
+    int width;         // or, if not 0, tiles are trimmed to this many columns
 } Split;
 
 typedef struct Estimate {

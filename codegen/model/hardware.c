@@ -3,15 +3,15 @@
 #include "support/bits.h"
 
 // From the CUDA Programming Guide's table of instruction throughput, and the data sheets' tensor rates with
-// f32 sums. On Hopper and later, `mma.sync` reaches about three quarters of what `wgmma` does.
+// f32 sums. On Hopper and later, `mma.sync` reaches about two thirds of what `wgmma` does.
 static Rates rates_of(int arch) {
     if (arch == 80)
         return (Rates){0, 1024, 64, 64, 32, 16};
     if (arch == 90)
-        return (Rates){2048, 1600, 128, 128, 64, 16};
+        return (Rates){2048, 1400, 128, 128, 64, 16};
     if (arch == 100)
-        return (Rates){0, 1600, 64, 128, 64, 16};
-    return (Rates){0, arch > 100 && arch < 120 ? 1600 : 256, 0, 128, 2, 16};
+        return (Rates){0, 1400, 64, 128, 64, 16};
+    return (Rates){0, arch > 100 && arch < 120 ? 1400 : 256, 0, 128, 2, 16};
 }
 
 // Little's law, at the latency that makes it the 32 KiB that an H100 is measured to need. Rings come in

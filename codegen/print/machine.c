@@ -76,6 +76,10 @@ static void print_sum_partials(Printer *printer, const Op *op) {
                spell_scalar(printer, operand(op, 3)));
 }
 
+static void print_pin_operation(Printer *printer, const Op *op) {
+    print_pin(printer, operand(op, 0));
+}
+
 static void print_release(Printer *printer, const Op *op) {
     const Machine *machine = machine_of(op);
     print_line(printer, "%srelease_slot%s%s(%s);", machine->release.fences ? "fence_async_shared(), " : "",
@@ -96,6 +100,7 @@ void print_machine(Printer *printer, const Op *op) {
         [MACHINE_TMA] = print_tma,
         [MACHINE_PACK] = print_pack,
         [MACHINE_MMA] = print_mma,
+        [MACHINE_PIN] = print_pin_operation,
         [MACHINE_MMA_WAIT] = print_mma_wait,
         [MACHINE_PRINT] = print_print,
         [MACHINE_ASSERT] = print_assert,

@@ -206,9 +206,14 @@ static void print_step_operand(Printer *printer, const Op *op, int index) {
                        spell_element(printer, operand(op, index), place));
         return;
     }
+    // Added to a slot's offset, the constants would each cost an instruction, since the sum might wrap.
+    uint32_t apart = reading->instruction == SHARED_PLAIN ? ~bitmap_reach(reading->thread_offsets) : 0;
     const char *offset = spell_shared_offset(
         printer, spell_slot(printer, side->tile.buffer, operand(op, MMA_LEFT_SLOT + index)),
-        reading->thread_offsets, variable, reading->offsets);
+        reading->thread_offsets, variable, bitmap_masked(reading->offsets, ~apart));
+    const char *further = spell_bits(printer, variable, bitmap_masked(reading->offsets, apart));
+    if (further)
+        offset = spell(printer, "%s, %s", offset, further);
     open_unrolled(printer, "r", bits, reading->width_bits);
     if (bitmap_contiguous(reading->order, 1) >= reading->width_bits) {
         const char *first = spell_place(printer, run_start(reading->order, reading->width_bits));

@@ -5,7 +5,7 @@
 #include "codegen/print/scalar_parts.h"
 #include "ir/scalar.h"
 
-enum { MIN_DIVIDEND_BITS = 2, MAX_DIVIDEND_BITS = 4 };
+enum { MIN_DIVIDEND_BITS = 2, MAX_DIVIDEND_BITS = 6 };
 
 static BitMap run_first(const Layout *layout, BitMap run) {
     return bitmap_join(run, bitmap_without(layout->registers, bitmap_reach(run)));

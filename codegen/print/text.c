@@ -271,6 +271,8 @@ static const char *spell_field(Printer *printer, const char *variable, int from,
 }
 
 const char *spell_bits(Printer *printer, const char *variable, BitMap map) {
+    if (map.count == 1 && map.columns[0])
+        return spell_field(printer, variable, 0, 1, 1, map.columns[0]);
     // Bits that keep their order move together. Fields that land on the same bits are XORed, the others
     // added.
     const char *whole = NULL, *layer = NULL;

@@ -45,14 +45,21 @@ void print_tma(Printer *printer, const Op *op) {
         printer, spell_sum(printer, tile, spell_bits(printer, owner, tma->owner_offsets)),
         spell_place(printer, (Place){"box", tma->box_offsets, .constant = (uint32_t)machine->part.offset}));
     const char *coordinates = spell_coordinates(printer, op, owner);
-    int rank = machine->access.type.rank, bits = tma->boxes.count;
-    if (tma->kind >= TMA_STORE)
+    int rank = machine->access.type.rank;
+    if (tma->kind >= TMA_STORE) {
         print_line(printer, "tma_%s_%dd(&%s, %s, %s);", tma->kind == TMA_ADD ? "add" : "store", rank, map,
                    tile, coordinates);
-    else if (tma->kind == TMA_MULTICAST)
-        print_unrolled(printer, "box", bits, "tma_multicast_%dd(%s, &%s, %s, 0b11, %s);", rank, tile, map,
-                       barrier, coordinates);
+        return;
+    }
+    if (tma->boxes.count) {
+        print_line(printer, "#pragma unroll");
+        open_block(printer, "for (int box = 0; box < %d; ++box)", tma->box_count);
+    }
+    if (tma->kind == TMA_MULTICAST)
+        print_line(printer, "tma_multicast_%dd(%s, &%s, %s, 0b11, %s);", rank, tile, map, barrier,
+                   coordinates);
     else
-        print_unrolled(printer, "box", bits, "tma_load_%dd(%s, &%s, %s, %s);", rank, tile, map, barrier,
-                       coordinates);
+        print_line(printer, "tma_load_%dd(%s, &%s, %s, %s);", rank, tile, map, barrier, coordinates);
+    if (tma->boxes.count)
+        close_block(printer);
 }

@@ -49,7 +49,8 @@ static bool follows(const Op *op, const Op *earlier) {
     if (uses_results_of(op, earlier))
         return true;
     const Ring *ring = op->code == OP_MACHINE ? machine_of(op)->ring : NULL;
-    return ring && earlier->code == OP_MACHINE && machine_of(earlier)->ring == ring;
+    return ring && earlier->code == OP_MACHINE && machine_of(earlier)->ring == ring &&
+           !(machine_of(op)->may_hold_two && is_machine(earlier, MACHINE_RELEASE));
 }
 
 // Whether `earlier` writes a pad into a slot that `op` uses.
@@ -106,16 +107,6 @@ static unsigned add_edges(Backend *backend, Graph *graph, int index, const Op *o
     return effects;
 }
 
-// Whether `load` is for the next iteration, in the place of a carried value that `earlier` uses.
-static bool replaces_input_of(const Op *load, const Op *earlier) {
-    const Op *loop = load->parent->owner;
-    for (int i = 0; reads_tile(load) && loop && is_loop(loop) && i < loop->results.count; i++)
-        for (int j = 0; carried_value(loop, i).yielded == result(load, 0) && j < earlier->operands.count; j++)
-            if (behind_views(operand(earlier, j)) == carried_value(loop, i).argument)
-                return true;
-    return false;
-}
-
 static bool conflict(unsigned earlier, unsigned later, bool either_is_nested) {
     return earlier & later & (TOUCHES_MEMORY | AWAITS) ||
            (either_is_nested && earlier & (AWAITS | RELEASES) && later & (AWAITS | RELEASES));
@@ -135,7 +126,6 @@ bool build_graph(Backend *backend, const Region *region, Graph *graph) {
         for (int earlier = 0; earlier < i; earlier++) {
             const Op *other = graph->nodes[earlier].op;
             if (conflict(effects[earlier], effects[i], op->regions[0] || other->regions[0]) ||
-                replaces_input_of(op, other) ||
                 (is_machine(op, MACHINE_RELEASE) && uses_slot(other, operand(op, 0))))
                 add_edge(graph, earlier, i);
         }

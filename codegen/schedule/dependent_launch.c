@@ -44,6 +44,7 @@ static bool is_foreseeable(Inputs *inputs, Value *value) {
     if (loop)
         return is_foreseeable(inputs, operand(loop, 0)) && is_foreseeable(inputs, operand(loop, 2));
     bool can_move = op && defining_region(value) && !op->parent->owner && !op->regions[0] &&
+                    !is_memory_op(op) &&
                     (is_pure(op) || (machine_has(op, IS_PURE) && !machine_has(op, HAS_RING)));
     if (!can_move && !(op && (op->code == OP_CONSTANT || opcode_has(op->code, OP_ELEMENTWISE))))
         return false;

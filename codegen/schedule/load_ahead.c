@@ -24,16 +24,6 @@ static Value *insert_for_iteration(Backend *backend, const Slice *inputs, const 
     return value;
 }
 
-static Op *last_user(const Region *body, Value *value) {
-    Op *last = value->op;
-    FOR_EACH_NESTED_OP (op, body)
-        for (int i = 0; i < op->operands.count && op != body->last; i++)
-            if (operand(op, i) && behind_views(operand(op, i)) == value)
-                for (last = op; last->parent != body;)
-                    last = last->parent->owner;
-    return last;
-}
-
 // Facts about the counter hold only for iterations that exist, so the last repeats its own load, and a loop
 // that never runs makes none.
 static void load_ahead(Backend *backend, Op *loop, Op *load) {
@@ -53,8 +43,7 @@ static void load_ahead(Backend *backend, Op *loop, Op *load) {
                 insert_broadcast(&never, insert_constant(&never, loaded->type.dtype, 0), loaded->type));
     add_operand(kernel, loop, add_result(kernel, guard, loaded->type));
 
-    // Made after the last use of this iteration's value, it can land in the same registers.
-    Cursor here = cursor_after(kernel, last_user(body, loaded));
+    Cursor here = cursor_before(kernel, load);
     Value *ahead = insert_exact(&here, OP_MINIMUM, insert_exact_number(&here, OP_ADD, counter, 1),
                                 insert_exact_number(&here, OP_SUB, operand(loop, 1), 1));
     ahead->name = "ahead";

@@ -1,15 +1,16 @@
 // Needs: layouts, and slots released. Leaves: each region that holds `wgmma`s in the order that overlaps them
-// best with its other work, and each such loop rotated if that overlaps more.
+// best with its other work, and each such loop rotated or unrolled if that overlaps more.
 #include "codegen/build_ir.h"
 #include "codegen/mma/plan.h"
 #include "codegen/passes.h"
 #include "codegen/schedule/reorder.h"
 #include "codegen/schedule/rotate.h"
+#include "codegen/schedule/unroll.h"
 
 enum { MAX_SCHEDULED_REGIONS = 32 }; // keeps the time linear in a kernel that is unrolled at length
 
-// A rotated loop is twice the code.
-static const double WORTH_ROTATING = 0.97;
+// A loop that is rotated or unrolled is at least twice the code.
+static const double WORTH_COPYING = 0.97;
 
 typedef struct Candidate {
     Region *region;
@@ -66,22 +67,42 @@ static bool holds_loop(const Region *region) {
     return false;
 }
 
-// Gives the new loop's body if the loop is better rotated.
-static const Region *try_rotation(Backend *backend, Meter *meter, const int *uses, Candidate candidate,
-                                  double cycles) {
+typedef struct Pipelined {
+    bool overlaps, takes_turns;
+} Pipelined;
+
+// Tries each way of letting one iteration overlap the next, and carries out the best if it is worth its code.
+static Pipelined pipeline_loop(Backend *backend, Meter *meter, const int *uses, Candidate candidate,
+                               double cycles) {
     Op *loop = candidate.region->owner;
-    Rotation rotation;
     if (!backend->has_roles || loop->code != OP_FOR || is_block_loop(backend, loop) ||
-        holds_loop(candidate.region) || !propose_rotation(&rotation, backend, loop, uses))
-        return NULL;
-    Region *steady = rotation.steady->regions[0];
-    if (reorder_region(backend, meter, steady, candidate.registers) >= WORTH_ROTATING * cycles ||
-        !may_use(backend, ALLOW_ROTATION)) {
+        holds_loop(candidate.region))
+        return (Pipelined){0};
+    Rotation best = {0};
+    for (Cut cut = 0; cut < CUT_COUNT; cut++) {
+        Rotation rotation;
+        if (!propose_rotation(&rotation, backend, loop, cut, uses))
+            continue;
+        double rotated = reorder_region(backend, meter, rotation.steady->regions[0], candidate.registers);
         remove_op(rotation.steady);
-        return NULL;
+        if (rotated < WORTH_COPYING * cycles && may_use(backend, ALLOW_ROTATION)) {
+            best = rotation;
+            cycles = rotated;
+        }
     }
-    carry_out_rotation(&rotation);
-    return steady;
+    Op *pairs = propose_pairs(backend, loop);
+    if (pairs) {
+        double paired = reorder_region(backend, meter, pairs->regions[0], candidate.registers) / 2;
+        if (paired < WORTH_COPYING * cycles && may_use(backend, ALLOW_ROTATION)) {
+            carry_out_pairs(backend, loop, pairs);
+            return (Pipelined){.overlaps = true};
+        }
+        remove_op(pairs);
+    }
+    if (!best.steady)
+        return (Pipelined){0};
+    carry_out_rotation(&best);
+    return (Pipelined){true, best.cut == CUT_AT_SUMS && take_turns(backend, best.steady->regions[0])};
 }
 
 void overlap_products(Backend *backend) {
@@ -103,15 +124,15 @@ void overlap_products(Backend *backend) {
     bool rotates = false, takes_turns = false;
     for (int i = 0; i < count; i++) {
         double cycles = reorder_region(backend, meter, candidates[i].region, candidates[i].registers);
-        const Region *steady = try_rotation(backend, meter, uses, candidates[i], cycles);
-        rotates |= steady != NULL;
-        takes_turns |= steady && take_turns(backend, steady);
+        Pipelined loop = pipeline_loop(backend, meter, uses, candidates[i], cycles);
+        rotates |= loop.overlaps;
+        takes_turns |= loop.takes_turns;
     }
     if (takes_turns)
         open_and_close_turns(backend);
     if (backend->has_roles)
         report_schedule(
             backend, "mma_overlap", rotates,
-            rotates ? "a loop's last product is issued in the next iteration, whose other work runs meanwhile"
-                    : "no loop would gain from putting a product off until its next iteration");
+            rotates ? "the products of one iteration run during the other work of the next or the last"
+                    : "no loop would gain from letting its iterations overlap");
 }

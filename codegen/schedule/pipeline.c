@@ -42,15 +42,37 @@ static void sink_load(Backend *backend, Op *load) {
         place_op(&cursor, moving.items[i]);
 }
 
+static bool is_side_load(const Transfer *transfer) {
+    return !transfer->feeds_mma && type_bytes(transfer->access.type) <= MAX_SIDE_LOAD_BYTES;
+}
+
+// An await and a release cost a loop more than holding a slot for a small tile does.
+static bool shares_slot_anyway(Backend *backend, const Transfer *transfer, const Ring *earlier) {
+    bool only_side_loads = true;
+    for (int i = 0; i < earlier->transfers.count; i++)
+        only_side_loads &= is_side_load(earlier->transfers.items[i]);
+    return transfer->by_producer && enclosing_loop(backend, transfer->load) &&
+           (is_side_load(transfer) || only_side_loads);
+}
+
 // The ring of a load just before `load` that is filled in the same way, if there is one.
 static Ring *neighbouring_ring(Backend *backend, const Transfer *transfer, const Op *ahead_of) {
-    for (const Op *op = transfer->load->previous; op; op = op->previous) {
+    bool is_next_to_it = true;
+    int distance = 0;
+    for (const Op *op = transfer->load->previous; op && (ahead_of || distance++ < MAX_SINK_DISTANCE);
+         op = op->previous) {
         const Transfer *other = transfer_of(backend, op);
-        if (other && other->ahead_of == ahead_of && other->by_producer == transfer->by_producer)
-            return other->ring;
         // All loads that a loop fetches ahead share its one barrier.
-        if (!ahead_of && !is_view(op))
+        if (other && (info_of(backend, result(op, 0))->borrows_slot ||
+                      info_of(backend, result(transfer->load, 0))->borrows_slot))
             return NULL;
+        if (other && other->ahead_of == ahead_of && other->by_producer == transfer->by_producer)
+            return ahead_of || is_next_to_it || shares_slot_anyway(backend, transfer, other->ring)
+                       ? other->ring
+                       : NULL;
+        if (!ahead_of && op->regions[0] && !is_collective(op))
+            return NULL;
+        is_next_to_it &= is_view(op);
     }
     return NULL;
 }

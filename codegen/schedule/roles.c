@@ -12,8 +12,13 @@ static bool producer_can_fetch(Backend *backend, const Transfer *transfer) {
 }
 
 static const char *roles_obstacle(Backend *backend) {
-    if (!backend->uses_wgmma)
-        return "only wgmma leaves warps free to do nothing but load";
+    // Without a producer, all the warps of a large block stall together after each of its barriers.
+    bool fills_multiprocessor = backend->hardware.has_wgmma &&
+                                strongest_mma(backend->kernel->body) == MMA_SYNC &&
+                                team_threads(backend->team) > WARPGROUP_THREADS && backend->occupancy == 1;
+    if (!backend->uses_wgmma && !fills_multiprocessor)
+        return "only wgmma, or mma.sync in one large block on sm_90a, gains from warps that do nothing but "
+               "load";
     if (!may_use(backend, ALLOW_ROLES))
         return "shared memory has no room for buffers that last the whole kernel";
     if (1 << backend->team.warp_bits == MAX_WARPS)
@@ -49,12 +54,13 @@ static void fill_at_last_load(void *context, const Op *op, const Cursor *cursor,
         return;
     Cursor at = *cursor;
     at.pos = op->pos;
+    bool threads_arrive = uses_path(ring->lender ? ring->lender : ring, COPY_LDGSTS);
     // A warp with no part in a fill could fall two phases behind, and then wait for one that has gone by.
-    bool all_take_part = backend->producer_is_one_thread || uses_path(ring, COPY_LDGSTS);
+    bool all_take_part = backend->producer_is_one_thread || threads_arrive;
     Value *slot = insert_query(&at, all_take_part ? MACHINE_RESERVE : MACHINE_RESERVE_IN_FIRST_WARP, ring);
     slot->name = "free_slot";
     insert_async_copies(backend, &at, ring, map, slot);
-    if (uses_path(ring, COPY_LDGSTS))
+    if (threads_arrive)
         machine_of(insert_machine(&at, MACHINE_LDGSTS_ARRIVE, 1, &slot))->ring = ring;
 }
 
@@ -110,6 +116,13 @@ void fill_by_producer(Backend *backend, Value **slots) {
     }
 }
 
+static bool reads_plainly_what_tma_wrote(const Op *op) {
+    for (int i = 0; op->code == OP_MACHINE && i < machine_of(op)->reads.count; i++)
+        if (machine_of(op)->reads.items[i]->is_filled_by_tma)
+            return !is_mma_with(op, MMA_WGMMA);
+    return false;
+}
+
 // Needs: mma operands placed. Leaves: a release after the last use of each slot that the producer filled.
 void release_slots(Backend *backend) {
     Kernel *kernel = backend->kernel;
@@ -119,8 +132,7 @@ void release_slots(Backend *backend) {
         for (int i = 0; i < op->operands.count; i++)
             if (operand(op, i)) {
                 last_user[operand(op, i)->id] = op;
-                is_read_plainly[operand(op, i)->id] |=
-                    !is_mma_with(op, MMA_WGMMA) && !is_machine(op, MACHINE_WRITE);
+                is_read_plainly[operand(op, i)->id] |= reads_plainly_what_tma_wrote(op);
             }
     FOR_EACH_NESTED_OP (op, kernel->body) {
         if (!is_machine(op, MACHINE_AWAIT) || !machine_of(op)->ring->by_producer)
@@ -134,7 +146,7 @@ void release_slots(Backend *backend) {
         release->ring = ring;
         // An arrival can overtake ordinary reads that are still queued, and TMA would then overwrite their
         // data.
-        release->release.fences = is_read_plainly[result(op, 0)->id] && tma_bytes(ring);
+        release->release.fences = is_read_plainly[result(op, 0)->id];
         release->release.by_thread = uses_path(ring, COPY_LDGSTS);
     }
 }

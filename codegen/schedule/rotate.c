@@ -2,6 +2,7 @@
 
 #include "codegen/build_ir.h"
 #include "codegen/mma/plan.h"
+#include "codegen/schedule/dependences.h"
 
 static bool in_tail(const Rotation *rotation, const Op *op) {
     for (int i = 0; i < rotation->tail.count; i++)
@@ -40,7 +41,7 @@ static bool can_be_put_off(const Op *product) {
                       !is_machine(look_through_views(operand(words->op, 0), NULL)->op, MACHINE_READ));
 }
 
-static void find_tail(Rotation *rotation, const int *uses) {
+static void cut_at_sums(Rotation *rotation, const int *uses) {
     Arena *arena = rotation->backend->arena;
     const Region *body = rotation->loop->regions[0];
     for (Op *op = body->last; op; op = op->previous)
@@ -53,6 +54,41 @@ static void find_tail(Rotation *rotation, const int *uses) {
             (is_machine(op, MACHINE_RELEASE) && is_used_by_tail(rotation, operand(op, 0))))
             VEC_PUSH(arena, &ordered, op);
     rotation->tail = ordered;
+}
+
+static bool is_costly_on_sums(const Graph *graph, int index) {
+    const Op *op = graph->nodes[index].op;
+    for (int i = 0; i < index && opcode_has(op->code, OP_COSTLY) && op->operands.count == 1; i++)
+        if (is_async_mma(graph->nodes[i].op) && has_node(&graph->nodes[index].ancestors, i) &&
+            type_size(result(graph->nodes[i].op, 0)->type) == type_size(result(op, 0)->type))
+            return true;
+    return false;
+}
+
+static bool can_be_in_tail(const Op *op) {
+    if (op->code != OP_MACHINE)
+        return opcode_has(op->code, OP_ELEMENTWISE) || is_view(op);
+    return is_async_mma(op) ? can_be_put_off(op)
+                            : machine_has(op, IN_REGISTERS_ONLY) || is_machine(op, MACHINE_PACK) ||
+                                  is_machine(op, MACHINE_RELEASE);
+}
+
+static void cut_at_function(Rotation *rotation) {
+    Graph graph;
+    if (!build_graph(rotation->backend, rotation->loop->regions[0], &graph))
+        return;
+    int first = 0;
+    while (first < graph.count && !is_costly_on_sums(&graph, first))
+        first++;
+    for (int i = first; i < graph.count; i++) {
+        if (i > first && !has_node(&graph.nodes[i].ancestors, first))
+            continue;
+        if (!can_be_in_tail(graph.nodes[i].op)) {
+            rotation->tail.count = 0;
+            return;
+        }
+        VEC_PUSH(rotation->backend->arena, &rotation->tail, graph.nodes[i].op);
+    }
 }
 
 static void add_pending(Rotation *rotation, Value *value) {
@@ -68,28 +104,10 @@ static void add_pending(Rotation *rotation, Value *value) {
 static bool splits_releases(const Rotation *rotation) {
     FOR_EACH_NESTED_OP (op, rotation->loop->regions[0])
         for (int i = 0; i < rotation->tail.count && is_machine(op, MACHINE_RELEASE); i++)
-            if (op != rotation->tail.items[i] &&
+            if (is_machine(rotation->tail.items[i], MACHINE_RELEASE) && op != rotation->tail.items[i] &&
                 machine_of(op)->ring == machine_of(rotation->tail.items[i])->ring)
                 return true;
     return false;
-}
-
-static void copy_info(Backend *backend, const Value *from, Value *to) {
-    to->name = from->name;
-    to->facts = from->facts;
-    ValueInfo info = *info_of(backend, from);
-    *info_of(backend, to) = info;
-}
-
-static void copy_nested_info(Backend *backend, const Op *op, const Op *copy) {
-    for (int i = 0; i < op->results.count; i++)
-        copy_info(backend, result(op, i), result(copy, i));
-    for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++) {
-        for (int i = 0; i < op->regions[r]->arguments.count; i++)
-            copy_info(backend, op->regions[r]->arguments.items[i], copy->regions[r]->arguments.items[i]);
-        for (const Op *a = op->regions[r]->first, *b = copy->regions[r]->first; a; a = a->next, b = b->next)
-            copy_nested_info(backend, a, b);
-    }
 }
 
 static bool is_put_off(const Rotation *rotation, int carried) {
@@ -116,7 +134,7 @@ static ValueList insert_tail(const Rotation *rotation, const Cursor *cursor, Val
         map_value(cursor->kernel, &map, rotation->pending.items[i],
                   state.items[state.count - rotation->pending.count + i]);
     for (int i = 0; i < rotation->tail.count; i++)
-        copy_nested_info(backend, rotation->tail.items[i], clone_op(cursor, rotation->tail.items[i], &map));
+        clone_with_info(backend, cursor, rotation->tail.items[i], &map);
     ValueList carried = {0};
     for (int i = 0, next = 0; i < rotation->loop->results.count; i++)
         VEC_PUSH(backend->arena, &carried,
@@ -134,7 +152,7 @@ static ValueList insert_head(const Rotation *rotation, const Cursor *cursor, Val
         map_value(cursor->kernel, &map, body->arguments.items[i], i ? carried[i - 1] : counter);
     for (const Op *op = body->first; op != body->last; op = op->next)
         if (!in_tail(rotation, op))
-            copy_nested_info(rotation->backend, op, clone_op(cursor, op, &map));
+            clone_with_info(rotation->backend, cursor, op, &map);
     return state_of(rotation, &map);
 }
 
@@ -165,9 +183,12 @@ static void build_steady_loop(Rotation *rotation) {
     add_operands(kernel, inside.before, state.items, state.count);
 }
 
-bool propose_rotation(Rotation *rotation, Backend *backend, Op *loop, const int *uses) {
-    *rotation = (Rotation){backend, loop, .steady = NULL};
-    find_tail(rotation, uses);
+bool propose_rotation(Rotation *rotation, Backend *backend, Op *loop, Cut cut, const int *uses) {
+    *rotation = (Rotation){backend, loop, cut, .steady = NULL};
+    if (cut == CUT_AT_SUMS)
+        cut_at_sums(rotation, uses);
+    else
+        cut_at_function(rotation);
     if (!rotation->tail.count || splits_releases(rotation))
         return false;
     for (int i = 0; i < rotation->tail.count; i++)

@@ -1,5 +1,5 @@
-// Software pipelining in two stages. The products that only add to a loop's sums are put off until the next
-// iteration, where they can run beside work that does not depend on them.
+// Software pipelining in two stages. The end of each iteration is put off until the next, where it can run
+// beside work that does not depend on it.
 //
 //   for i { head(i); tail(i) }   becomes   head(0); for i from 1 { tail(i - 1); head(i) } tail(last)
 #ifndef TILEC_CODEGEN_SCHEDULE_ROTATE_H
@@ -7,17 +7,24 @@
 
 #include "codegen/backend.h"
 
+// Where the tail starts.
+typedef enum Cut {
+    CUT_AT_SUMS, // at the products that only add to the loop's sums, which then hide the head's arithmetic
+    CUT_AT_FUNCTION, // at the first costly function of a product, which then hides the next iteration's
+    CUT_COUNT,
+} Cut;
+
 typedef struct Rotation {
     Backend *backend;
     Op *loop;
-    OpList tail;       // the products that are put off, and the releases of their slots
+    Cut cut;
+    OpList tail;       // what is put off
     ValueList pending; // what those take from the head
     Op *steady;        // the new loop, which takes no operands until the rotation is carried out
 } Rotation;
 
-// Builds the new loop before the old one, for the caller to keep or remove. False if no product can be put
-// off.
-bool propose_rotation(Rotation *rotation, Backend *backend, Op *loop, const int *uses);
+// Builds the new loop before the old one, for the caller to keep or remove. False if it cannot be cut there.
+bool propose_rotation(Rotation *rotation, Backend *backend, Op *loop, Cut cut, const int *uses);
 void carry_out_rotation(const Rotation *rotation);
 
 #endif

@@ -6,8 +6,9 @@
 enum { MAX_LENDER_DISTANCE = 64, MAX_OP_DISTANCE = 256 }; // these keep the search linear
 
 static bool is_alike(const Transfer *a, const Transfer *b) {
-    return a->path == b->path && a->multicast == b->multicast && same_type(a->access.type, b->access.type) &&
-           a->tile.swizzle_bytes == b->tile.swizzle_bytes && bitmap_equal(a->tile.offsets, b->tile.offsets);
+    return a->path == b->path && a->multicast == b->multicast && a->bytes == b->bytes &&
+           same_type(a->access.type, b->access.type) && a->tile.swizzle_bytes == b->tile.swizzle_bytes &&
+           bitmap_equal(a->tile.offsets, b->tile.offsets);
 }
 
 // For each load, the last operation of its own region that uses its tile.
@@ -35,9 +36,14 @@ static bool is_dead_before(const Op **last_users, const Ring *ring, const Op *lo
     return !alive;
 }
 
-// `latest` is the last ring that has used the slots so far. All that it read is dead once its loop has ended.
-// Two rings of one loop stay apart while it may be rotated, which puts off the release of one and not the
-// other.
+// What a loop reads is dead outside it.
+static bool is_in_a_loop_apart(const Backend *backend, const Op *inner, const Op *load) {
+    const Op *loop = enclosing_loop(backend, inner);
+    return loop && !region_contains(loop->regions[0], load->parent);
+}
+
+// `latest` is the last ring that has used the slots so far. Two rings of one loop stay apart while it may be
+// rotated, which puts off the release of one and not the other.
 static bool can_follow(Backend *backend, const Op **last_users, const Ring *latest, const Ring *ring) {
     const Op *earlier = latest->transfers.items[0]->load, *load = ring->transfers.items[0]->load;
     if (!latest->by_producer || !ring->by_producer || latest->transfers.count != ring->transfers.count)
@@ -45,10 +51,10 @@ static bool can_follow(Backend *backend, const Op **last_users, const Ring *late
     for (int i = 0; i < ring->transfers.count; i++)
         if (!is_alike(latest->transfers.items[i], ring->transfers.items[i]))
             return false;
-    const Op *loop = enclosing_loop(backend, earlier);
     if (earlier->parent != load->parent)
-        return loop && !region_contains(loop->regions[0], load->parent);
-    return is_dead_before(last_users, latest, load) && !(loop && may_use(backend, ALLOW_ROTATION));
+        return is_in_a_loop_apart(backend, earlier, load);
+    return is_dead_before(last_users, latest, load) &&
+           !(enclosing_loop(backend, earlier) && may_use(backend, ALLOW_ROTATION));
 }
 
 static void remove_buffer(Backend *backend, const Buffer *buffer) {
@@ -57,11 +63,42 @@ static void remove_buffer(Backend *backend, const Buffer *buffer) {
     backend->buffers.items[last->index] = last;
 }
 
+static void borrow_buffer(Backend *backend, Transfer *transfer, const Transfer *owner) {
+    remove_buffer(backend, transfer->tile.buffer);
+    transfer->tile.buffer = owner->tile.buffer;
+}
+
+static bool wants_any_slot(Backend *backend, const Ring *ring) {
+    const Transfer *part = ring->transfers.items[0];
+    return ring->by_producer && part->path == COPY_TMA &&
+           info_of(backend, result(part->load, 0))->borrows_slot;
+}
+
+// A part of a tile from outside the loops takes a buffer of the last loop that has one large enough.
+static void lend_any_slot(Backend *backend, Ring *ring) {
+    Transfer *part = ring->transfers.items[0];
+    const Buffer *own = part->tile.buffer;
+    for (int i = backend->transfers.count - 1; i >= 0; i--) {
+        const Transfer *owner = backend->transfers.items[i];
+        const Buffer *buffer = owner->tile.buffer;
+        if (!owner->ring->lender && owner->by_producer && owner->feeds_mma && buffer->is_filled_by_tma &&
+            buffer->slot_bytes >= own->slot_bytes && buffer->alignment >= own->alignment &&
+            is_in_a_loop_apart(backend, owner->load, part->load)) {
+            ring->lender = owner->ring;
+            ring->name = owner->ring->name;
+            borrow_buffer(backend, part, owner);
+            return;
+        }
+    }
+}
+
 void lend_slots(Backend *backend) {
     Ring **latest = ARENA_ARRAY(backend->arena, Ring *, backend->rings.count); // by the lender's index
     const Op **last_users = find_last_users(backend);
     for (int index = 0; index < backend->rings.count; index++) {
         Ring *ring = backend->rings.items[index];
+        if (wants_any_slot(backend, ring))
+            continue;
         int lender = max_int(0, index - MAX_LENDER_DISTANCE);
         while (lender < index && !(latest[lender] && can_follow(backend, last_users, latest[lender], ring)))
             lender++;
@@ -78,12 +115,12 @@ void lend_slots(Backend *backend) {
                 backend->kernel->hints.stages ? backend->kernel->hints.stages : MAX_PRODUCT_STAGES;
         }
         ring->name = ring->lender->name;
-        for (int i = 0; i < ring->transfers.count; i++) {
-            SharedTile *tile = &ring->transfers.items[i]->tile;
-            remove_buffer(backend, tile->buffer);
-            tile->buffer = ring->lender->transfers.items[i]->tile.buffer;
-        }
+        for (int i = 0; i < ring->transfers.count; i++)
+            borrow_buffer(backend, ring->transfers.items[i], ring->lender->transfers.items[i]);
     }
+    for (int index = 0; index < backend->rings.count; index++)
+        if (wants_any_slot(backend, backend->rings.items[index]))
+            lend_any_slot(backend, backend->rings.items[index]);
 }
 
 static void redirect(Ring **ring) {

@@ -9,6 +9,7 @@
 enum {
     OTHER_REGISTERS = 24, // for addresses, counters and temporaries
     // Elements for each thread.
+    GATHERED_ELEMENTS = 8,
     FEWEST_ELEMENTS = 16,
     USUAL_ELEMENTS = 32,
     FMA_ELEMENTS = 64,
@@ -31,6 +32,7 @@ typedef struct Sizes {
     bool is_held;          // the largest tile, roughly, as opposed to streaming into a reduction
     int64_t loaded, moved; // bytes, over all memory operations
     bool has_folds, has_loops, has_copy_hints;
+    bool gathers_in_loop;
 } Sizes;
 
 static Sizes measure(Backend *backend) {
@@ -46,6 +48,8 @@ static Sizes measure(Backend *backend) {
             int bytes = type_bytes(accessed_type(op));
             sizes.moved += bytes;
             sizes.loaded += reads_tile(op) ? bytes : 0;
+            sizes.gathers_in_loop |=
+                op->code == OP_GATHER && result(op, 0)->type.rank && enclosing_loop(backend, op);
             sizes.has_copy_hints |= op->memory.copy != HINT_AUTO;
         }
         if (!is_machine(op, MACHINE_MMA))
@@ -119,6 +123,9 @@ static int warps_without_products(const Backend *backend, Sizes sizes) {
             max_int(warps, min_int(warps_for(sizes.largest, 4), MAX_WARPS / blocks_per_sm_in_grid(backend)));
     else if (!sizes.has_loops && !backend->team.block_bits)
         warps = max_int(warps, min_int(warps_for(sizes.held, USUAL_ELEMENTS), 8));
+    // Each element of a gather takes registers for its address, which would leave room for too few warps.
+    if (sizes.gathers_in_loop && sizes.has_folds)
+        warps = max_int(warps, min_int(warps_for(sizes.largest, GATHERED_ELEMENTS), 4));
     // Half the warps make for twice the blocks, and so twice the bytes in flight. More make for fewer blocks,
     // whose rows are still in the cache when they are read again.
     int64_t in_flight = sizes.loaded * (backend->hardware.gpu.threads_per_sm / (warps * WARP_THREADS));

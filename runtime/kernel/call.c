@@ -106,3 +106,12 @@ void call_imagine(Call *call, const Target *target, const Imagined *imagined) {
     call->model = target_model(target);
     call->is_portable = call->insists = false;
 }
+
+void call_set_split(Call *call, Split split) {
+    Trimmable trimmable = call->instance->trimmable;
+    if (call->split.width || split.width)
+        call->grid[trimmable.axis] = ((int64_t)call->parameters[trimmable.parameter] - 1) /
+                                         (split.width ? split.width : trimmable.tile) +
+                                     1;
+    call->split = split;
+}

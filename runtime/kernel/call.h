@@ -38,7 +38,7 @@ struct Call {
     int first_unknown; // among the named parameters, preferably one that steers, or -1; each that is unknown
                        // has its `stand_in`
     int64_t grid[3];   // all 0 when no block runs
-    Split split;       // of a loop of products among blocks; binding leaves none
+    Split split;       // binding leaves none
     // By `Array.index`. A scratch array has its data only during a launch.
     tilec_value arrays[MAX_ARRAYS];
     ArrayFacts facts[MAX_ARRAYS];
@@ -58,6 +58,14 @@ void call_imagine(Call *call, const Target *target, const Imagined *imagined);
 // Finds or builds the instance of `configuration` that suits the arguments, and fills in the rest of the
 // call. It may be repeated with another configuration. Use it during a visit.
 tilec_status call_bind(Call *call, const Configuration *configuration);
+
+// Also changes the grid, where tiles are trimmed.
+void call_set_split(Call *call, Split split);
+
+// Whether there is anything to pick for a launch.
+static inline bool has_picks(const Instance *instance) {
+    return instance->combination_count > 1 || instance->may_split || instance->trimmable.tile;
+}
 
 // Only finds one, and returns whether there is.
 bool call_find(Call *call, const Configuration *configuration);

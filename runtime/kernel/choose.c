@@ -13,9 +13,10 @@ enum {
 
 // A pick for recent arguments, in one word so that threads need no lock. It is empty while `parts` is 0.
 typedef struct Memo {
-    uint64_t check : 30, combination : 13, parts : 8, blocks : 13;
+    uint64_t check : 26, combination : 13, parts : 8, blocks : 13, width_steps : 4;
 } Memo;
-_Static_assert(MAX_SPLIT_BLOCKS < 1 << 13, "a memo holds any split");
+_Static_assert(MAX_SPLIT_BLOCKS < 1 << 13 && WIDEST_TRIMMED_TILE / WIDTH_STEP <= 1 << 4,
+               "a memo holds any split");
 
 typedef struct Picks {
     _Atomic Memo memos[1 << MEMO_BITS];
@@ -123,13 +124,14 @@ static tilec_status try_pick(Call *call, Instance *base, int combination, Split 
                              void *data) {
     TRY(bind_combination(call, base, combination));
     bool is_hinted = instance_hints(call->instance).split > 1;
-    call->split = split.parts > 1 && (!call->is_vague || is_hinted) ? split : NO_SPLIT;
+    bool divides = split.parts > 1 || (split.width && call->instance->trimmable.tile);
+    call_set_split(call, divides && (!call->is_vague || is_hinted) ? split : NO_SPLIT);
     if (!acquire)
         return TILEC_OK;
     tilec_status status = acquire(call, data);
-    if (status != TILEC_ERROR_PROGRAM || call->split.parts == 1 || is_hinted)
+    if (status != TILEC_ERROR_PROGRAM || !divides || is_hinted)
         return status;
-    call->split = NO_SPLIT;
+    call_set_split(call, NO_SPLIT);
     return acquire(call, data);
 }
 
@@ -161,17 +163,18 @@ static tilec_status explain_refusal(Call *call, const Instance *base, Acquire *a
 
 tilec_status choose_and_acquire(Call *call, Acquire *acquire, void *data) {
     Instance *base = call->instance;
-    if (base->combination_count == 1 && !base->may_split)
+    if (!has_picks(base))
         return acquire ? acquire(call, data) : TILEC_OK;
     Picks *picks;
     TRY(find_picks(base, &picks));
     uint64_t hash = hash_arguments(call);
     _Atomic Memo *slot = &picks->memos[hash >> (64 - MEMO_BITS)];
     Memo memo = atomic_load_explicit(slot, memory_order_relaxed),
-         fresh = {.check = hash >> 24 & ((1 << 30) - 1)};
+         fresh = {.check = hash >> 24 & ((1 << 26) - 1)};
     if (memo.parts && memo.check == fresh.check) {
         tilec_status status =
-            try_pick(call, base, memo.combination, (Split){memo.parts, memo.blocks}, acquire, data);
+            try_pick(call, base, memo.combination,
+                     (Split){memo.parts, memo.blocks, memo.width_steps * WIDTH_STEP}, acquire, data);
         if (!is_refusal(status))
             return status;
         TRY(call_bind(call, base->configuration));
@@ -186,6 +189,7 @@ tilec_status choose_and_acquire(Call *call, Acquire *acquire, void *data) {
         fresh.combination = (unsigned)pick->combination;
         fresh.parts = (unsigned)call->split.parts;
         fresh.blocks = (unsigned)call->split.blocks;
+        fresh.width_steps = (unsigned)call->split.width / WIDTH_STEP;
         if (acquire)
             atomic_store_explicit(slot, fresh, memory_order_relaxed);
         return status;

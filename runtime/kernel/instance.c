@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "codegen/trim.h"
 #include "ir/check/hints.h"
 #include "ir/scalar.h"
 #include "runtime/base/value.h"
@@ -240,6 +241,7 @@ static void build(Compilation *compilation, void *data) {
     Kernel hinted = *instance->kernel;
     hinted.hints = instance_hints(instance);
     instance->may_split = may_split(&hinted);
+    instance->trimmable = instance->has_product ? find_trimmable(&hinted) : (Trimmable){0};
     instance->combination_count = open_combinations(instance->configuration);
     instance->combination = find_combination(instance);
     instance->bytes = compilation->arena.reserved_bytes;

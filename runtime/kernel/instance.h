@@ -2,6 +2,7 @@
 #ifndef TILEC_RUNTIME_KERNEL_INSTANCE_H
 #define TILEC_RUNTIME_KERNEL_INSTANCE_H
 
+#include "codegen/model/estimate.h"
 #include "ir/interp/interp.h"
 #include "runtime/base/hash.h"
 #include "runtime/kernel/kernel.h"
@@ -47,6 +48,7 @@ struct Instance {
     const Op *last_guard; // of the launch region's assertions that the constants are still the same
     bool reads_sm_count;  // in the launch region
     bool has_product, may_split;
+    Trimmable trimmable; // whatever the arrays' facts
     // Of the choices that the configuration leaves open, this has the first combination that meets
     // `requires`.
     int combination, combination_count;

@@ -25,6 +25,7 @@ static CodegenOptions codegen_options(const Call *call) {
     CodegenOptions options = {.arch = asked->arch,
                               .gpu = call->model,
                               .splits = call->split.parts > 1,
+                              .width = call->split.width,
                               .wide_grid = grid[1] > MAX_GRID_YZ || grid[2] > MAX_GRID_YZ,
                               .dependent_launch = launches_dependently(asked),
                               .line_directives = asked->line_info};
@@ -60,7 +61,7 @@ static size_t make_key(const Call *call, uint64_t *key) {
     key[0] = call->target->gpu ? call->target->gpu->context_id : 0;
     key[1] = (uint64_t)(options.wide_grid | options.splits << 1 | options.line_directives << 2 |
                         options.even_blocks[0] << 3 | options.even_blocks[1] << 4 |
-                        options.even_blocks[2] << 5 | options.blocks_per_sm << 6);
+                        options.even_blocks[2] << 5 | options.blocks_per_sm << 6 | options.width << 20);
     for (int axis = 0; axis < 3; axis++)
         key[1] |= (uint64_t)options.likely_one_block[axis] << (16 + axis);
     return 2 + class_words(call, key + 2);

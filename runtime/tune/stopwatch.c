@@ -129,6 +129,7 @@ static tilec_status bench(Configuration *configuration, const tilec_value *args,
     TRY(resolve_call(&call, configuration, &runner.variant));
     if (runner.variant)
         TRY(warn_of_variant(&call));
+    call_set_split(&call, NO_SPLIT); // the count is of the kernel as it is written
     TRY(count_flops(&call, &found.flops));
     Stopwatch stopwatch;
     tilec_status status = stopwatch_open(&stopwatch, target.gpu, stream);

@@ -22,7 +22,7 @@ def test_a_plain_product_gets_everything(name):
 @pytest.mark.parametrize(
     ("flags", "name", "reason"),
     [
-        (("-DM=384", "-DN=768", "-DK=64", "-DTM=128", "-DTN=256"), "cluster", "not known to be even"),
+        (("-DM=1408", "-DN=2816", "-DK=64", "-DTM=128", "-DTN=256"), "cluster", "not known to be even"),
         ((*SQUARE, "--hint", "cluster=1"), "cluster", "hint"),
         ((*SQUARE, "--arch", "sm_80"), "warp_roles", "only wgmma"),
         ((*SQUARE, "--align", "2"), "warp_roles", "ordinary loads"),
@@ -143,15 +143,15 @@ def test_tma_does_not_overtake_reads_that_queue_behind_the_tensor_cores(compiled
     assert_equal(compiled.run(example("tf32_matmul"), a, b.T), a @ b.T)
 
 
-@pytest.mark.parametrize("tile", [128, 256])
-def test_an_epilogue_load_is_staged_only_if_the_product_keeps_its_stages(check, tile):
+@pytest.mark.parametrize(("mask", "copy"), [("", "tma"), (", mask = acc > 0", "direct")])
+def test_an_epilogue_load_is_staged_only_if_the_product_keeps_its_stages(check, mask, copy):
     source = example("matmul").replace("b: T[K, N])", "b: T[K, N], r: T[M, N])")
-    source = source.replace("acc as T", "(acc + load(r, [i, j], [TM, TN])) as T")
-    loads = {load["array"]: load for load in explain(source, "-DTM=128", f"-DTN={tile}", "-DTK=64")["loads"]}
-    assert loads["r"]["copy"] == ("tma" if tile == 128 else "direct")
+    source = source.replace("acc as T", f"(acc + load(r, [i, j], [TM, TN]{mask})) as T")
+    loads = {load["array"]: load for load in explain(source, "-DTM=128", "-DTN=256", "-DTK=64")["loads"]}
+    assert loads["r"]["copy"] == copy
     assert loads["a"]["stages"] >= 4
     arrays = [small_integers("bf16", *shape, limit=2) for shape in ((130, 72), (72, 264), (130, 264))]
-    check(source, *arrays, TM=128, TN=tile, TK=64)
+    check(source, *arrays, TM=128, TN=256, TK=64)
 
 
 BY_INDICES = """

@@ -13,8 +13,8 @@ template <int N, bool DONE_WITH = false, class T> void store_global(T *to, const
     sim::store_global(__SITE, to, regs, N * sizeof(T));
 }
 
-template <int N, class T> void load_shared(T *regs, u32 from) {
-    sim::load_shared(__SITE, regs, from, N * sizeof(T));
+template <int N, class T> void load_shared(T *regs, u32 from, int further = 0) {
+    sim::load_shared(__SITE, regs, from + further, N * sizeof(T));
 }
 
 template <int N, class T> void store_shared(u32 to, const T *regs) {

@@ -104,4 +104,5 @@ template <int N> void lower_registers() {
 }
 
 inline void prefetch_to_l2(const void *, int) {}
+
 inline void prefetch_line_to_l2(const void *, int) {}
