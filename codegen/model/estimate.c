@@ -12,19 +12,19 @@ static const double LAUNCH_MICROSECONDS = 6;  // as events see it, with the firs
 static const double THROTTLING = 0.24;        // what the power limit adds to products that read shared memory
 static const double MEMORY_EFFICIENCY = 0.92; // of the data sheet's bandwidth
 static const double DIRTY_L2 = 0.5;           // of L2, which holds what the previous kernel wrote
-static const double SM_BYTES_PER_CYCLE = 68;  // into one multiprocessor, padding included
-static const double L2_BYTES_PER_CYCLE = 68;  // for each multiprocessor, when all ask
+static const double SM_BYTES_PER_CYCLE = 62;  // into one multiprocessor, padding included
+static const double L2_BYTES_PER_CYCLE = 55;  // for each multiprocessor, when all ask
 static const double NEAR_CYCLES = 900;        // for a copy from L2 to start landing
 static const double FAR_CYCLES = 1300;        // from memory
-static const double CONTENTION = 0.25;        // what two equal limits add to each other
+static const double CONTENTION = 0.21;        // what two equal limits add to each other
 static const double BLOCK_START_CYCLES = 160; // between two blocks on one multiprocessor
 static const double UNHIDDEN_LATENCY = 0.6;   // of a block's idle time, that its neighbours fail to fill
-static const double SPLIT_CYCLES = 2000;      // for a fence, an atomic and a trip to L2
-static const double PARTIAL_BYTES_PER_CYCLE = 50; // as one block reads the sums of another
+static const double SPLIT_CYCLES = 2300;      // for a fence, an atomic and a trip to L2
+static const double PARTIAL_BYTES_PER_CYCLE = 40; // as one block reads the sums of another
 static const double TRIM_CYCLES = 300;            // for boxes that end inside lines of L2
-static const double LEFT_ROWS = 96;               // as trimming sees them, with their copy to shared memory
+static const double LEFT_ROWS = 80;               // as trimming sees them, with their copy to shared memory
 static const double TRIMMED_EPILOGUE = 0.6;       // of its time, that goes with the columns
-static const double SAVING = 1.9;                 // of the time for reading them
+static const double SAVING = 2.2;                 // of the time for reading them
 static const double WORTH_SPLITTING = 0.97;
 static const double WORTH_TRIMMING = 0.97;
 
@@ -293,7 +293,8 @@ static void consider_widths(const Launch *whole, double to_beat, double *cycles,
         double rounds = fewest + more, count = floor(rounds * whole->gpu->sm_count / others);
         int width =
             max_int(trimmable.tile / 2 + WIDTH_STEP, WIDTH_STEP * (int)ceil(extent / count / WIDTH_STEP));
-        if (rounds * width >= least_work)
+        // A single step saves next to no bytes, and was never measured to be worth its variant.
+        if (rounds * width >= least_work || width > trimmable.tile - 2 * WIDTH_STEP)
             continue;
         least_work = rounds * width;
         grid[trimmable.axis] = (int64_t)ceil(extent / width);

@@ -142,7 +142,17 @@ static bool may_wait_for_blocks(const Backend *backend) {
     return backend->acquires;
 }
 
-static const char *pairing_obstacle(Backend *backend, const Usage *usage, int axis) {
+// A pair waits for its slower block. Sharing half of the bytes or fewer repays that only between blocks that
+// are neighbours in the order, and only when a multiprocessor has several to do.
+static bool shares_enough(const Backend *backend, const Usage *usage, const Order *order, int axis) {
+    int shared = usage->tma_bytes_sharing[axis];
+    if (backend->kernel->hints.cluster || 2 * shared > usage->bytes)
+        return shared > 0;
+    return shared && 4 * shared >= usage->bytes && axis == order->fast &&
+           backend->options->blocks_per_sm != 1;
+}
+
+static const char *pairing_obstacle(Backend *backend, const Usage *usage, const Order *order, int axis) {
     if (!backend->has_roles)
         return "it needs producer warps";
     if (backend->hardware.gpu.largest_cluster < 2)
@@ -153,19 +163,18 @@ static const char *pairing_obstacle(Backend *backend, const Usage *usage, int ax
         return "blocks that may wait for one another must not be tied together";
     if (usage->control_axes >> axis & 1)
         return "the blocks of a pair might not take the same path";
-    if (!usage->tma_bytes_sharing[axis] ||
-        (!backend->kernel->hints.cluster && 4 * usage->tma_bytes_sharing[axis] < usage->bytes))
+    if (!shares_enough(backend, usage, order, axis))
         return "neighbouring blocks share too little of what TMA loads";
     if (!backend->options->even_blocks[axis])
         return "the block count is not known to be even";
     return NULL;
 }
 
-static int choose_pairs(Backend *backend, const Usage *usage) {
+static int choose_pairs(Backend *backend, const Usage *usage, const Order *order) {
     int axis = best_axis(usage->tma_bytes_sharing, -1), runner_up = best_axis(usage->tma_bytes_sharing, axis);
-    if (pairing_obstacle(backend, usage, axis) && !pairing_obstacle(backend, usage, runner_up))
+    if (pairing_obstacle(backend, usage, order, axis) && !pairing_obstacle(backend, usage, order, runner_up))
         axis = runner_up;
-    const char *obstacle = pairing_obstacle(backend, usage, axis);
+    const char *obstacle = pairing_obstacle(backend, usage, order, axis);
     report_schedule(
         backend, "cluster", !obstacle,
         obstacle ? obstacle
@@ -236,6 +245,6 @@ Order choose_block_order(Backend *backend) {
     Order order;
     Usage usage = measure_usage(backend);
     order_for_products(backend, &usage, choose_persistence(backend, &usage), &order);
-    order.pair_axis = choose_pairs(backend, &usage);
+    order.pair_axis = choose_pairs(backend, &usage, &order);
     return order;
 }

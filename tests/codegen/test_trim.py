@@ -1,4 +1,4 @@
-"""Blocks that take fewer columns than their tiles have, and epilogues that load through the operands' slots."""
+"""Blocks that take fewer columns than their tiles have, and epilogues that borrow the operands' slots."""
 
 import re
 
@@ -35,9 +35,10 @@ def arrays(m, n, k, dtype="f16", transposed=False):
     return small_integers("f16", m, k, limit=2), b, small_integers("f32", n), small_integers(dtype, m, n)
 
 
-def rows_for(device):
-    """So many that each column of blocks is one round of the multiprocessors, the last block ragged."""
-    return (4 if device.kind == "sim" else 132) * 128 - 3
+def whole_rounds(device, width):
+    """M, N and K at which blocks of 128 rows and `width` columns fill the GPU, ragged both ways."""
+    down, across = (2, 4) if device.kind == "sim" else (11, 12)
+    return down * 128 - 3, across * width - 8, 2048
 
 
 def width_taken(device, source, inputs, **constants):
@@ -54,10 +55,10 @@ def width_taken(device, source, inputs, **constants):
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(
     ("tile", "width", "dtype"),
-    [(256, 144, "f16"), (256, 208, "f16"), (256, 176, "f32"), (128, 80, "bf16"), (128, 96, "f32")],
+    [(256, 144, "f16"), (256, 208, "f16"), (256, 176, "f32"), (128, 80, "bf16"), (128, 96, "f16")],
 )
 def test_trimmed_tiles_give_the_same_results(check, compiled, tile, width, dtype, transposed):
-    inputs = arrays(rows_for(compiled), 2 * width - 8, 512, dtype, transposed)
+    inputs = arrays(*whole_rounds(compiled, width), dtype, transposed)
     if compiled.arch == "sm_90a":
         assert width_taken(compiled, layer(), inputs, TN=tile) == width
     check(layer(), *inputs, TN=tile, hints={"split": 1})
@@ -76,7 +77,7 @@ SIZES = ("-DM=1536", "-DN=1536", "-DK=1024", "-DS=f16")
 )
 def test_columns_may_be_treated_by_their_position(check, compiled, end):
     assert "trim" in applied(layer(end), *SIZES)
-    check(layer(end), *arrays(rows_for(compiled), 312, 512), hints={"split": 1})
+    check(layer(end), *arrays(*whole_rounds(compiled, 160)), hints={"split": 1})
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,7 @@ kernel k(a: f16[M, K], b: f16[K, N], c: mut f16[M, N]) grid cdiv(M, 128), cdiv(N
 
 @pytest.mark.parametrize("width", [176, 256])
 def test_an_array_that_is_updated_in_place(compiled, width):
-    a, b, _, c = arrays(rows_for(compiled), 2 * width - 8, 512)
+    a, b, _, c = arrays(*whole_rounds(compiled, width))
     expected = (a.astype(np.float32) @ b + 2 * c).astype(np.float16)
     compiled.run(IN_PLACE, a, b, c, hints={"split": 1})
     assert_equal(c, expected)

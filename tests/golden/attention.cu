@@ -12,7 +12,7 @@
 //   warp_roles: a producer warpgroup loads while the others multiply.
 //   persistent: the producer loads the next block's tiles during this one's epilogue.
 //   tma_store: results leave through shared memory and TMA, while the warps go on.
-//   mma_overlap: a loop's last product is issued in the next iteration, whose other work runs meanwhile.
+//   mma_overlap: the products of one iteration run during the other work of the next or the last.
 //
 // Layouts. A tile is an array of one thread's elements, and entry r is this element:
 //   acc, scores, p of shape [128, 128]:
@@ -542,7 +542,9 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                 mbarrier_expect(full_barrier(q_ring, q_slot), 32768);
                 // 15: let queries = load(q[b, h], [i, 0], [TM, TD]);
                 #pragma unroll
-                for (int box = 0; box < 2; ++box) tma_load_4d(q_tile + q_slot * 32768 + box * 16384, &q_map, full_barrier(q_ring, q_slot), box * 64, s_start, h, b);
+                for (int box = 0; box < 2; ++box) {
+                    tma_load_4d(q_tile + q_slot * 32768 + box * 16384, &q_map, full_barrier(q_ring, q_slot), box * 64, s_start, h, b);
+                }
                 // 19: for j in 0..cdiv(visible, TN) {
                 #pragma unroll 1
                 for (i32 j = 0; j < ((L + 127) >> 7); ++j) {
@@ -551,12 +553,16 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                     mbarrier_expect(full_barrier(k_ring, k_slot), 32768);
                     // 21: var scores = queries @ transpose(load(k[b, g], [j, 0], [TN, TD]));
                     #pragma unroll
-                    for (int box = 0; box < 2; ++box) tma_load_4d(k_tile + k_slot * 32768 + box * 16384, &k_map, full_barrier(k_ring, k_slot), box * 64, l_start, g, b);
+                    for (int box = 0; box < 2; ++box) {
+                        tma_load_4d(k_tile + k_slot * 32768 + box * 16384, &k_map, full_barrier(k_ring, k_slot), box * 64, l_start, g, b);
+                    }
                     const u32 v_slot = reserve_slot(v_ring); // waits until its last readers are done
                     mbarrier_expect(full_barrier(v_ring, v_slot), 32768);
                     // 30: acc = mma(p as T, load(v[b, g], [j, 0], [TN, TD]), acc * decay[:, none]);
                     #pragma unroll
-                    for (int box = 0; box < 2; ++box) tma_load_4d(v_tile + v_slot * 32768 + box * 16384, &v_map, full_barrier(v_ring, v_slot), box * 64, l_start, g, b);
+                    for (int box = 0; box < 2; ++box) {
+                        tma_load_4d(v_tile + v_slot * 32768 + box * 16384, &v_map, full_barrier(v_ring, v_slot), box * 64, l_start, g, b);
+                    }
                 }
             }
         }
@@ -743,7 +749,6 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                     f32 p[64];
                     #pragma unroll
                     for (int r = 0; r < 64; ++r) p[r] = fast_exp2(scores[r] * scale - new_peak2[r >> 1 & 1]);
-                    const u32 v_slot3 = await_slot(v_ring); // waits for v_tile to land
                     // 28: let decay = exp2(peak - new_peak);
                     f32 decay2[2];
                     #pragma unroll
@@ -761,6 +766,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                     }
                     #pragma unroll
                     for (int r = 0; r < 2; ++r) total[r] = total[r] * decay2[r] + p_sum2[r];
+                    const u32 v_slot3 = await_slot(v_ring); // waits for v_tile to land
                     wgmma_wait<0>(); // for acc
                     pin<64>(acc);
                     release_slot(v_ring); // v_tile may be filled again

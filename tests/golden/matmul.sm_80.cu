@@ -126,9 +126,9 @@ template <class Packed, class T> __device__ __forceinline__ void unpack_register
     memcpy(regs, &packed, sizeof packed);
 }
 
-// Loads N elements from shared memory in one instruction.
-template <int N, class T> __device__ __forceinline__ void load_shared(T *regs, u32 from) {
-    unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)(shared_memory + from));
+// Loads N elements from shared memory in one instruction. A constant `further` becomes its immediate offset.
+template <int N, class T> __device__ __forceinline__ void load_shared(T *regs, u32 from, int further = 0) {
+    unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)(shared_memory + from + further));
 }
 
 // Stores N elements to shared memory in one instruction.

@@ -446,7 +446,9 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384, 1) m
                     // 10: acc = mma(load(a, [i, k], [TM, TK]), load(b, [k, j], [TK, TN]), acc);
                     tma_load_2d(a_tile + a_slot * 16384, &a_map, full_barrier(a_ring, a_slot), k_start, m_start);
                     #pragma unroll
-                    for (int box = 0; box < 2; ++box) tma_multicast_2d(b_tile + a_slot * 32768 + i32(rank) * 16384 + box * 8192, &b_map, full_barrier(a_ring, a_slot), 0b11, n_start + i32(rank) * 128 + box * 64, k_start);
+                    for (int box = 0; box < 2; ++box) {
+                        tma_multicast_2d(b_tile + a_slot * 32768 + i32(rank) * 16384 + box * 8192, &b_map, full_barrier(a_ring, a_slot), 0b11, n_start + i32(rank) * 128 + box * 64, k_start);
+                    }
                 }
             }
             await_releases(a_ring); // the other block may still be signalling this one

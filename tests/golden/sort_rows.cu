@@ -178,9 +178,9 @@ __device__ __forceinline__ void store_global(T *to, const T *regs) {
 // The block's shared memory. Kernels name places in it by their byte offset.
 extern __shared__ __align__(1024) unsigned char shared_memory[];
 
-// Loads N elements from shared memory in one instruction.
-template <int N, class T> __device__ __forceinline__ void load_shared(T *regs, u32 from) {
-    unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)(shared_memory + from));
+// Loads N elements from shared memory in one instruction. A constant `further` becomes its immediate offset.
+template <int N, class T> __device__ __forceinline__ void load_shared(T *regs, u32 from, int further = 0) {
+    unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)(shared_memory + from + further));
 }
 
 // Stores N elements to shared memory in one instruction.

@@ -110,9 +110,9 @@ template <class Packed, class T> __device__ __forceinline__ void unpack_register
     memcpy(regs, &packed, sizeof packed);
 }
 
-// Loads N elements from shared memory in one instruction.
-template <int N, class T> __device__ __forceinline__ void load_shared(T *regs, u32 from) {
-    unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)(shared_memory + from));
+// Loads N elements from shared memory in one instruction. A constant `further` becomes its immediate offset.
+template <int N, class T> __device__ __forceinline__ void load_shared(T *regs, u32 from, int further = 0) {
+    unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)(shared_memory + from + further));
 }
 
 // A place in a ring. The parity tells one lap from the next.
@@ -265,7 +265,9 @@ extern "C" __global__ void __launch_bounds__(1024) stream_kernel(
                     tma_load_bulk(a_tile + a_slot * 16384, a + n_start, 16384, full_barrier(a_ring, a_slot));
                 } else {
                     #pragma unroll
-                    for (int box = 0; box < 16; ++box) tma_load_1d(a_tile + a_slot * 16384 + box * 1024, &a_map, full_barrier(a_ring, a_slot), n_start + box * 256);
+                    for (int box = 0; box < 16; ++box) {
+                        tma_load_1d(a_tile + a_slot * 16384 + box * 1024, &a_map, full_barrier(a_ring, a_slot), n_start + box * 256);
+                    }
                 }
                 // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
                 if (is_taken) {
@@ -273,7 +275,9 @@ extern "C" __global__ void __launch_bounds__(1024) stream_kernel(
                     tma_load_bulk(b_tile + a_slot * 16384, b + n_start, 16384, full_barrier(a_ring, a_slot));
                 } else {
                     #pragma unroll
-                    for (int box = 0; box < 16; ++box) tma_load_1d(b_tile + a_slot * 16384 + box * 1024, &b_map, full_barrier(a_ring, a_slot), n_start + box * 256);
+                    for (int box = 0; box < 16; ++box) {
+                        tma_load_1d(b_tile + a_slot * 16384 + box * 1024, &b_map, full_barrier(a_ring, a_slot), n_start + box * 256);
+                    }
                 }
             }
         }
@@ -298,7 +302,9 @@ extern "C" __global__ void __launch_bounds__(1024) stream_kernel(
                     tma_load_bulk(a_tile + a_slot * 16384, a + n_start, 16384, full_barrier(a_ring, a_slot));
                 } else {
                     #pragma unroll
-                    for (int box = 0; box < 16; ++box) tma_load_1d(a_tile + a_slot * 16384 + box * 1024, &a_map, full_barrier(a_ring, a_slot), n_start + box * 256);
+                    for (int box = 0; box < 16; ++box) {
+                        tma_load_1d(a_tile + a_slot * 16384 + box * 1024, &a_map, full_barrier(a_ring, a_slot), n_start + box * 256);
+                    }
                 }
                 // 6: for i in bid(0)..cdiv(N, TILE) by num_blocks(0) {
                 if (is_taken) {
@@ -306,7 +312,9 @@ extern "C" __global__ void __launch_bounds__(1024) stream_kernel(
                     tma_load_bulk(b_tile + a_slot * 16384, b + n_start, 16384, full_barrier(a_ring, a_slot));
                 } else {
                     #pragma unroll
-                    for (int box = 0; box < 16; ++box) tma_load_1d(b_tile + a_slot * 16384 + box * 1024, &b_map, full_barrier(a_ring, a_slot), n_start + box * 256);
+                    for (int box = 0; box < 16; ++box) {
+                        tma_load_1d(b_tile + a_slot * 16384 + box * 1024, &b_map, full_barrier(a_ring, a_slot), n_start + box * 256);
+                    }
                 }
             }
             a_ring.fill.next();
