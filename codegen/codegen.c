@@ -1,10 +1,16 @@
 // The back end's pipeline.
+#include "codegen/codegen.h"
+
 #include <string.h>
 
-#include "codegen/layout/convert.h"
 #include "codegen/layout/describe.h"
-#include "codegen/lower/tiles.h"
-#include "codegen/passes.h"
+#include "codegen/mma/passes.h"
+#include "codegen/memory/passes.h"
+#include "codegen/layout/passes.h"
+#include "codegen/cost/passes.h"
+#include "codegen/lower/passes.h"
+#include "codegen/schedule/passes.h"
+#include "codegen/print/passes.h"
 #include "codegen/planner.h"
 #include "codegen/trim.h"
 #include "codegen/verify.h"
@@ -38,7 +44,7 @@ static const struct {
     PASS(split_loop),
     PASS(divide_loads),
     PASS(select_copies),
-    PASS(choose_roles),
+    {"specialize_warps", specialize_warps, .released_name = "choose_roles"},
     // The schedule.
     PASS(schedule_blocks),
     PASS(pipeline_loads),
@@ -157,12 +163,8 @@ Program *generate_cuda(Kernel *kernel, const CodegenOptions *options) {
     if (backend->refusal.message)
         report_fatal(kernel->compilation, backend->refusal.pos, "%s", backend->refusal.message);
     if (options->width)
-        report_schedule(
-            backend, "trim", true,
-            arena_printf(
-                backend->arena,
-                "blocks take %d columns of their tiles, since the number of blocks then suits the GPU",
-                options->width));
+        report_schedule(backend, "trim", true,
+                        arena_printf(backend->arena, "blocks take %d columns of their tiles, since the number of blocks then suits the GPU", options->width));
     print_cuda(backend);
     return backend->program;
 }

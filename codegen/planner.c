@@ -133,11 +133,7 @@ static void consider_room_for_stages(Planner *planner) {
 static void consider_fitted(Planner *planner, Plan plan) {
     if (planner->effort + planner->best->kernel->value_count > MAX_EFFORT)
         return;
-    Planner own = {planner->lower,
-                   planner->context,
-                   planner->lower(planner->context, plan),
-                   planner->effort,
-                   {.arena = planner->losers.arena}};
+    Planner own = {planner->lower, planner->context, planner->lower(planner->context, plan), planner->effort, {.arena = planner->losers.arena}};
     make_fit(&own);
     planner->effort = own.effort;
     compare(planner, own.best);
@@ -180,8 +176,8 @@ static void consider_orientations(Planner *planner) {
 // It takes two blocks on a multiprocessor, and sums that one warpgroup can hold.
 static void consider_ping_pong(Planner *planner) {
     const Backend *best = planner->best;
-    int warps = best->kernel->hints.warps, words = best->tile_registers * team_threads(best->team);
-    if (!best->block_loop || best->options->blocks_per_sm == 1 || best->options->splits ||
+    int warps = best->kernel->hints.warps, words = (best->sizing.tile_registers + best->operand_registers) * team_threads(best->team);
+    if (!best->blocks.loop || best->options->blocks_per_sm == 1 || best->options->splits ||
         (warps && warps != WARPGROUP_WARPS) || best->kernel->hints.occupancy ||
         words > MOST_SUMS * WARPGROUP_THREADS)
         return;

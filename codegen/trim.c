@@ -1,7 +1,7 @@
 #include "codegen/trim.h"
 
-#include "codegen/build_ir.h"
-#include "codegen/layout/layout.h"
+#include "codegen/machine/build_ir.h"
+#include "codegen/algebra/layout.h"
 
 static const int64_t FAR_OUTSIDE = INT64_C(1) << 52; // any array
 
@@ -49,10 +49,10 @@ static Trace meet(Tracer *tracer, Trace a, Trace b) {
 
 static Trace trace_view(Tracer *tracer, const Op *op) {
     Trace trace = trace_of(tracer, operand(op, 0));
-    BitMap bits = bitmap_compose(bitmap_invert(view_source(op)), bitmap_of_mask(trace.bits));
-    bool stays_whole = bitmap_contiguous(bits, bits.columns[0]) == bits.count;
+    LinearMap bits = linear_compose(linear_invert(view_source(op)), linear_of_mask(trace.bits));
+    bool stays_whole = linear_contiguous(bits, bits.columns[0]) == bits.count;
     tracer->fails |= !stays_whole && !is_fixed(trace);
-    return (Trace){stays_whole ? trace.dependence : FIXED, bitmap_reach(bits)};
+    return (Trace){stays_whole ? trace.dependence : FIXED, linear_reach(bits)};
 }
 
 static Trace trace_elementwise(Tracer *tracer, const Op *op) {
@@ -110,7 +110,7 @@ static Trace trace_access(Tracer *tracer, const Op *op) {
     int axis = column_axis(tracer, op);
     Trace trace = {FIXED, op->code == OP_GATHER ? 0 : (uint32_t)type_size(type) - 1};
     if (axis >= 0) {
-        trace = (Trace){BY_COLUMN, bitmap_reach(axis_bits(type, axis))};
+        trace = (Trace){BY_COLUMN, linear_reach(axis_bits(type, axis))};
         tracer->found.arrays |= UINT64_C(1) << array->index;
     }
     for (int i = 0; i < op->operands.count; i++)

@@ -2,7 +2,7 @@
 #ifndef TILEC_CODEGEN_VERIFY_H
 #define TILEC_CODEGEN_VERIFY_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 // Holds each machine operation to its row of machine.def.
 void verify_machine_operations(const Backend *backend, const char *after_pass);

@@ -4,7 +4,7 @@
 #ifndef TILEC_CODEGEN_COST_PRESSURE_H
 #define TILEC_CODEGEN_COST_PRESSURE_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 enum { ADDRESS_REGISTERS = 32 }; // for addresses, counters and temporaries, beside the tiles
 

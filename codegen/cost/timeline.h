@@ -3,7 +3,7 @@
 #ifndef TILEC_CODEGEN_COST_TIMELINE_H
 #define TILEC_CODEGEN_COST_TIMELINE_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 // In cycles, for the whole team, with a multiprocessor to itself.
 typedef struct Timing {

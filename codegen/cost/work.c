@@ -79,16 +79,16 @@ static Work of_product(const Backend *backend, const Op *op) {
     if (plan->instruction == MMA_WGMMA) {
         // All four warps read the right operand together, and each its own rows of the left.
         double instructions = steps * (1 << plan->pieces.count);
-        int lines = plan->used_columns + (plan->sides[0].in_registers ? 0 : 1 << WGMMA_ROW_BITS);
+        int lines = plan->used_columns + (plan->operands[0].in_registers ? 0 : 1 << WGMMA_ROW_BITS);
         work.busy[PIPE_SHARED] = instructions * lines * MMA_DEPTH_BYTES / BANK_LINE_BYTES;
         work.busy[PIPE_TENSOR] = products * bytes / 2 / backend->hardware.rates.wgmma;
         work.busy[PIPE_ISSUE] = 8 + 3 * instructions + (plan->promotes ? sums * steps / 4 : 0);
         return work;
     }
     for (int i = 0; i < 2; i++)
-        if (!plan->sides[i].in_registers)
-            add_shared_traffic(&work, steps * (bytes << plan->sides[i].step.registers.count),
-                               bytes << plan->sides[i].reading.width_bits);
+        if (!plan->operands[i].in_registers)
+            add_shared_traffic(&work, steps * (bytes << plan->operands[i].step.registers.count),
+                               bytes << plan->operands[i].reading.width_bits);
     if (plan->instruction == MMA_FMA) {
         work.busy[PIPE_SHARED] /= 4; // lanes that read the same word share it
         // ptxas overlaps reads with arithmetic only within the steps that are unrolled together.
@@ -105,7 +105,7 @@ static Work of_product(const Backend *backend, const Op *op) {
 }
 
 static Work of_reduction(Backend *backend, const Op *op) {
-    BitMap lanes = bitmap_within(layout_of(backend, operand(op, 0))->threads, machine_of(op)->fold.bits);
+    LinearMap lanes = linear_within(layout_of(backend, operand(op, 0))->threads, machine_of(op)->fold.bits);
     double elements = elements_of(backend, operand(op, 0)) * max_int(1, lanes.count);
     Work work = {.latency = lanes.count * SHUFFLE_LATENCY};
     FOR_EACH_OP (inner, op->regions[0])
@@ -145,7 +145,7 @@ static Work of_machine(Backend *backend, const Op *op) {
     default:
         if (bytes > 4) {
             bool is_planned = machine->kind == MACHINE_READ || machine->kind == MACHINE_WRITE;
-            add_shared_traffic(&work, bytes / (1 << bitmap_of_mask(machine->part.mask).count),
+            add_shared_traffic(&work, bytes / (1 << linear_of_mask(machine->part.mask).count),
                                is_planned ? dtype_bytes(tile->type.dtype) << machine->plan.width_bits
                                           : VECTOR_BYTES);
             work.latency = op->results.count ? SHARED_LATENCY : 0;
@@ -157,10 +157,10 @@ static Work of_machine(Backend *backend, const Op *op) {
 // By one instruction of a warp. L1, which is the same memory as shared memory, looks them up one at a time.
 static int lines_touched(const Access *access, const Layout *layout) {
     int in_line = log2_of((uint64_t)(BANK_LINE_BYTES / dtype_bytes(access->type.dtype)));
-    BitMap near = access->axis < 0 || (access->is_box && !access->has_unit_stride)
-                      ? (BitMap){0}
+    LinearMap near = access->axis < 0 || (access->is_box && !access->has_unit_stride)
+                      ? (LinearMap){0}
                       : axis_bits(access->type, access->axis);
-    return 1 << bitmap_without(lane_columns(layout), bitmap_reach(bitmap_range(near, 0, in_line))).count;
+    return 1 << linear_without(lane_columns(layout), linear_reach(linear_range(near, 0, in_line))).count;
 }
 
 Work work_of(Backend *backend, const Op *op) {

@@ -2,7 +2,7 @@
 #ifndef TILEC_CODEGEN_COST_WORK_H
 #define TILEC_CODEGEN_COST_WORK_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 // In cycles, with one warp running it on each of a multiprocessor's schedulers.
 typedef struct Work {

@@ -1,6 +1,6 @@
 // Needs: counted loops. Leaves: the workload, which is what a kernel does however it is planned: how often
 // each loop goes round, as a formula of the launch's sizes, and the bytes that it moves.
-#include "codegen/passes.h"
+#include "codegen/cost/passes.h"
 #include "ir/scalar.h"
 
 enum {

@@ -1,5 +1,5 @@
 # Turns the .cuh files into two C tables: the text of each primitive, and the names they declare, sorted.
-# codegen/print/primitives.h has the conventions. Run it with LC_ALL=C, so that it sorts as strcmp does.
+# codegen/device/primitives.h has the conventions. Run it with LC_ALL=C, so that it sorts as strcmp does.
 
 function declare(name,    i) {
     if (name == "" || (name, count) in declared)

@@ -1,5 +1,5 @@
 // What surrounds Hopper's warpgroup multiplications. They come in too many shapes to list, so
-// codegen/print/mma_primitives.c writes each from its name.
+// codegen/device/mma_primitives.c writes each from its name.
 // The formatter mistakes `::` in an asm statement for a scope.
 // clang-format off
 

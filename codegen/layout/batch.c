@@ -2,6 +2,7 @@
 // behind the next write where that does not depend on them, so that one barrier serves both:
 //
 //   write a; read a; f(a); write b; read b   becomes   write a; write b; read a; f(a); read b
+#include "codegen/layout/passes.h"
 #include "codegen/layout/convert.h"
 
 enum {

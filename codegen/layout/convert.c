@@ -1,7 +1,7 @@
 #include "codegen/layout/convert.h"
 
-#include "codegen/layout/banks.h"
-#include "codegen/layout/shuffle.h"
+#include "codegen/algebra/banks.h"
+#include "codegen/algebra/shuffle.h"
 
 enum {
     // Larger buffers would cost resident blocks, and a further round only costs two barriers.
@@ -19,19 +19,19 @@ enum {
 };
 
 Exchange open_exchange(Backend *backend, const Cursor *cursor, Value *value, const Layout *to, bool in_warp,
-                       BitMap dividers) {
+                       LinearMap dividers) {
     const Layout *from = layout_of(backend, value);
     Team team = team_of(backend, cursor->region);
     uint32_t elsewhere =
-        bitmap_reach(block_columns(from, team)) | (in_warp ? bitmap_reach(warp_columns(from, team)) : 0);
-    BitMap bits = bitmap_without(bitmap_run(1, element_bits(value->type)), elsewhere);
+        linear_reach(block_columns(from, team)) | (in_warp ? linear_reach(warp_columns(from, team)) : 0);
+    LinearMap bits = linear_without(linear_run(1, element_bits(value->type)), elsewhere);
     int element_bytes = dtype_bytes(value->type.dtype), bytes = element_bytes << bits.count;
     Exchange exchange = {.value = value};
     for (;
          bytes > (in_warp ? MAX_WARP_ROUND_BYTES : MAX_ROUND_BYTES) && dividers.count > VECTOR_REGISTER_BITS;
          bytes /= 2)
-        bitmap_push(&exchange.rounds, dividers.columns[--dividers.count]);
-    bits = bitmap_without(bits, bitmap_reach(exchange.rounds));
+        linear_push(&exchange.rounds, dividers.columns[--dividers.count]);
+    bits = linear_without(bits, linear_reach(exchange.rounds));
     exchange.tile.offsets = conflict_free_offsets(from, to, bits, element_bytes);
     Buffer *buffer = exchange.tile.buffer =
         new_buffer(backend, "exchange", cursor->pos, bytes << (in_warp ? team.warp_bits : 0), VECTOR_BYTES);
@@ -44,7 +44,7 @@ Exchange open_exchange(Backend *backend, const Cursor *cursor, Value *value, con
 
 // Barriers of the whole block come later, from `insert_barriers`.
 Part write_round(const Cursor *cursor, const Exchange *exchange, uint32_t round) {
-    Part part = {bitmap_reach(exchange->rounds), bitmap_apply(&exchange->rounds, round), 0};
+    Part part = {linear_reach(exchange->rounds), linear_apply(&exchange->rounds, round), 0};
     bool in_warp = exchange->tile.buffer->warp_bytes;
     if (in_warp)
         insert_primitive(cursor, MACHINE_SYNC_WARP, NULL);
@@ -64,7 +64,7 @@ const Buffer *exchanged_by(const Op *op, MachineKind kind) {
 
 static Value *through_shared(Backend *backend, const Cursor *cursor, Value *value, const Layout *to,
                              bool in_warp) {
-    BitMap common = bitmap_within(to->registers, bitmap_reach(layout_of(backend, value)->registers));
+    LinearMap common = linear_within(to->registers, linear_reach(layout_of(backend, value)->registers));
     Exchange exchange = open_exchange(backend, cursor, value, to, in_warp, common);
     Value *converted = NULL;
     for (uint32_t round = 0; round < 1u << exchange.rounds.count; round++) {
@@ -82,8 +82,8 @@ static Value *through_shared(Backend *backend, const Cursor *cursor, Value *valu
 // which the bits of an offset above the size of a buffer are the rank of a block.
 static Value *across_cluster(Backend *backend, const Cursor *cursor, Value *value, const Layout *to) {
     Team team = team_of(backend, cursor->region);
-    BitMap blocks = block_columns(to, team);
-    BitMap own = bitmap_without(bitmap_run(1, element_bits(value->type)), bitmap_reach(blocks));
+    LinearMap blocks = block_columns(to, team);
+    LinearMap own = linear_without(linear_run(1, element_bits(value->type)), linear_reach(blocks));
     int slot_bytes = max_int(MIN_SENT_BYTES, dtype_bytes(value->type.dtype)), bytes = slot_bytes << own.count;
     if (bytes > MAX_GATHERED_BYTES && own.count > element_bits(value->type) - team.block_bits)
         refuse(backend, cursor->pos,
@@ -91,7 +91,7 @@ static Value *across_cluster(Backend *backend, const Cursor *cursor, Value *valu
                type_name(backend->arena, value->type));
     SharedTile tile = {new_buffer(backend, "from_cluster", cursor->pos, bytes, VECTOR_BYTES),
                        .offsets =
-                           bitmap_compose(bitmap_run((uint32_t)slot_bytes, own.count), bitmap_invert(own))};
+                           linear_compose(linear_run((uint32_t)slot_bytes, own.count), linear_invert(own))};
     bool shares_bytes = bytes > MAX_UNSHARED_REMOTE_BYTES;
     tile.buffer->lifetime = shares_bytes ? LIVES_WHILE_USED : LIVES_THROUGHOUT;
     Ring *ring = tile.buffer->ring = new_ring(backend, "cluster_signal", cursor->pos);
@@ -127,7 +127,7 @@ static Value *by_shuffles(Backend *backend, const Cursor *cursor, Value *value, 
 }
 
 bool crosses_blocks(const Layout *from, const Layout *to, Team team) {
-    BitMap had = block_columns(from, team), needed = block_columns(to, team);
+    LinearMap had = block_columns(from, team), needed = block_columns(to, team);
     for (int i = 0; i < had.count; i++)
         if (had.columns[i] && had.columns[i] != needed.columns[i])
             return true;
@@ -145,16 +145,16 @@ Value *convert_layout(Backend *backend, const Cursor *cursor, Value *value, cons
     int element_bytes = dtype_bytes(value->type.dtype);
     if (plan_shuffle(from, layout, element_bytes, &shuffle) && is_cheap_shuffle(&shuffle, element_bytes))
         return by_shuffles(backend, cursor, value, layout, shuffle);
-    bool in_warp = bitmap_equal(warp_columns(from, team), warp_columns(layout, team));
+    bool in_warp = linear_equal(warp_columns(from, team), warp_columns(layout, team));
     return through_shared(backend, cursor, value, layout, in_warp);
 }
 
 Value *agree_on(Backend *backend, const Cursor *cursor, Value *value) {
     const Layout *layout = layout_of(backend, value);
     Team team = team_of(backend, cursor->region);
-    if (bitmap_unused_inputs(block_columns(layout, team)))
+    if (linear_unused_inputs(block_columns(layout, team)))
         return across_cluster(backend, cursor, value, layout);
-    if (bitmap_unused_inputs(bitmap_join(lane_columns(layout), warp_columns(layout, team))))
+    if (linear_unused_inputs(linear_join(lane_columns(layout), warp_columns(layout, team))))
         return through_shared(backend, cursor, value, layout, false);
     return value;
 }

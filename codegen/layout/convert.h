@@ -2,7 +2,7 @@
 #ifndef TILEC_CODEGEN_LAYOUT_CONVERT_H
 #define TILEC_CODEGEN_LAYOUT_CONVERT_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 // `value` with the threads of `layout`.
 Value *convert_layout(Backend *backend, const Cursor *cursor, Value *value, const Layout *layout);
@@ -16,18 +16,15 @@ bool crosses_blocks(const Layout *from, const Layout *to, Team team);
 typedef struct Exchange {
     Value *value;
     SharedTile tile;
-    BitMap rounds; // from the number of a round to the register bits that its elements share
+    LinearMap rounds; // from the number of a round to the register bits that its elements share
 } Exchange;
 
 // `to` is the layout that will read it. Rounds are made of the last bits of `dividers`.
 Exchange open_exchange(Backend *backend, const Cursor *cursor, Value *value, const Layout *to, bool in_warp,
-                       BitMap dividers);
+                       LinearMap dividers);
 // Gives the part that is then ready to read.
 Part write_round(const Cursor *cursor, const Exchange *exchange, uint32_t round);
 // The buffer, if `op` is that end of an exchange which takes one round and a barrier of the block.
 const Buffer *exchanged_by(const Op *op, MachineKind kind);
-
-// batch.c: lets exchanges that do not depend on each other share their barriers.
-void batch_exchanges(Backend *backend);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef TILEC_CODEGEN_LAYOUT_DESCRIBE_H
 #define TILEC_CODEGEN_LAYOUT_DESCRIBE_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 // For `print_annotated_kernel`. Appends the columns of the value's layout, once it has one, as in
 // " registers=1,2,128 lanes=4,8,16,32,64". Those of a cluster's blocks follow the warps'.

@@ -3,7 +3,7 @@
 // fixed, so that indices, masks and small loads are made directly in the form in which they are used.
 #include "codegen/layout/infer.h"
 
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/layout/parts.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
@@ -49,7 +49,7 @@ static bool is_tile(const Value *value) {
 
 // Such a tile is cheaper to access in any layout than to convert, unless it is what the kernel is about.
 static bool is_minor(const Backend *backend, Type type) {
-    return type_bytes(type) <= (type_size(type) < backend->largest_tile ? SMALL_TILE_BYTES : TINY_TILE_BYTES);
+    return type_bytes(type) <= (type_size(type) < backend->sizing.largest_tile ? SMALL_TILE_BYTES : TINY_TILE_BYTES);
 }
 
 static Wish stronger(Wish first, Wish second) {
@@ -66,8 +66,8 @@ static Wish strongest_operand(const Inference *inference, const Op *op) {
 
 static Layout default_layout(const Inference *inference, Type type, const Region *region) {
     const Backend *backend = inference->backend;
-    int bits = min_int(backend->vector_bits[element_bits(type)], dtype_bytes(type.dtype) == 2 ? 3 : 2);
-    return blocked_layout(bitmap_run(1, element_bits(type)), bits, team_of(backend, region));
+    int bits = min_int(backend->survey.vector_bits[element_bits(type)], dtype_bytes(type.dtype) == 2 ? 3 : 2);
+    return blocked_layout(linear_run(1, element_bits(type)), bits, team_of(backend, region));
 }
 
 // For an operation that takes its operands as they come.
@@ -76,16 +76,12 @@ static Layout given_layout(const Inference *inference, const Op *op) {
     return wish.layout ? *wish.layout : default_layout(inference, operand(op, 0)->type, op->parent);
 }
 
-BitMap folded_bits(const Op *op) {
-    return axis_bits(operand(op, 0)->type, op->fold.axis);
-}
-
 // Coalesces within each warp's own elements, so that the conversion needs no block-wide barrier.
 static Layout coalesce_within_warps(const Access *access, const Layout *layout) {
-    BitMap warps = bitmap_range(layout->threads, LANE_BITS, layout->threads.count);
-    BitMap own = bitmap_without(memory_order(access), bitmap_reach(warps));
+    LinearMap warps = linear_range(layout->threads, LANE_BITS, layout->threads.count);
+    LinearMap own = linear_without(memory_order(access), linear_reach(warps));
     Layout coalesced = blocked_layout(own, max_vector_bits(access), (Team){0});
-    coalesced.threads = bitmap_join(coalesced.threads, warps);
+    coalesced.threads = linear_join(coalesced.threads, warps);
     return coalesced;
 }
 
@@ -114,9 +110,9 @@ static Layout own_layout(const Inference *inference, const Op *user, const Value
 static Layout read_layout(const Inference *inference, const Op *op, Team team) {
     Access access = reads_tile(op) ? describe_access(op) : machine_of(op)->access;
     Layout plain = coalesced_layout(inference->backend, &access, team), best = plain;
-    BitMap wanted = upcoming_splits(&inference->splits, result(op, 0));
+    LinearMap wanted = upcoming_splits(&inference->splits, result(op, 0));
     for (int count = 1; count <= min_int(wanted.count, plain.registers.count); count++) {
-        Layout layout = hold_in_registers(plain, bitmap_range(wanted, 0, count), 0);
+        Layout layout = hold_in_registers(plain, linear_range(wanted, 0, count), 0);
         if (same_threads(&layout, &plain))
             continue;
         layout.threads = deal_in_order(layout.threads, memory_order(&access));
@@ -131,15 +127,15 @@ static Layout read_layout(const Inference *inference, const Op *op, Team team) {
 // fetches as many of the next bits as fit: ten stages of an FFT in 32 registers miss once.
 static Wish after_miss(const Inference *inference, const Op *op, Wish wish, Team team) {
     const Value *whole = operand(op, 0);
-    BitMap fixed = bitmap_of_mask(fixed_bits(op));
-    BitMap later = bitmap_without(upcoming_splits(&inference->splits, whole), fixed_bits(op));
-    Layout layout = hold_in_registers(*wish.layout, bitmap_join(fixed, later), fixed.count);
+    LinearMap fixed = linear_of_mask(fixed_bits(op));
+    LinearMap later = linear_without(upcoming_splits(&inference->splits, whole), fixed_bits(op));
+    Layout layout = hold_in_registers(*wish.layout, linear_join(fixed, later), fixed.count);
     // Data that move anyway may as well arrive in the order that a store will want.
-    bool stays_in_warp = bitmap_equal(warp_columns(&layout, team), warp_columns(wish.layout, team));
+    bool stays_in_warp = linear_equal(warp_columns(&layout, team), warp_columns(wish.layout, team));
     int moved = stays_in_warp ? LANE_BITS : LANE_BITS + team.warp_bits;
-    BitMap dealt =
-        deal_in_order(bitmap_range(layout.threads, 0, moved), bitmap_run(1, element_bits(whole->type)));
-    layout.threads = bitmap_join(dealt, bitmap_range(layout.threads, moved, layout.threads.count));
+    LinearMap dealt =
+        deal_in_order(linear_range(layout.threads, 0, moved), linear_run(1, element_bits(whole->type)));
+    layout.threads = linear_join(dealt, linear_range(layout.threads, moved, layout.threads.count));
     // A small tile may yet be loaded in whatever layout the users of its parts ask for.
     return make_wish(inference, layout,
                      is_minor(inference->backend, whole->type) ? wish.strength : STRENGTH_COMPUTED);
@@ -151,14 +147,14 @@ static Wish extract_preference(const Inference *inference, const Op *op, Team te
     if (!wish.layout)
         return wish;
     wish.strength = (Strength)max_int((int)wish.strength, STRENGTH_SPLIT);
-    bool misses = bitmap_reach(wish.layout->threads) & fixed_bits(op);
+    bool misses = linear_reach(wish.layout->threads) & fixed_bits(op);
     bool fits =
-        bitmap_of_mask(fixed_bits(op)).count <= max_int(wish.layout->registers.count, SPLIT_REGISTER_BITS);
+        linear_of_mask(fixed_bits(op)).count <= max_int(wish.layout->registers.count, SPLIT_REGISTER_BITS);
     if (misses && fits && is_taken_apart(&inference->splits, whole))
         wish = inference->split[behind_reshapes(whole)->id] = after_miss(inference, op, wish, team);
-    else if (bitmap_reach(warp_columns(wish.layout, team)) & fixed_bits(op))
+    else if (linear_reach(warp_columns(wish.layout, team)) & fixed_bits(op))
         return (Wish){0}; // from shared memory, the part can be read in any layout
-    return make_wish(inference, relabel_layout(*wish.layout, bitmap_invert(view_source(op))), wish.strength);
+    return make_wish(inference, relabel_layout(*wish.layout, linear_invert(view_source(op))), wish.strength);
 }
 
 // Whether a `take` is better seen as looking up its index in a table than as rearranging a tile.
@@ -172,8 +168,8 @@ static Wish take_preference(const Inference *inference, const Op *op, Team team)
     if (is_lookup(inference, op))
         return index;
     Layout source = own_layout(inference, op, operand(op, 0)), layout;
-    BitMap axis = axis_bits(operand(op, 0)->type, op->axis);
-    if (!(bitmap_reach(bitmap_range(source.threads, LANE_BITS, MAX_MAP_BITS)) & bitmap_reach(axis)))
+    LinearMap axis = axis_bits(operand(op, 0)->type, op->axis);
+    if (!(linear_reach(linear_range(source.threads, LANE_BITS, MAX_MAP_BITS)) & linear_reach(axis)))
         return make_wish(inference, taken_layout(op, &source), STRENGTH_COMPUTED);
     return layout_within_blocks(op, &source, team, &layout) ? make_wish(inference, layout, STRENGTH_COMPUTED)
                                                             : index;
@@ -202,18 +198,18 @@ static Wish preference_of(const Inference *inference, const Op *op) {
     if (op->code == OP_SCAN)
         return make_wish(inference, given_layout(inference, op), STRENGTH_COMPUTED);
     if (op->code == OP_REDUCE) {
-        BitMap kept = drop_bits(element_bits(operand(op, 0)->type), bitmap_reach(folded_bits(op)));
+        LinearMap kept = drop_bits(element_bits(operand(op, 0)->type), linear_reach(folded_bits(op)));
         return make_wish(inference, relabel_layout(given_layout(inference, op), kept), STRENGTH_COMPUTED);
     }
     if (is_machine(op, MACHINE_MMA))
         return (Wish){&machine_of(op)->mma->acc, STRENGTH_FIXED};
     if (is_machine(op, MACHINE_PACK)) {
-        const MmaSide *side = &machine_of(op)->mma->sides[0];
-        return make_wish(inference, relabel_layout(side->layout, packed_elements(side)), STRENGTH_FIXED);
+        const MmaOperand *matrix = &machine_of(op)->mma->operands[0];
+        return make_wish(inference, relabel_layout(matrix->layout, packed_elements(matrix)), STRENGTH_FIXED);
     }
     Wish wish = op->code == OP_BROADCAST ? (Wish){0} : strongest_operand(inference, op);
     if (wish.layout && op->code == OP_PERMUTE)
-        return make_wish(inference, relabel_layout(*wish.layout, bitmap_invert(view_source(op))),
+        return make_wish(inference, relabel_layout(*wish.layout, linear_invert(view_source(op))),
                          wish.strength);
     if (wish.layout && op->code == OP_CAT)
         return make_wish(inference, joined_layout(op, wish.layout), wish.strength);
@@ -263,12 +259,12 @@ static bool machine_needs(const Inference *inference, const Op *op, int index, L
     } else if (machine->kind == MACHINE_WRITE) {
         *layout = given_layout(inference, op);
     } else if (machine->kind == MACHINE_PACK) {
-        *layout = machine->mma->sides[0].layout;
+        *layout = machine->mma->operands[0].layout;
     } else if (machine->kind == MACHINE_MMA && index == MMA_ACC) {
         *layout = machine->mma->acc;
-    } else if (machine->kind == MACHINE_MMA && machine->mma->sides[index].in_registers) {
-        const MmaSide *side = &machine->mma->sides[index];
-        *layout = side->packed ? relabel_layout(side->layout, packed_elements(side)) : side->layout;
+    } else if (machine->kind == MACHINE_MMA && machine->mma->operands[index].in_registers) {
+        const MmaOperand *matrix = &machine->mma->operands[index];
+        *layout = matrix->packed ? relabel_layout(matrix->layout, packed_elements(matrix)) : matrix->layout;
     } else {
         return false;
     }
@@ -338,7 +334,7 @@ static Wish settle(const Inference *inference, const Value *value, Wish request)
         return preference;
     // Joined along threads, both halves would be computed twice, and so would all that they were split from.
     if (preference.strength == STRENGTH_SPLIT && is_defined_by(value, OP_CAT) && request.layout &&
-        bitmap_reach(request.layout->threads) & joining_bit(value->op))
+        linear_reach(request.layout->threads) & joining_bit(value->op))
         return (Wish){preference.layout, STRENGTH_COMPUTED};
     if (request.strength > STRENGTH_WEAK || (request.layout && !preference.layout))
         return request;

@@ -12,10 +12,4 @@ Inference *infer_layouts(Backend *backend);
 // The layout in which `op` needs one of its operands; false if any will do.
 bool needed_layout(const Inference *inference, const Op *op, int index, Layout *layout);
 
-// The element bits that a reduction or scan runs along.
-BitMap folded_bits(const Op *op);
-
-// memory/stage_stores.c: whether a store from `layout` will go through shared memory and TMA.
-bool can_stage_store(Backend *backend, const Op *store, const Layout *layout);
-
 #endif

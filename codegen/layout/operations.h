@@ -2,11 +2,11 @@
 #ifndef TILEC_CODEGEN_LAYOUT_OPERATIONS_H
 #define TILEC_CODEGEN_LAYOUT_OPERATIONS_H
 
-#include "codegen/layout/shuffle.h"
+#include "codegen/algebra/shuffle.h"
 
 // Element e of the result is element `elements`(e) ^ `positions`(index[e]) ^ `constant` of the source.
 typedef struct Take {
-    BitMap elements, positions;
+    LinearMap elements, positions;
     uint32_t constant;
     // The rest is for a MACHINE_TAKE. Registers cannot be indexed at run time, so it tries `candidates` of
     // them for each of the result's: all that the index can name, or for an index that is a constant tile,
@@ -29,7 +29,7 @@ typedef struct NetworkStep {
 
 // The part of a sorting network that lies between two conversions.
 typedef struct Network {
-    BitMap inputs;   // from a register to the element of the operand that it starts with
+    LinearMap inputs;   // from a register to the element of the operand that it starts with
     uint32_t halved; // if not 0, it starts with the lesser of that and the element that differs in this bit
     VEC(NetworkStep) steps;
 } Network;

@@ -29,57 +29,57 @@ bool is_taken_apart(const Splits *splits, const Value *value) {
     return splits->extracted[origin_of(splits, value)->id] >= type_size(value->type) / 2;
 }
 
-BitMap upcoming_splits(const Splits *splits, const Value *value) {
-    const BitMap *bits = splits->upcoming[behind_reshapes(value)->id];
-    return bits ? *bits : (BitMap){0};
+LinearMap upcoming_splits(const Splits *splits, const Value *value) {
+    const LinearMap *bits = splits->upcoming[behind_reshapes(value)->id];
+    return bits ? *bits : (LinearMap){0};
 }
 
 uint32_t fixed_bits(const Op *extract) {
-    return ((uint32_t)type_size(operand(extract, 0)->type) - 1) & ~bitmap_reach(view_source(extract));
+    return ((uint32_t)type_size(operand(extract, 0)->type) - 1) & ~linear_reach(view_source(extract));
 }
 
 uint32_t joining_bit(const Op *cat) {
-    return bitmap_unused_inputs(view_source(cat));
+    return linear_unused_inputs(view_source(cat));
 }
 
-BitMap take_source(const Op *op) {
-    BitMap source = view_source(op);
+LinearMap take_source(const Op *op) {
+    LinearMap source = view_source(op);
     return op->code == OP_TAKE
-               ? bitmap_masked(source, ~bitmap_reach(axis_bits(operand(op, 0)->type, op->axis)))
+               ? linear_masked(source, ~linear_reach(axis_bits(operand(op, 0)->type, op->axis)))
                : source;
 }
 
 // The walk is backwards, so `bits` are needed sooner than those that are known.
-static void want_first(Backend *backend, Splits *splits, const Value *value, BitMap bits) {
-    bits = bitmap_without(bits, 0);
+static void want_first(Backend *backend, Splits *splits, const Value *value, LinearMap bits) {
+    bits = linear_without(bits, 0);
     if (!bits.count)
         return;
-    BitMap *all = ARENA_NEW(backend->arena, BitMap);
-    *all = bitmap_join(bits, bitmap_without(upcoming_splits(splits, value), bitmap_reach(bits)));
+    LinearMap *all = ARENA_NEW(backend->arena, LinearMap);
+    *all = linear_join(bits, linear_without(upcoming_splits(splits, value), linear_reach(bits)));
     splits->upcoming[behind_reshapes(value)->id] = all;
 }
 
 static void look_ahead(Backend *backend, Splits *splits, const Op *op) {
-    BitMap later = upcoming_splits(splits, result(op, 0));
+    LinearMap later = upcoming_splits(splits, result(op, 0));
     if (is_loop(op)) {
         for (int i = 0; i < op->results.count; i++)
             want_first(backend, splits, carried_value(op, i).initial,
                        upcoming_splits(splits, carried_value(op, i).argument));
     } else if (op->code == OP_EXTRACT && is_taken_apart(splits, operand(op, 0))) {
         want_first(backend, splits, operand(op, 0),
-                   bitmap_join(bitmap_of_mask(fixed_bits(op)), bitmap_compose(view_source(op), later)));
+                   linear_join(linear_of_mask(fixed_bits(op)), linear_compose(view_source(op), later)));
     } else if (op->code == OP_TAKE) {
         // An axis is worth having whole, if the other axes keep the threads busy; a part would spare no
         // exchange.
         Type type = operand(op, 0)->type;
         Team team = team_of(backend, op->parent);
-        BitMap axis = axis_bits(type, op->axis);
+        LinearMap axis = axis_bits(type, op->axis);
         int most = is_defined_by(operand(op, 1), OP_BROADCAST) ? MAX_SHARED_INDEX_BITS : AMPLE_REGISTER_BITS;
         if (axis.count <= min_int(most, element_bits(type) - LANE_BITS - team.warp_bits - team.block_bits))
             want_first(backend, splits, operand(op, 0), axis);
     } else if (later.count &&
                (op->code == OP_CAT || op->code == OP_PERMUTE || opcode_has(op->code, OP_ELEMENTWISE))) {
-        BitMap bits = opcode_has(op->code, OP_ELEMENTWISE) ? later : bitmap_compose(view_source(op), later);
+        LinearMap bits = opcode_has(op->code, OP_ELEMENTWISE) ? later : linear_compose(view_source(op), later);
         for (int i = 0; i < op->operands.count; i++)
             want_first(backend, splits, operand(op, i), bits);
     }
@@ -97,7 +97,7 @@ static void look_ahead_in(Backend *backend, Splits *splits, const Region *region
 
 Splits find_splits(Backend *backend) {
     int count = backend->kernel->value_count;
-    Splits splits = {ARENA_ARRAY(backend->arena, const BitMap *, count),
+    Splits splits = {ARENA_ARRAY(backend->arena, const LinearMap *, count),
                      ARENA_ARRAY(backend->arena, const Value *, count),
                      ARENA_ARRAY(backend->arena, int, count)};
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
@@ -114,26 +114,26 @@ Splits find_splits(Backend *backend) {
 }
 
 Layout whole_layout(const Op *extract, const Layout *part) {
-    return layout_from_threads(bitmap_compose(view_source(extract), part->threads),
+    return layout_from_threads(linear_compose(view_source(extract), part->threads),
                                element_bits(operand(extract, 0)->type));
 }
 
 Layout joined_layout(const Op *cat, const Layout *halves) {
-    BitMap threads = bitmap_compose(bitmap_invert(view_source(cat)), halves->threads);
-    int copies = bitmap_find(&threads, 0);
+    LinearMap threads = linear_compose(linear_invert(view_source(cat)), halves->threads);
+    int copies = linear_find(&threads, 0);
     if (copies >= 0 && halves->registers.count >= AMPLE_REGISTER_BITS)
         threads.columns[copies] = joining_bit(cat);
     return layout_from_threads(threads, element_bits(result(cat, 0)->type));
 }
 
 Layout taken_layout(const Op *take, const Layout *source) {
-    return layout_from_threads(bitmap_compose(bitmap_invert(view_source(take)), source->threads),
+    return layout_from_threads(linear_compose(linear_invert(view_source(take)), source->threads),
                                element_bits(result(take, 0)->type));
 }
 
 bool table_layout(const Op *take, const Layout *taken, Layout *table) {
     Type type = operand(take, 0)->type;
-    BitMap threads = bitmap_compose(take_source(take), taken->threads), entries = axis_bits(type, take->axis);
+    LinearMap threads = linear_compose(take_source(take), taken->threads), entries = axis_bits(type, take->axis);
     bool selects = entries.count <= SELECTED_TABLE_BITS;
     int in_lanes = 0;
     for (int lane = 0; lane < min_int(LANE_BITS, threads.count) && in_lanes < entries.count && !selects;
@@ -147,10 +147,10 @@ bool table_layout(const Op *take, const Layout *taken, Layout *table) {
 
 Layout network_layout(const Op *sort, Layout keys, Team team) {
     Type type = operand(sort, 0)->type;
-    uint32_t axis = bitmap_reach(axis_bits(type, sort->fold.axis));
+    uint32_t axis = linear_reach(axis_bits(type, sort->fold.axis));
     // Each merge would cross the cluster. For a few keys, it is faster that every block sorts them all.
-    if (bitmap_reach(block_columns(&keys, team)) & axis && type_bytes(type) <= MAX_GATHERED_KEY_BYTES)
-        return blocked_layout(bitmap_run(1, element_bits(type)), 0, (Team){team.warp_bits, 0});
+    if (linear_reach(block_columns(&keys, team)) & axis && type_bytes(type) <= MAX_GATHERED_KEY_BYTES)
+        return blocked_layout(linear_run(1, element_bits(type)), 0, (Team){team.warp_bits, 0});
     // Threads that would repeat each other's work share it instead, which costs only a selection.
     for (int i = 0; i < min_int(keys.threads.count, LANE_BITS + team.warp_bits); i++)
         if (!keys.threads.columns[i] && keys.registers.count > 1)
@@ -160,11 +160,11 @@ Layout network_layout(const Op *sort, Layout keys, Team team) {
 
 bool layout_within_blocks(const Op *op, const Layout *source, Team team, Layout *layout) {
     int axis = op->code == OP_SORT ? op->fold.axis : op->axis;
-    BitMap rows =
-        bitmap_masked(block_columns(source, team), ~bitmap_reach(axis_bits(operand(op, 0)->type, axis)));
-    BitMap blocks = bitmap_compose(bitmap_invert(view_source(op)), rows);
-    BitMap own = bitmap_without(bitmap_run(1, element_bits(result(op, 0)->type)), bitmap_reach(blocks));
+    LinearMap rows =
+        linear_masked(block_columns(source, team), ~linear_reach(axis_bits(operand(op, 0)->type, axis)));
+    LinearMap blocks = linear_compose(linear_invert(view_source(op)), rows);
+    LinearMap own = linear_without(linear_run(1, element_bits(result(op, 0)->type)), linear_reach(blocks));
     *layout = blocked_layout(own, 0, (Team){team.warp_bits, 0});
-    layout->threads = bitmap_join(layout->threads, blocks);
-    return bitmap_reach(blocks) != 0;
+    layout->threads = linear_join(layout->threads, blocks);
+    return linear_reach(blocks) != 0;
 }

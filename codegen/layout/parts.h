@@ -4,11 +4,11 @@
 #ifndef TILEC_CODEGEN_LAYOUT_PARTS_H
 #define TILEC_CODEGEN_LAYOUT_PARTS_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 // What later operations will do with each tile. The tables are by id.
 typedef struct Splits {
-    const BitMap **upcoming; // the element bits that they want in registers, the soonest first
+    const LinearMap **upcoming; // the element bits that they want in registers, the soonest first
     // The first of the tiles that differ from it only in shape or in replaced parts, or NULL if it is the
     // first.
     const Value **origins;
@@ -20,7 +20,7 @@ const Value *behind_reshapes(const Value *value);
 const Value *edited_tile(const Op *op);
 
 Splits find_splits(Backend *backend);
-BitMap upcoming_splits(const Splits *splits, const Value *value);
+LinearMap upcoming_splits(const Splits *splits, const Value *value);
 // Whether `extract`s use so much of the tile that moving all of it costs little more than moving their parts.
 bool is_taken_apart(const Splits *splits, const Value *value);
 
@@ -29,7 +29,7 @@ uint32_t joining_bit(const Op *cat);    // of its result's elements
 
 // For a `take` or an `extract`: from the elements of the result to those of the source, leaving out the
 // index.
-BitMap take_source(const Op *op);
+LinearMap take_source(const Op *op);
 
 // The layout of an `extract`'s operand in which the result, in `part`, is just some of its registers.
 Layout whole_layout(const Op *extract, const Layout *part);

@@ -13,7 +13,7 @@ static ConstantTile evaluate(Arena *arena, const Value *value, int *operations_l
         return (ConstantTile){.entries = &op->bits};
     if (is_view(op)) {
         ConstantTile source = evaluate(arena, operand(op, 0), operations_left);
-        return (ConstantTile){source.entries, bitmap_compose(source.entry_of, view_source(op))};
+        return (ConstantTile){source.entries, linear_compose(source.entry_of, view_source(op))};
     }
     int size = type_size(value->type);
     if (size > MAX_ENTRIES || (op->code != OP_ARANGE && !opcode_has(op->code, OP_ELEMENTWISE)))
@@ -27,10 +27,10 @@ static ConstantTile evaluate(Arena *arena, const Value *value, int *operations_l
     for (uint32_t e = 0; e < (uint32_t)size; e++) {
         uint64_t bits[MAX_ARITY];
         for (int i = 0; i < op->operands.count; i++)
-            bits[i] = inputs[i].entries[bitmap_apply(&inputs[i].entry_of, e)];
+            bits[i] = inputs[i].entries[linear_apply(&inputs[i].entry_of, e)];
         entries[e] = op->code == OP_ARANGE ? e : apply_to_bits(&operation, bits);
     }
-    return (ConstantTile){entries, bitmap_run(1, element_bits(value->type))};
+    return (ConstantTile){entries, linear_run(1, element_bits(value->type))};
 }
 
 ConstantTile evaluate_tile(Arena *arena, const Value *value) {

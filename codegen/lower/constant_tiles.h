@@ -2,12 +2,12 @@
 #ifndef TILEC_CODEGEN_LOWER_CONSTANT_TILES_H
 #define TILEC_CODEGEN_LOWER_CONSTANT_TILES_H
 
-#include "codegen/layout/layout.h"
+#include "codegen/algebra/layout.h"
 
 // Element e has the bits `entries`[`entry_of`(e)].
 typedef struct ConstantTile {
     const uint64_t *entries; // NULL if the tile is not constant, or too much work
-    BitMap entry_of;
+    LinearMap entry_of;
 } ConstantTile;
 
 ConstantTile evaluate_tile(Arena *arena, const Value *value);

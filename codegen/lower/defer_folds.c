@@ -3,10 +3,10 @@
 //
 //   for { c = c * d + sum(x) }   becomes   for { parts = parts * d + (x summed within threads) }  c =
 //   sum(parts)
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/layout/infer.h"
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
+#include "codegen/lower/passes.h"
 #include "ir/passes/facts/finite.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/patterns.h"
@@ -37,9 +37,9 @@ static bool match_accumulator(const int *uses, Value *value, Accumulation *found
     const Value *carried = carried_value(found->loop, found->position).argument;
     found->decay = NULL;
     if (found->update->code == OP_ADD && is_defined_by(value, OP_MUL) && uses[value->id] == 1) {
-        int side = operand(value->op, 1) == carried;
-        found->decay = operand(value->op, !side);
-        value = operand(value->op, side);
+        int matrix = operand(value->op, 1) == carried;
+        found->decay = operand(value->op, !matrix);
+        value = operand(value->op, matrix);
         // Most threads' parts start at zero, and an infinite factor would make NaN of those.
         if (dtype_is(value->type.dtype, KIND_FLOAT) && !is_never_infinite(found->decay))
             return false;
@@ -55,9 +55,9 @@ static bool match(const Kernel *kernel, const int *uses, Accumulation *found) {
     bool may_reorder = kernel->fast_math || dtype_is(next->type.dtype, KIND_INTEGER);
     if (!is_idempotent(update->code) && !(update->code == OP_ADD && may_reorder))
         return false;
-    for (int side = 0; side < 2; side++) {
-        found->reduce = single_reduction(uses, operand(update, side), update);
-        if (found->reduce && match_accumulator(uses, operand(update, !side), found))
+    for (int matrix = 0; matrix < 2; matrix++) {
+        found->reduce = single_reduction(uses, operand(update, matrix), update);
+        if (found->reduce && match_accumulator(uses, operand(update, !matrix), found))
             return true;
     }
     return false;
@@ -109,8 +109,8 @@ static void defer(Backend *backend, const Accumulation *found) {
     Kernel *kernel = backend->kernel;
     Op *loop = found->loop;
     Value *tile = operand(found->reduce, 0);
-    uint32_t folded = bitmap_reach(folded_bits(found->reduce));
-    uint32_t spread = folded & bitmap_reach(layout_of(backend, tile)->threads);
+    uint32_t folded = linear_reach(folded_bits(found->reduce));
+    uint32_t spread = folded & linear_reach(layout_of(backend, tile)->threads);
     Cursor inside = cursor_before(kernel, found->update), before = cursor_before(kernel, loop),
            after = cursor_after(kernel, loop);
     Value *regrouped = spread ? insert_regrouped(&inside, tile, spread, folded & ~spread) : NULL;

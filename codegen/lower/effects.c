@@ -1,10 +1,10 @@
 // Needs: layouts. Leaves: printed tiles in shared memory, and one answer for each element that several
 // threads hold when asking twice could give two: an atomic's, or a load's from memory that other blocks may
 // write. Threads that disagreed about a condition would not meet at the same barriers.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/layout/infer.h"
 #include "codegen/memory/transfer.h"
-#include "codegen/passes.h"
+#include "codegen/lower/passes.h"
 
 static void lower_print(Backend *backend, Op *op) {
     if (backend->team.block_bits)
@@ -19,7 +19,7 @@ static void lower_print(Backend *backend, Op *op) {
         Type type = types[i] = operand(op, i)->type;
         if (type.rank == 0)
             continue;
-        SharedTile tile = ordered_tile(bitmap_run(1, element_bits(type)), dtype_bytes(type.dtype), 0);
+        SharedTile tile = ordered_tile(linear_run(1, element_bits(type)), dtype_bytes(type.dtype), 0);
         tile.buffer = new_buffer(backend, "printed", op->pos, type_bytes(type), VECTOR_BYTES);
         insert_shared_write(&cursor, current_value(operand(op, i)), tile, NULL, NULL);
         VEC_PUSH(backend->arena, &machine->reads, tile.buffer);
@@ -28,8 +28,8 @@ static void lower_print(Backend *backend, Op *op) {
 }
 
 static bool may_differ(const Backend *backend, const Op *op) {
-    return op->code == OP_ATOMIC || (reads_tile(op) && backend->data_steers &&
-                                     (is_written(backend, op->memory.array) || backend->acquires));
+    return op->code == OP_ATOMIC || (reads_tile(op) && backend->survey.data_steers &&
+                                     (is_written(backend, op->memory.array) || backend->survey.acquires));
 }
 
 void lower_effects(Backend *backend) {

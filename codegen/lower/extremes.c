@@ -1,6 +1,7 @@
 // Needs: no layouts yet. Leaves: no `max` or `min` beside an `argmax` or `argmin` of the same tile, since
 // that finds the extreme on its way.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
+#include "codegen/lower/passes.h"
 #include "codegen/lower/tiles.h"
 #include "ir/passes/passes.h"
 

@@ -1,9 +1,9 @@
 // Needs: layouts. Leaves: each reduction and scan as steps that stay within a thread or a warp, with
 // conversions between them. The layout says which steps there are: bits of the axis that lie in registers
 // need none, those in lanes need shuffles, and those in warps or blocks must first be brought closer.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/layout/infer.h"
-#include "codegen/passes.h"
+#include "codegen/lower/passes.h"
 
 enum {
     MAX_GATHERED_BITS = 3, // more partial results than 2^this are better read one to a lane
@@ -24,7 +24,7 @@ typedef struct Reducer {
 } Reducer;
 
 static Level level_of(const Reducer *reducer, uint32_t bit) {
-    int input = bitmap_find(&layout_of(reducer->backend, reducer->tiles.items[0])->threads, bit);
+    int input = linear_find(&layout_of(reducer->backend, reducer->tiles.items[0])->threads, bit);
     return input < 0                                     ? IN_REGISTERS
            : input < LANE_BITS                           ? IN_LANES
            : input < LANE_BITS + reducer->team.warp_bits ? IN_WARPS
@@ -33,7 +33,7 @@ static Level level_of(const Reducer *reducer, uint32_t bit) {
 
 // The bits to combine along next. Without commutativity, neighbours must be combined first.
 static uint32_t next_bits(const Reducer *reducer, Level *level) {
-    BitMap bits = bitmap_of_mask(reducer->bits);
+    LinearMap bits = linear_of_mask(reducer->bits);
     *level = level_of(reducer, bits.columns[0]);
     for (int i = 1; i < bits.count && reducer->commutes; i++)
         *level = (Level)min_int((int)*level, (int)level_of(reducer, bits.columns[i]));
@@ -56,10 +56,10 @@ static void convert_all(const Reducer *reducer, ValueList *tiles, const Layout *
 // held them share out the other elements instead.
 static Layout bring_closer(const Reducer *reducer, uint32_t bits, bool may_use_lanes) {
     Layout layout = *layout_of(reducer->backend, reducer->tiles.items[0]);
-    BitMap moving = bitmap_of_mask(bits);
+    LinearMap moving = linear_of_mask(bits);
     uint32_t freed = 0;
     for (int i = 0; i < moving.count; i++) {
-        int input = bitmap_find(&layout.threads, moving.columns[i]);
+        int input = linear_find(&layout.threads, moving.columns[i]);
         layout.threads.columns[input] = 0;
         freed |= 1u << input;
     }
@@ -71,7 +71,7 @@ static Layout bring_closer(const Reducer *reducer, uint32_t bits, bool may_use_l
         if (freed >> input & 1 && layout.registers.count &&
             layout.registers.count + moving.count > MAX_PARTIAL_REGISTER_BITS)
             layout.threads.columns[input] = layout.registers.columns[--layout.registers.count];
-    layout.registers = bitmap_join(moving, layout.registers);
+    layout.registers = linear_join(moving, layout.registers);
     return layout;
 }
 
@@ -89,15 +89,15 @@ static Op *insert_step(const Reducer *reducer, MachineKind kind, const ValueList
 }
 
 // Gives `step` the tiles that are left once `bits` are reduced, and makes them the reducer's.
-static BitMap add_reduced_results(Reducer *reducer, Op *step, uint32_t bits, Layout layout) {
+static LinearMap add_reduced_results(Reducer *reducer, Op *step, uint32_t bits, Layout layout) {
     int count = element_bits(reducer->tiles.items[0]->type);
-    BitMap kept = drop_bits(count, bits);
+    LinearMap kept = drop_bits(count, bits);
     for (int i = 0; i < reducer->tiles.count; i++) {
-        Type type = {reducer->tiles.items[i]->type.dtype, 1, {1 << (count - bitmap_of_mask(bits).count)}};
+        Type type = {reducer->tiles.items[i]->type.dtype, 1, {1 << (count - linear_of_mask(bits).count)}};
         reducer->tiles.items[i] = add_result(reducer->backend->kernel, step, type);
         set_layout(reducer->backend, reducer->tiles.items[i], relabel_layout(layout, kept));
     }
-    reducer->bits = bitmap_apply(&kept, reducer->bits);
+    reducer->bits = linear_apply(&kept, reducer->bits);
     return kept;
 }
 
@@ -139,7 +139,7 @@ static void lower_scan(Reducer *reducer) {
     ValueList prefixes = {0};
     for (int i = 0; i < count; i++)
         VEC_PUSH(backend->arena, &prefixes, reducer->tiles.items[i]);
-    BitMap to_totals = bitmap_run(1, element_bits(reducer->tiles.items[0]->type));
+    LinearMap to_totals = linear_run(1, element_bits(reducer->tiles.items[0]->type));
     while (reducer->bits) {
         Level level;
         uint32_t bits = next_bits(reducer, &level);
@@ -156,7 +156,7 @@ static void lower_scan(Reducer *reducer) {
             prefixes.items[i] = add_result(backend->kernel, step, prefixes.items[i]->type);
             set_layout(backend, prefixes.items[i], *layout);
         }
-        to_totals = bitmap_compose(add_reduced_results(reducer, step, bits, totals_layout), to_totals);
+        to_totals = linear_compose(add_reduced_results(reducer, step, bits, totals_layout), to_totals);
     }
     replace_results(reducer, &prefixes);
 }
@@ -172,7 +172,7 @@ void lower_folds(Backend *backend) {
                            op,
                            cursor_before(kernel, op),
                            team_of(backend, op->parent),
-                           .bits = bitmap_reach(folded_bits(op)),
+                           .bits = linear_reach(folded_bits(op)),
                            .commutes = op->code == OP_REDUCE && op->fold.commutes,
                            .reverse = op->fold.reverse};
         for (int i = 0; i < op->operands.count; i++)

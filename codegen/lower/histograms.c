@@ -4,8 +4,9 @@
 // The counters are a tile [blocks, bins, copies]. Each block of a cluster has its own, and lanes are dealt
 // out among the copies of a bin, which lie in different banks. Where a loop only adds up its histograms, the
 // counters are cleared before it and read after it.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/layout/convert.h"
+#include "codegen/lower/passes.h"
 #include "codegen/lower/tiles.h"
 #include "ir/passes/passes.h"
 
@@ -46,7 +47,7 @@ static int choose_copies(const Op *op, Team team, bool spans_loop) {
 
 static Value *insert_sum(Backend *backend, const Cursor *cursor, Value *tile, int axis) {
     Value *sums = insert_plain_reduction(cursor, OP_ADD, tile, axis);
-    BitMap kept = drop_bits(element_bits(tile->type), bitmap_reach(axis_bits(tile->type, axis)));
+    LinearMap kept = drop_bits(element_bits(tile->type), linear_reach(axis_bits(tile->type, axis)));
     set_layout(backend, sums, relabel_layout(*layout_of(backend, tile), kept));
     return sums;
 }
@@ -64,12 +65,12 @@ static void lower_histogram(Backend *backend, Op *op, const int *uses) {
     Type type = {old->type.dtype, 3, {1, old->type.shape[0], choose_copies(op, team, sum)}};
     int own_bits = element_bits(type), element_bytes = dtype_bytes(type.dtype);
     SharedTile tile = {new_buffer(backend, "bins", op->pos, type_bytes(type), VECTOR_BYTES),
-                       .offsets = bitmap_run((uint32_t)element_bytes, own_bits)};
-    Layout layout = blocked_layout(bitmap_run(1, own_bits), log2_of((uint64_t)(VECTOR_BYTES / element_bytes)),
+                       .offsets = linear_run((uint32_t)element_bytes, own_bits)};
+    Layout layout = blocked_layout(linear_run(1, own_bits), log2_of((uint64_t)(VECTOR_BYTES / element_bytes)),
                                    (Team){team.warp_bits, 0});
-    BitMap blocks = block_columns(layout_of(backend, operand(op, 0)), team);
+    LinearMap blocks = block_columns(layout_of(backend, operand(op, 0)), team);
     for (int i = 0; i < blocks.count; i++) {
-        bitmap_push(&layout.threads, blocks.columns[i] ? (uint32_t)type_size(type) : 0);
+        linear_push(&layout.threads, blocks.columns[i] ? (uint32_t)type_size(type) : 0);
         type.shape[0] <<= blocks.columns[i] != 0;
     }
     Value *zeros = insert_broadcast(&before, insert_constant(&before, type.dtype, 0), type);

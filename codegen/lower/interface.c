@@ -1,7 +1,7 @@
 // Needs: optimized IR with facts. Leaves: names for the arrays, small extents passed as i32, and corners
 // of loads and stores to which any position in the tile can be added without overflow.
-#include "codegen/build_ir.h"
-#include "codegen/passes.h"
+#include "codegen/machine/build_ir.h"
+#include "codegen/lower/passes.h"
 
 static bool is_small_extent(const Kernel *kernel, const Value *parameter) {
     for (int i = 0; i < kernel->arrays.count; i++) {
@@ -15,10 +15,10 @@ static bool is_small_extent(const Kernel *kernel, const Value *parameter) {
 
 static void name_parameters(Backend *backend) {
     const Kernel *kernel = backend->kernel;
-    backend->parameters = ARENA_ARRAY(backend->arena, PassedScalar, kernel->parameters.count);
+    backend->interface.parameters = ARENA_ARRAY(backend->arena, PassedScalar, kernel->parameters.count);
     for (int i = 0; i < kernel->parameters.count; i++) {
         const Parameter *parameter = &kernel->parameters.items[i];
-        backend->parameters[i] = (PassedScalar){
+        backend->interface.parameters[i] = (PassedScalar){
             claim_name(&backend->names, parameter->name ? parameter->name : "extent"),
             is_small_extent(kernel, parameter->value) ? DTYPE_I32 : parameter->value->type.dtype};
     }
@@ -53,7 +53,7 @@ static Value *confine_corner(const Cursor *cursor, Value *corner, bool short_axe
 void lower_interface(Backend *backend) {
     Kernel *kernel = backend->kernel;
     for (int i = 0; i < kernel->arrays.count; i++)
-        backend->array_names[i] = claim_name(&backend->names, kernel->arrays.items[i]->name);
+        backend->interface.array_names[i] = claim_name(&backend->names, kernel->arrays.items[i]->name);
     name_parameters(backend);
     FOR_EACH_NESTED_OP (op, kernel->body) {
         if (op->code != OP_LOAD && op->code != OP_STORE)

@@ -1,9 +1,9 @@
 // Needs: the checker's IR. Leaves: only `extract`s with constant indices, and only sorts of unsigned keys
 // that ascend and give no positions. It runs before the optimizer, which tidies the arithmetic that it adds.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/layout/parts.h"
 #include "codegen/lower/tiles.h"
-#include "codegen/passes.h"
+#include "codegen/lower/passes.h"
 #include "ir/passes/passes.h"
 
 Type around_axis(Type type, int axis) {
@@ -93,9 +93,9 @@ static void load_part(Kernel *kernel, Op *extract) {
     Type part = whole->type;
     int64_t offsets[MAX_RANK] = {0};
     for (int axis = 0; axis < part.rank; axis++) {
-        BitMap position = bitmap_invert(axis_bits(whole->type, axis));
-        part.shape[axis] -= (int)bitmap_apply(&position, fixed_bits(extract));
-        offsets[axis] = bitmap_apply(&position, first_extracted(extract));
+        LinearMap position = linear_invert(axis_bits(whole->type, axis));
+        part.shape[axis] -= (int)linear_apply(&position, fixed_bits(extract));
+        offsets[axis] = linear_apply(&position, first_extracted(extract));
         bool is_too_narrow = axis == whole->op->memory.array->facts.unit_axis &&
                              part.shape[axis] * dtype_bytes(part.dtype) < VECTOR_BYTES;
         if (!is_power_of_two((uint64_t)part.shape[axis]) || is_too_narrow)

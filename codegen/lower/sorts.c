@@ -5,9 +5,10 @@
 // that differ in bit m - 1 of their position, then in bit m - 2, and so on. Runs that have to fall are
 // complemented meanwhile, so that every comparison goes the same way. To keep only the first K, runs grow to
 // K, and from then on the lesser of each two opposite keys make up the next run.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/layout/convert.h"
 #include "codegen/layout/operations.h"
+#include "codegen/lower/passes.h"
 #include "codegen/lower/tiles.h"
 
 typedef struct Sorter {
@@ -15,7 +16,7 @@ typedef struct Sorter {
     Cursor cursor;
     Value *keys;
     Network *network; // that gives `keys`, if more steps may join it
-    BitMap axis;      // the element bits of the positions that are left
+    LinearMap axis;      // the element bits of the positions that are left
 } Sorter;
 
 static const Layout *current_layout(const Sorter *sorter) {
@@ -23,10 +24,10 @@ static const Layout *current_layout(const Sorter *sorter) {
 }
 
 static int thread_input(const Sorter *sorter, uint32_t bit) {
-    return bitmap_find(&current_layout(sorter)->threads, bit);
+    return linear_find(&current_layout(sorter)->threads, bit);
 }
 
-static void open_network(Sorter *sorter, Type type, Layout layout, BitMap inputs, uint32_t halved) {
+static void open_network(Sorter *sorter, Type type, Layout layout, LinearMap inputs, uint32_t halved) {
     Op *op = insert_machine(&sorter->cursor, MACHINE_NETWORK, 1, &sorter->keys);
     machine_of(op)->network = sorter->network = ARENA_NEW(sorter->backend->arena, Network);
     *sorter->network = (Network){inputs, .halved = halved};
@@ -39,8 +40,8 @@ static void add_step(Sorter *sorter, StepKind kind, uint32_t bits) {
     Layout layout = *current_layout(sorter);
     if (!sorter->network)
         open_network(sorter, sorter->keys->type, layout, layout.registers, 0);
-    BitMap registers = bitmap_invert(layout.registers), threads = bitmap_invert(layout.threads);
-    NetworkStep step = {kind, bitmap_apply(&registers, bits), bitmap_apply(&threads, bits)};
+    LinearMap registers = linear_invert(layout.registers), threads = linear_invert(layout.threads);
+    NetworkStep step = {kind, linear_apply(&registers, bits), linear_apply(&threads, bits)};
     int count = sorter->network->steps.count;
     NetworkStep *last = count ? &sorter->network->steps.items[count - 1] : NULL;
     if (last && last->kind == STEP_LANES && kind == STEP_LANES &&
@@ -59,9 +60,9 @@ static void move_keys(Sorter *sorter, Layout layout) {
 // ones are compared most often, and become those that lie in registers.
 static void start_network(Sorter *sorter) {
     Layout layout = *current_layout(sorter);
-    BitMap nearest_first =
-        bitmap_within(bitmap_join(layout.registers, layout.threads), bitmap_reach(sorter->axis));
-    BitMap renamed = bitmap_run(1, element_bits(sorter->keys->type));
+    LinearMap nearest_first =
+        linear_within(linear_join(layout.registers, layout.threads), linear_reach(sorter->axis));
+    LinearMap renamed = linear_run(1, element_bits(sorter->keys->type));
     for (int i = 0; i < nearest_first.count; i++)
         renamed.columns[log2_of(nearest_first.columns[i])] = sorter->axis.columns[i];
     open_network(sorter, sorter->keys->type, relabel_layout(layout, renamed), layout.registers, 0);
@@ -76,10 +77,10 @@ static void merge(Sorter *sorter, int run_bits) {
     for (int i = run_bits - 1; i >= 0; i--) {
         uint32_t bit = sorter->axis.columns[i];
         if (thread_input(sorter, bit) >= LANE_BITS) {
-            BitMap upcoming = {0};
+            LinearMap upcoming = {0};
             for (int next = i; next >= 0; next--)
-                bitmap_push(&upcoming, sorter->axis.columns[next]);
-            upcoming = bitmap_without(upcoming, bitmap_reach(lane_columns(current_layout(sorter))));
+                linear_push(&upcoming, sorter->axis.columns[next]);
+            upcoming = linear_without(upcoming, linear_reach(lane_columns(current_layout(sorter))));
             move_keys(sorter, hold_in_registers(*current_layout(sorter), upcoming, 1));
         }
         add_step(sorter, thread_input(sorter, bit) < 0 ? STEP_REGISTERS : STEP_LANES, bit);
@@ -93,16 +94,16 @@ static void halve(Sorter *sorter, int run_bits) {
     if (input >= 0) {
         // The threads that held the other half get other work, unless that would spread a run over warps.
         Layout layout = *current_layout(sorter);
-        uint32_t run = bitmap_reach(bitmap_range(sorter->axis, 0, run_bits));
-        BitMap spare = bitmap_without(layout.registers, input < LANE_BITS ? 0 : run);
+        uint32_t run = linear_reach(linear_range(sorter->axis, 0, run_bits));
+        LinearMap spare = linear_without(layout.registers, input < LANE_BITS ? 0 : run);
         layout.threads.columns[input] = spare.count ? spare.columns[spare.count - 1] : 0;
         move_keys(sorter, layout_from_threads(layout.threads, element_bits(sorter->keys->type)));
     }
     Type type = sorter->keys->type;
-    BitMap kept = drop_bits(element_bits(type), bit);
+    LinearMap kept = drop_bits(element_bits(type), bit);
     Layout layout = *current_layout(sorter);
     type = (Type){type.dtype, 1, {type_size(type) / 2}};
-    open_network(sorter, type, relabel_layout(layout, kept), bitmap_without(layout.registers, bit), bit);
+    open_network(sorter, type, relabel_layout(layout, kept), linear_without(layout.registers, bit), bit);
     sorter->axis.count--;
 }
 
@@ -115,14 +116,14 @@ static void lower_sort(Backend *backend, Op *op) {
     // During merge m, the runs that fall are those with bit m set.
     uint32_t falling = 0;
     for (int m = 1; m <= run_bits; m++) {
-        complement(&sorter, falling ^ bitmap_column(&sorter.axis, m));
-        falling = bitmap_column(&sorter.axis, m);
+        complement(&sorter, falling ^ linear_column(&sorter.axis, m));
+        falling = linear_column(&sorter.axis, m);
         merge(&sorter, m);
     }
     while (sorter.axis.count > run_bits) {
         complement(&sorter, falling);
         halve(&sorter, run_bits);
-        falling = run_bits ? bitmap_column(&sorter.axis, run_bits) : 0;
+        falling = run_bits ? linear_column(&sorter.axis, run_bits) : 0;
         complement(&sorter, falling);
         merge(&sorter, run_bits);
     }

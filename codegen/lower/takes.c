@@ -1,11 +1,12 @@
 // Needs: layouts. Leaves: no `take`, and only those `extract`s whose parts are registers of their operands.
 // The rest select among registers, shuffle, or read from shared memory, whichever is cheapest for the
 // layouts.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/layout/convert.h"
 #include "codegen/layout/operations.h"
 #include "codegen/layout/parts.h"
 #include "codegen/lower/constant_tiles.h"
+#include "codegen/lower/passes.h"
 #include "codegen/lower/tiles.h"
 #include "ir/passes/passes.h"
 
@@ -29,7 +30,7 @@ typedef struct Request {
 static Value *lower_request(Backend *backend, const Cursor *cursor, Request request);
 
 static uint32_t indexed_bits(const Request *request) {
-    return bitmap_reach(request->take.positions);
+    return linear_reach(request->take.positions);
 }
 
 // Where the result's threads would look in the source if the index were 0.
@@ -42,7 +43,7 @@ static Layout looking_layout(const Request *request) {
 static bool stays_put(const Layout *source, const Request *request, int first, int end) {
     Layout looking = looking_layout(request);
     for (int i = first; i < min_int(end, source->threads.count); i++)
-        if (source->threads.columns[i] && source->threads.columns[i] != bitmap_column(&looking.threads, i))
+        if (source->threads.columns[i] && source->threads.columns[i] != linear_column(&looking.threads, i))
             return false;
     return true;
 }
@@ -63,11 +64,11 @@ static int list_sources(Backend *backend, Request *request, ConstantTile index, 
     const Layout *source = layout_of(backend, request->source), *layout = &request->layout;
     Take *take = &request->take;
     int count = register_count(layout), most = take->candidates, cost = 0;
-    BitMap register_of = bitmap_invert(source->registers), lanes = lane_columns(source);
-    uint32_t lane_bits = bitmap_reach(lanes) & indexed_bits(request);
+    LinearMap register_of = linear_invert(source->registers), lanes = lane_columns(source);
+    uint32_t lane_bits = linear_reach(lanes) & indexed_bits(request);
     // Only these bits of a thread's number make a difference.
-    uint32_t relevant = ~bitmap_unused_inputs(bitmap_compose(index.entry_of, layout->threads));
-    BitMap threads = bitmap_of_mask((relevant & ((1u << layout->threads.count) - 1)) | (WARP_THREADS - 1));
+    uint32_t relevant = ~linear_unused_inputs(linear_compose(index.entry_of, layout->threads));
+    LinearMap threads = linear_of_mask((relevant & ((1u << layout->threads.count) - 1)) | (WARP_THREADS - 1));
     int *found = ARENA_ARRAY(backend->arena, int, count *most),
         *counts = ARENA_ARRAY(backend->arena, int, count);
     bool *crosses = ARENA_ARRAY(backend->arena, bool, count);
@@ -76,18 +77,18 @@ static int list_sources(Backend *backend, Request *request, ConstantTile index, 
         int *row = found + (ptrdiff_t)r * most;
         crosses[r] = others_cross;
         for (uint32_t i = 0; i < 1u << threads.count; i++) {
-            uint32_t thread = bitmap_apply(&threads, i);
+            uint32_t thread = linear_apply(&threads, i);
             uint32_t e =
-                bitmap_apply(&layout->registers, (uint32_t)r) ^ bitmap_apply(&layout->threads, thread);
-            uint32_t position = (uint32_t)index.entries[bitmap_apply(&index.entry_of, e)];
+                linear_apply(&layout->registers, (uint32_t)r) ^ linear_apply(&layout->threads, thread);
+            uint32_t position = (uint32_t)index.entries[linear_apply(&index.entry_of, e)];
             uint32_t element =
-                bitmap_apply(&take->elements, e) ^ bitmap_apply(&take->positions, position) ^ take->constant;
-            int from = (int)bitmap_apply(&register_of, element), at = 0;
+                linear_apply(&take->elements, e) ^ linear_apply(&take->positions, position) ^ take->constant;
+            int from = (int)linear_apply(&register_of, element), at = 0;
             while (at < counts[r] && row[at] != from)
                 at++;
             row[at] = from;
             counts[r] = max_int(counts[r], at + 1);
-            crosses[r] |= ((element ^ bitmap_apply(&lanes, thread)) & lane_bits) != 0;
+            crosses[r] |= ((element ^ linear_apply(&lanes, thread)) & lane_bits) != 0;
         }
         take->candidates = max_int(take->candidates, counts[r]);
         cost += counts[r] * (1 + SHUFFLE_COST * crosses[r]) - 1;
@@ -105,17 +106,17 @@ static int list_sources(Backend *backend, Request *request, ConstantTile index, 
 static int plan_in_warp(Backend *backend, Request *request) {
     const Layout *source = layout_of(backend, request->source);
     if (!stays_put(source, request, LANE_BITS, MAX_MAP_BITS) ||
-        bitmap_reach(looking_layout(request).threads) & bitmap_reach(source->registers))
+        linear_reach(looking_layout(request).threads) & linear_reach(source->registers))
         return INT32_MAX;
     Take *take = &request->take;
     int count = register_count(&request->layout);
-    take->candidates = 1 << bitmap_within(source->registers, indexed_bits(request)).count;
-    Layout unindexed = {.threads = bitmap_masked(source->threads, ~indexed_bits(request))};
+    take->candidates = 1 << linear_within(source->registers, indexed_bits(request)).count;
+    Layout unindexed = {.threads = linear_masked(source->threads, ~indexed_bits(request))};
     bool others_cross = !stays_put(&unindexed, request, 0, LANE_BITS);
     ConstantTile index = request->index ? evaluate_tile(backend->arena, request->index) : (ConstantTile){0};
     if (index.entries)
         return list_sources(backend, request, index, others_cross);
-    bool crosses = others_cross || bitmap_reach(source->threads) & indexed_bits(request);
+    bool crosses = others_cross || linear_reach(source->threads) & indexed_bits(request);
     bool *crosses_lanes = ARENA_ARRAY(backend->arena, bool, count);
     for (int r = 0; r < count; r++)
         crosses_lanes[r] = crosses;
@@ -179,20 +180,20 @@ static Value *through_shared(Backend *backend, const Cursor *cursor, const Reque
     Team team = team_of(backend, cursor->region);
     // Banks are planned for an index that counts up, as those of `roll` and of ranges do.
     Layout looking = looking_layout(request), guess = looking;
-    BitMap indexed = bitmap_of_mask(indexed_bits(request));
+    LinearMap indexed = linear_of_mask(indexed_bits(request));
     for (int lane = 0, used = 0; lane < min_int(LANE_BITS, guess.threads.count); lane++)
         guess.threads.columns[lane] =
-            guess.threads.columns[lane] ? guess.threads.columns[lane] : bitmap_column(&indexed, used++);
-    guess.registers = bitmap_without(source->registers, bitmap_reach(guess.threads));
-    BitMap warps = warp_columns(source, team);
-    bool in_warp = bitmap_equal(warps, warp_columns(&looking, team)) && !bitmap_unused_inputs(warps);
+            guess.threads.columns[lane] ? guess.threads.columns[lane] : linear_column(&indexed, used++);
+    guess.registers = linear_without(source->registers, linear_reach(guess.threads));
+    LinearMap warps = warp_columns(source, team);
+    bool in_warp = linear_equal(warps, warp_columns(&looking, team)) && !linear_unused_inputs(warps);
     const SharedTile *written = find_written(cursor, request->source, in_warp);
     if (written)
         return read_at(backend, cursor, request, NULL, *written, (Part){0});
     bool is_whole =
         dtype_bytes(request->type.dtype) * register_count(source) * team_threads(team) <= MAX_WHOLE_BYTES;
     Exchange exchange = open_exchange(backend, cursor, request->source, &guess, in_warp,
-                                      is_whole ? (BitMap){0} : source->registers);
+                                      is_whole ? (LinearMap){0} : source->registers);
     Cursor early = cursor_for_write(cursor, request->source);
     Value *taken = NULL;
     for (uint32_t round = 0; round < 1u << exchange.rounds.count; round++) {
@@ -206,18 +207,18 @@ static Value *through_shared(Backend *backend, const Cursor *cursor, const Reque
 static Request select_registers_first(Backend *backend, const Cursor *cursor, Request request,
                                       uint32_t bits) {
     int count = element_bits(request.source->type);
-    BitMap kept = drop_bits(count, bits);
+    LinearMap kept = drop_bits(count, bits);
     Request first = {request.source,
                      request.index,
-                     {bitmap_invert(kept), bitmap_masked(request.take.positions, bits),
+                     {linear_invert(kept), linear_masked(request.take.positions, bits),
                       .constant = request.take.constant & bits},
-                     {request.type.dtype, 1, {1 << (count - bitmap_of_mask(bits).count)}},
+                     {request.type.dtype, 1, {1 << (count - linear_of_mask(bits).count)}},
                      relabel_layout(*layout_of(backend, request.source), kept)};
     plan_in_warp(backend, &first);
     request.source = insert_step(backend, cursor, MACHINE_TAKE, first.source, &first);
     request.take =
-        (Take){bitmap_compose(kept, request.take.elements), bitmap_compose(kept, request.take.positions),
-               .constant = bitmap_apply(&kept, request.take.constant)};
+        (Take){linear_compose(kept, request.take.elements), linear_compose(kept, request.take.positions),
+               .constant = linear_apply(&kept, request.take.constant)};
     return request;
 }
 
@@ -226,46 +227,46 @@ static Request select_registers_first(Backend *backend, const Cursor *cursor, Re
 static Request gather_from_blocks(Backend *backend, const Cursor *cursor, Request request) {
     Team team = team_of(backend, cursor->region);
     const Layout *source = layout_of(backend, request.source);
-    BitMap blocks = block_columns(source, team), spread = bitmap_without(blocks, 0);
+    LinearMap blocks = block_columns(source, team), spread = linear_without(blocks, 0);
     int count = element_bits(request.type), source_count = element_bits(request.source->type);
     if (count + spread.count >= source_count) {
         Layout looking = looking_layout(&request), gathered;
-        BitMap needed = block_columns(&looking, team);
-        BitMap own = bitmap_without(bitmap_run(1, source_count), bitmap_reach(needed));
+        LinearMap needed = block_columns(&looking, team);
+        LinearMap own = linear_without(linear_run(1, source_count), linear_reach(needed));
         gathered = blocked_layout(own, 0, (Team){team.warp_bits, 0});
-        gathered.threads = bitmap_join(gathered.threads, needed);
+        gathered.threads = linear_join(gathered.threads, needed);
         request.source = convert_layout(backend, cursor, request.source, &gathered);
         return request;
     }
     // The blocks' answers are one tile, with a bit for each of `spread` above the result's own.
-    BitMap answer_of = bitmap_compose(bitmap_run(1u << count, spread.count), bitmap_invert(spread));
-    uint32_t in_block = ~bitmap_reach(spread);
+    LinearMap answer_of = linear_compose(linear_run(1u << count, spread.count), linear_invert(spread));
+    uint32_t in_block = ~linear_reach(spread);
     Request own = {request.source,
                    request.index,
-                   {bitmap_join(bitmap_masked(request.take.elements, in_block), spread),
-                    bitmap_masked(request.take.positions, in_block),
+                   {linear_join(linear_masked(request.take.elements, in_block), spread),
+                    linear_masked(request.take.positions, in_block),
                     .constant = request.take.constant & in_block},
                    {request.type.dtype, 1, {1 << (count + spread.count)}},
-                   blocked_layout(bitmap_run(1, count), 0, (Team){team.warp_bits, 0})};
+                   blocked_layout(linear_run(1, count), 0, (Team){team.warp_bits, 0})};
     if (own.index && type_size(own.index->type) > 1)
         own.index = convert_layout(backend, cursor, own.index, &own.layout);
-    own.layout.threads = bitmap_join(own.layout.threads, bitmap_compose(answer_of, blocks));
+    own.layout.threads = linear_join(own.layout.threads, linear_compose(answer_of, blocks));
     Layout gathered = layout_from_threads(request.layout.threads, count + spread.count);
     request.source = convert_layout(backend, cursor, lower_request(backend, cursor, own), &gathered);
-    BitMap elements = bitmap_compose(answer_of, request.take.elements);
+    LinearMap elements = linear_compose(answer_of, request.take.elements);
     for (int i = 0; i < count; i++)
         elements.columns[i] ^= 1u << i;
-    request.take = (Take){elements, bitmap_compose(answer_of, request.take.positions),
-                          .constant = bitmap_apply(&answer_of, request.take.constant)};
+    request.take = (Take){elements, linear_compose(answer_of, request.take.positions),
+                          .constant = linear_apply(&answer_of, request.take.constant)};
     return request;
 }
 
 static Value *lower_request(Backend *backend, const Cursor *cursor, Request request) {
     const Layout *source = layout_of(backend, request.source);
-    uint32_t chosen = ((uint32_t)type_size(request.source->type) - 1) & ~bitmap_reach(request.take.elements);
+    uint32_t chosen = ((uint32_t)type_size(request.source->type) - 1) & ~linear_reach(request.take.elements);
     bool is_uniform = !request.index || type_size(request.index->type) == 1;
-    if (is_uniform && chosen & bitmap_reach(source->registers) && chosen & bitmap_reach(source->threads))
-        request = select_registers_first(backend, cursor, request, chosen & bitmap_reach(source->registers));
+    if (is_uniform && chosen & linear_reach(source->registers) && chosen & linear_reach(source->threads))
+        request = select_registers_first(backend, cursor, request, chosen & linear_reach(source->registers));
     if (!stays_put(layout_of(backend, request.source), &request,
                    LANE_BITS + team_of(backend, cursor->region).warp_bits, MAX_MAP_BITS))
         request = gather_from_blocks(backend, cursor, request);

@@ -1,13 +1,8 @@
-// The passes that lower the operations on whole tiles, other than products.
+// What the passes that lower operations on whole tiles have in common.
 #ifndef TILEC_CODEGEN_LOWER_TILES_H
 #define TILEC_CODEGEN_LOWER_TILES_H
 
-#include "codegen/backend.h"
-
-void share_extremes(Backend *backend);
-void lower_histograms(Backend *backend);
-void lower_sorts(Backend *backend);
-void lower_takes(Backend *backend);
+#include "codegen/machine/backend.h"
 
 // sort_keys.c: replaces the results of a `sort` by sorts of unsigned keys. Positions cost more, so they are
 // left out unless `needs_positions`.

@@ -1,8 +1,8 @@
 // Needs: the shared-memory plan. Leaves: a barrier wherever one thread's access could otherwise pass
 // another's to the same memory, so that a block's operations take effect in program order. A ring orders the
 // accesses to its own buffers, and a warp those to its own part of one.
-#include "codegen/build_ir.h"
-#include "codegen/passes.h"
+#include "codegen/machine/build_ir.h"
+#include "codegen/memory/passes.h"
 #include "ir/passes/patterns.h"
 
 enum { MAX_PENDING = 32 }; // more uses than this are taken to conflict with anything
@@ -146,7 +146,7 @@ static void walk_region(const Walker *walker, Region *region, Accesses *pending,
     FOR_EACH_OP (op, region) {
         if (is_machine(op, MACHINE_SYNC)) {
             pass_barrier(walker->backend, op, pending);
-        } else if (op->code == OP_IF || is_machine(op, MACHINE_ROLES)) {
+        } else if (op->code == OP_IF || is_machine(op, MACHINE_PARTITIONS)) {
             Accesses *other = copy_of(walker, pending);
             walk_region(walker, op->regions[0], pending, is_second_walk);
             walk_region(walker, op->regions[1], other, is_second_walk);

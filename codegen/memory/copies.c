@@ -1,5 +1,5 @@
 // The operations that fill a ring's slot, and those that read it.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/memory/within.h"
 #include "ir/passes/masks/mask_test.h"
@@ -70,7 +70,7 @@ static void insert_tma_runs(Backend *backend, const Cursor *cursor, const Transf
             add_operand(backend->kernel, op, current_value(mapped_value(map, *corner++)));
         describe_copy(backend, op, transfer)->tma = transfer->tma;
         machine_of(op)->part.offset =
-            (int)bitmap_apply(&transfer->tile.offsets, bitmap_apply(&transfer->runs, run));
+            (int)linear_apply(&transfer->tile.offsets, linear_apply(&transfer->runs, run));
     }
 }
 
@@ -112,10 +112,10 @@ void insert_async_copies(Backend *backend, const Cursor *cursor, Ring *ring, Val
         Op *claim = insert_primitive(cursor, MACHINE_CLAIM, ring);
         for (int i = 0; i < ring->transfers.count; i++)
             VEC_PUSH(backend->arena, &machine_of(claim)->writes, ring->transfers.items[i]->tile.buffer);
-        if (!(ring->by_producer && backend->producer_is_one_thread))
+        if (!(ring->by_producer && backend->producer.is_one_thread))
             leader = insert_if(cursor, insert_query(cursor, MACHINE_ELECT_IN_TEAM, NULL));
         // The reads of the slot's last tile came before a barrier, but not yet before TMA.
-        if (!ring->by_producer && (ring->in_loop || backend->block_loop))
+        if (!ring->by_producer && (ring->in_loop || backend->blocks.loop))
             insert_primitive(&leader, MACHINE_FENCE_ASYNC, NULL);
         Machine *expect = machine_of(insert_machine(&leader, MACHINE_EXPECT, 1, &slot));
         expect->ring = ring;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 
 enum { MAX_FACTOR_BITS = 30, MAX_STEPS = 32 };
 

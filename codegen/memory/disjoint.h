@@ -2,7 +2,7 @@
 #ifndef TILEC_CODEGEN_MEMORY_DISJOINT_H
 #define TILEC_CODEGEN_MEMORY_DISJOINT_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 // For two stores of one block, however often each runs.
 bool are_disjoint(const Backend *backend, const Op *first, const Op *second);

@@ -1,11 +1,10 @@
-// Needs: the layouts of products. Leaves: the large tiles that are loaded around a loop of products, such as
-// a residual, in parts that fit the loop's slots. The producer sends them as if they were further operands,
-// so they take no shared memory of their own. The arithmetic on each part follows it at once, so they take
-// few registers.
-#include "codegen/build_ir.h"
+// Needs: the layouts of products. Leaves: the large tiles that are loaded around a loop of products, such as a
+// residual, in parts that fit the loop's slots. The producer sends them as if they were further operands, so they
+// take no shared memory of their own. The arithmetic on each part follows it at once, so they take few registers.
+#include "codegen/machine/build_ir.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
+#include "codegen/memory/passes.h"
 #include "ir/passes/passes.h"
 
 enum { MAX_LOADS = 8, MAX_PARTS = 8, MAX_CHAIN = 48 };
@@ -58,8 +57,7 @@ static int place_in_chain(const Chain *chain, const Value *value) {
 // It stops short of results that are packed, which can no longer be pinned.
 static void extend_chain(Chain *chain) {
     Op *op = chain->ops.items[0]->next;
-    for (; op->code != OP_YIELD && !op->regions[0] && !is_memory_op(op) && chain->ops.count < MAX_CHAIN;
-         op = op->next) {
+    for (; op->code != OP_YIELD && !op->regions[0] && !is_memory_op(op) && chain->ops.count < MAX_CHAIN; op = op->next) {
         bool follows = false;
         for (int i = 0; i < op->operands.count; i++)
             follows |= place_in_chain(chain, operand(op, i)) >= 0;
@@ -86,8 +84,7 @@ static Value *insert_part_load(const Chain *chain, int first, int width) {
     if (first) {
         corner->facts = start->facts;
         corner->facts.highest += first;
-        corner->facts.log2_divisor =
-            (uint8_t)min_int(start->facts.log2_divisor, __builtin_ctz((unsigned)first));
+        corner->facts.log2_divisor = (uint8_t)min_int(start->facts.log2_divisor, __builtin_ctz((unsigned)first));
     }
     Op *part = insert_op(&chain->end, OP_LOAD, load->operands.count, load->operands.items);
     part->pos = load->pos;
@@ -115,24 +112,21 @@ static Value *insert_part_of(const Chain *chain, Value *whole, int first, int wi
 static void insert_part(const Chain *chain, int first, int width, Value **parts) {
     Kernel *kernel = chain->end.kernel;
     Type type = part_type(chain, 0, width);
-    parts[0] = first < chain->wanted
-                   ? insert_part_load(chain, first, width)
-                   : insert_broadcast(&chain->end, insert_constant(&chain->end, type.dtype, 0), type);
+    parts[0] = first < chain->wanted ? insert_part_load(chain, first, width)
+                                     : insert_broadcast(&chain->end, insert_constant(&chain->end, type.dtype, 0), type);
     for (int i = 1; i < chain->ops.count; i++) {
         const Op *op = chain->ops.items[i];
         ValueMap map = {0};
         for (int j = 0; j < op->operands.count; j++) {
             int place = place_in_chain(chain, operand(op, j));
-            map_value(kernel, &map, operand(op, j),
-                      place < 0 ? insert_part_of(chain, operand(op, j), first, width) : parts[place]);
+            map_value(kernel, &map, operand(op, j), place < 0 ? insert_part_of(chain, operand(op, j), first, width) : parts[place]);
         }
         parts[i] = result(clone_op(&chain->end, op, &map), 0);
         parts[i]->type = part_type(chain, i, width);
         parts[i]->facts = (IntegerFacts){0};
     }
     Value *last = parts[chain->ops.count - 1];
-    if (first < chain->wanted && chain->ops.count > 1 && last->op->code != OP_CAST &&
-        last->type.dtype == DTYPE_F32)
+    if (first < chain->wanted && chain->ops.count > 1 && last->op->code != OP_CAST && last->type.dtype == DTYPE_F32)
         insert_machine(&chain->end, MACHINE_PIN, 1, &last);
 }
 
@@ -146,8 +140,7 @@ static void insert_columns(const Chain *chain, int first, int width, Value **par
     insert_columns(chain, first, width / 2, parts);
     insert_columns(chain, first + width / 2, width / 2, high);
     for (int i = 0; i < chain->ops.count; i++) {
-        parts[i] =
-            insert_value(&chain->end, OP_CAT, part_type(chain, i, width), 2, (Value *[]){parts[i], high[i]});
+        parts[i] = insert_value(&chain->end, OP_CAT, part_type(chain, i, width), 2, (Value *[]){parts[i], high[i]});
         parts[i]->op->axis = chain->axis;
     }
 }
@@ -158,12 +151,11 @@ static Op *divide_load(Backend *backend, Op *load, int slot_bytes) {
     int axis = describe_access(load).axis, columns = tile->type.shape[axis];
     bool ends_early = kept_prefix(load).axis && !operand(load, MEMORY_OTHER);
     Prefix wanted = ends_early ? kept_prefix(load) : info_of(backend, tile)->needed;
-    bool is_cut = wanted.axis && wanted.axis == bitmap_reach(axis_bits(tile->type, axis)) &&
-                  wanted.count % WIDTH_STEP == 0;
+    bool is_cut = wanted.axis && wanted.axis == linear_reach(axis_bits(tile->type, axis)) && wanted.count % WIDTH_STEP == 0;
     Chain chain = {backend, .axis = axis, .widest = slot_bytes / (type_bytes(tile->type) / columns),
                    .wanted = is_cut ? wanted.count : columns, .is_cut = is_cut && ends_early};
-    if (chain.widest < max_int(WIDTH_STEP, columns / MAX_PARTS) || operand(load, MEMORY_MASK) ||
-        is_operand(backend->kernel, tile) || !may_use(backend, ALLOW_STAGING))
+    if (chain.widest < max_int(WIDTH_STEP, columns / MAX_PARTS) ||
+        operand(load, MEMORY_MASK) || is_operand(backend->kernel, tile) || !may_use(backend, ALLOW_STAGING))
         return load->next;
     info_of(backend, tile)->borrows_slot = true;
     VEC_PUSH(backend->arena, &chain.ops, load);
@@ -182,12 +174,10 @@ void divide_loads(Backend *backend) {
     FOR_EACH_NESTED_OP (op, backend->kernel->body)
         loop = is_mma_with(op, MMA_WGMMA) ? enclosing_loop(backend, op) : loop;
     // With two teams, the slots are the other's as soon as the loop ends.
-    int slot_bytes =
-        loop && backend->plan.teams == 1 && !backend->kernel->hints.copy ? largest_operand(backend, loop) : 0;
+    int slot_bytes = loop && backend->plan.teams == 1 && !backend->kernel->hints.copy ? largest_operand(backend, loop) : 0;
     int budget = MAX_LOADS;
     for (Op *op = slot_bytes ? loop->parent->first : NULL; op && budget;) {
-        bool is_candidate =
-            can_take_tma(backend, op) && type_bytes(result(op, 0)->type) > MAX_SIDE_LOAD_BYTES;
+        bool is_candidate = can_take_tma(backend, op) && type_bytes(result(op, 0)->type) > MAX_AUXILIARY_BYTES;
         budget -= is_candidate;
         op = is_candidate ? divide_load(backend, op, slot_bytes) : op->next;
     }

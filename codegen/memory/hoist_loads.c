@@ -1,6 +1,6 @@
 // Needs: staged loads replaced. Leaves: direct loads issued together at the start of their stretch of code,
 // as far as registers allow. ptxas does not move them past the barrier of a reduction by itself.
-#include "codegen/passes.h"
+#include "codegen/memory/passes.h"
 #include "ir/passes/patterns.h"
 
 enum {
@@ -41,7 +41,7 @@ static bool may_wait(const Op *op) {
 // Works on the operations from `first` up to the next control flow, and gives that.
 static Op *hoist_stretch(Hoister *hoister, Op *first) {
     Backend *backend = hoister->backend;
-    int room = max_int(0, REGISTERS_FOR_LOADS - 2 * backend->held_registers) * 4 * team_threads(backend->team)
+    int room = max_int(0, REGISTERS_FOR_LOADS - 2 * backend->sizing.held_registers) * 4 * team_threads(backend->team)
                << backend->team.block_bits;
     Op *op = first, *next;
     for (hoister->start.before = NULL; op->code != OP_YIELD && op->code != OP_IF && !is_loop(op); op = next) {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "codegen/memory/transfer.h"
-#include "codegen/passes.h"
+#include "codegen/memory/passes.h"
 #include "ir/passes/patterns.h"
 
 enum {
@@ -53,7 +53,7 @@ static void measure_spans(Planner *planner, const Region *region) {
                 span->last = planner->position;
             }
         }
-        if (region == backend->producer && op == region->last)
+        if (region == backend->producer.region && op == region->last)
             for (int i = 0; i < backend->buffers.count; i++)
                 if (planner->spans[i].last && !planner->spans[i].buffer->ring)
                     planner->spans[i].buffer->lifetime = LIVES_THROUGHOUT;
@@ -192,7 +192,7 @@ static void report_stages(Backend *backend) {
         const Ring *ring = backend->rings.items[i];
         if (ring->in_loop || !backend->products.count)
             program->bytes_in_flight +=
-                resident_blocks(backend) * loaded_bytes(ring) * max_int(1, ring->stages - 1);
+                backend->occupancy_by_memory * program->pack * loaded_bytes(ring) * max_int(1, ring->stages - 1);
     }
 }
 
@@ -201,8 +201,8 @@ static void report_stages(Backend *backend) {
 static int64_t wanted_bytes(const Planner *planner) {
     Backend *backend = planner->backend;
     set_stages(backend, backend->kernel->hints.occupancy ? 2 : MIN_SHARED_STAGES);
-    bool only_issues = backend->has_roles && backend->products.count == 1;
-    if (backend->occupancy > 1 && backend->products.count && !only_issues &&
+    bool only_issues = backend->producer.exists && backend->products.count == 1;
+    if (backend->sizing.occupancy > 1 && backend->products.count && !only_issues &&
         lay_out(planner) > budget_for(backend, 2))
         set_stages(backend, 2);
     return lay_out(planner);
@@ -222,12 +222,14 @@ void plan_shared_memory(Backend *backend) {
                        .ends = ARENA_ARRAY(backend->arena, int64_t, backend->buffers.count)};
     find_spans(&planner);
     int64_t wanted = wanted_bytes(&planner);
-    while (backend->occupancy > 1 && wanted > budget_for(backend, backend->occupancy))
-        backend->occupancy--;
+    int occupancy = backend->sizing.occupancy;
+    while (occupancy > 1 && wanted > budget_for(backend, occupancy))
+        occupancy--;
+    backend->occupancy_by_memory = occupancy;
     // The next kernel can only start early if there is room for it.
     bool leaves_room =
-        backend->options->dependent_launch && backend->occupancy == 1 && wanted <= budget_for(backend, 2);
-    int budget = budget_for(backend, leaves_room ? 2 : backend->occupancy);
+        backend->options->dependent_launch && occupancy == 1 && wanted <= budget_for(backend, 2);
+    int budget = budget_for(backend, leaves_room ? 2 : occupancy);
     set_stages(backend, 1);
     if (lay_out(&planner) > budget) {
         refuse_size(backend, lay_out(&planner));

@@ -1,6 +1,6 @@
 #include "codegen/memory/runs.h"
 
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 
 enum { MAX_INDEX_STEPS = 128 }; // operations that are repeated for one index of a corner
 
@@ -33,8 +33,8 @@ static Value *insert_element(const Cursor *cursor, Value *value, uint32_t elemen
     if (op->code == OP_ARANGE)
         return insert_number(cursor, value->type.dtype, element);
     if (is_view(op)) {
-        BitMap source = view_source(op);
-        return insert_element(cursor, operand(op, 0), bitmap_apply(&source, element));
+        LinearMap source = view_source(op);
+        return insert_element(cursor, operand(op, 0), linear_apply(&source, element));
     }
     Op scalar = *op;
     scalar.operands = scalar.results = (ValueList){0};
@@ -75,14 +75,14 @@ bool find_runs(const Op *op, BoxRuns *runs) {
             return false;
     }
     for (int along = 0, previous = -1; along < tile.rank; along++) {
-        BitMap elements = axis_bits(tile, along);
+        LinearMap elements = axis_bits(tile, along);
         if (!elements.count)
             continue;
         int bits = elements.count, moving = find_moving_axis(op, along, &bits);
         if (moving <= previous || (along == runs->box.axis && bits < elements.count))
             return false;
         box->shape[previous = moving] = tile.shape[along];
-        runs->starts = bitmap_join(bitmap_range(elements, bits, elements.count), runs->starts);
+        runs->starts = linear_join(linear_range(elements, bits, elements.count), runs->starts);
     }
     runs->box.is_box = true;
     runs->box.axis = array->facts.unit_axis;

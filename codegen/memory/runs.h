@@ -2,11 +2,11 @@
 #ifndef TILEC_CODEGEN_MEMORY_RUNS_H
 #define TILEC_CODEGEN_MEMORY_RUNS_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 typedef struct BoxRuns {
     Access box;    // as if the runs lay one after another in the array; it numbers elements as the tile does
-    BitMap starts; // from the number of a run to its first element
+    LinearMap starts; // from the number of a run to its first element
 } BoxRuns;
 
 // For a gather, scatter or atomic with no mask, pad or view. False if it names no boxes that TMA could move.

@@ -1,33 +1,32 @@
 // Needs: layouts. Leaves: stores and atomic additions of tensor-core results going through shared memory and
 // TMA. Each warp sends its own rows a box at a time, so no warp waits for another, and the copies overlap
 // whatever comes next.
-#include "codegen/build_ir.h"
-#include "codegen/layout/infer.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/memory/disjoint.h"
 #include "codegen/memory/runs.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/memory/within.h"
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
+#include "codegen/memory/passes.h"
 #include "ir/passes/passes.h"
 
 enum { BOX_BYTES = 2 * KIB, MIN_BOX_BYTES = 512, MAX_PARTS_BITS = 4, MAX_COMPARED_ACCESSES = 256 };
 
 // The element bits of a warp's box, in the order of shared memory.
-static BitMap warp_box(const Access *access, const Layout *layout, int *swizzle_bytes) {
+static LinearMap warp_box(const Access *access, const Layout *layout, int *swizzle_bytes) {
     int element_bytes = dtype_bytes(access->type.dtype);
     uint32_t own =
-        bitmap_reach(layout->registers) | bitmap_reach(bitmap_range(layout->threads, 0, LANE_BITS));
-    BitMap box = {0};
+        linear_reach(layout->registers) | linear_reach(linear_range(layout->threads, 0, LANE_BITS));
+    LinearMap box = {0};
     for (int i = -1; i < access->type.rank; i++) {
         int axis = i < 0 ? access->axis : access->type.rank - 1 - i;
         if (i >= 0 && axis == access->axis)
             continue;
-        BitMap bits = axis_bits(access->type, axis);
+        LinearMap bits = axis_bits(access->type, axis);
         int limit = i < 0 ? MAX_SWIZZLE_BYTES : BOX_BYTES;
         for (int bit = 0; bit < bits.count && bits.columns[bit] & own && element_bytes << box.count < limit;
              bit++)
-            bitmap_push(&box, bits.columns[bit]);
+            linear_push(&box, bits.columns[bit]);
         if (i < 0)
             *swizzle_bytes = element_bytes << box.count;
     }
@@ -42,7 +41,7 @@ static bool only_adds(Backend *backend, const Op *op) {
 
 // TMA's writes land late and out of the threads' sight, so nothing else in the kernel may depend on them.
 static bool is_alone(Backend *backend, const Op *store) {
-    const OpList *accesses = &backend->global_accesses;
+    const OpList *accesses = &backend->survey.global_accesses;
     if (accesses->count > MAX_COMPARED_ACCESSES)
         return false;
     for (int i = 0; i < accesses->count; i++) {
@@ -65,7 +64,7 @@ static bool is_alone(Backend *backend, const Op *store) {
 static Prefix kept_columns(const Op *store) {
     Prefix kept = kept_prefix(store);
     Access access = describe_access(store);
-    bool is_whole_boxes = kept.axis && kept.axis == bitmap_reach(axis_bits(access.type, access.axis)) &&
+    bool is_whole_boxes = kept.axis && kept.axis == linear_reach(axis_bits(access.type, access.axis)) &&
                           kept.count * dtype_bytes(access.type.dtype) % MIN_SWIZZLE_BYTES == 0;
     return is_whole_boxes ? kept : WHOLE_TILE;
 }
@@ -90,7 +89,7 @@ static bool may_straddle(const Op *store) {
     for (int axis = 0; axis < type.rank && store->code == OP_STORE; axis++) {
         const Value *corner = axis_operand(store, axis, AXIS_INDEX);
         bool ends_early = axis_operand(store, axis, AXIS_UPPER) &&
-                          !(kept_columns(store).axis & bitmap_reach(axis_bits(type, axis)));
+                          !(kept_columns(store).axis & linear_reach(axis_bits(type, axis)));
         if (axis_operand(store, axis, AXIS_LOWER) || ends_early ||
             (!is_never_negative(corner) && corner->facts.log2_divisor < log2_of((uint64_t)type.shape[axis])))
             return true;
@@ -103,21 +102,21 @@ bool can_stage_store(Backend *backend, const Op *store, const Layout *layout) {
     if (!backend->hardware.has_tma || !backend->products.count || !find_box(backend, store, &access))
         return false;
     if (!access.array->facts.mappable || access.edge_alignment < VECTOR_BYTES || !access.has_unit_stride ||
-        vector_bits(&access, layout) == max_vector_bits(&access) || bitmap_unused_inputs(layout->threads))
+        vector_bits(&access, layout) == max_vector_bits(&access) || linear_unused_inputs(layout->threads))
         return false;
     // Nothing orders TMA's stores after those that an earlier iteration made at an edge.
     if (may_straddle(store) && !never_repeats(backend, store))
         return false;
     int swizzle_bytes = 0;
-    BitMap box = warp_box(&access, layout, &swizzle_bytes);
+    LinearMap box = warp_box(&access, layout, &swizzle_bytes);
     int box_bytes = dtype_bytes(access.type.dtype) << box.count;
     // Rows must end between registers, so that all threads have the same boxes.
     Prefix kept = kept_columns(store);
-    if (position_along(kept, bitmap_reach(layout->threads)) >= (kept.count & -kept.count))
+    if (position_along(kept, linear_reach(layout->threads)) >= (kept.count & -kept.count))
         return false;
     return swizzle_bytes >= MIN_SWIZZLE_BYTES && box_bytes >= max_int(MIN_BOX_BYTES, 8 * swizzle_bytes) &&
-           bitmap_within(layout->threads, bitmap_reach(box)).count == LANE_BITS &&
-           bitmap_without(layout->registers, bitmap_reach(box)).count <= MAX_PARTS_BITS &&
+           linear_within(layout->threads, linear_reach(box)).count == LANE_BITS &&
+           linear_without(layout->registers, linear_reach(box)).count <= MAX_PARTS_BITS &&
            is_alone(backend, store) && may_use(backend, ALLOW_TMA_STORES);
 }
 
@@ -163,7 +162,7 @@ static Cursor insert_if_tma_can_store(const Cursor *cursor, Op *store, Value **c
 
 // What one copy sends of a warp's elements.
 typedef struct Box {
-    BitMap bits; // in the order of shared memory
+    LinearMap bits; // in the order of shared memory
     int swizzle_bytes;
     uint32_t element; // its first
 } Box;
@@ -178,13 +177,13 @@ typedef struct Staged {
 // A box in which the kept columns end is halved until they do not.
 static void add_box(Backend *backend, Staged *staged, Box box) {
     Prefix kept = kept_columns(staged->store);
-    BitMap row = bitmap_within(box.bits, kept.axis);
+    LinearMap row = linear_within(box.bits, kept.axis);
     int room = kept.count - position_along(kept, box.element);
     if (room >= 1 << row.count) {
         VEC_PUSH(backend->arena, &staged->boxes, box);
     } else if (room > 0) {
         uint32_t half = row.columns[row.count - 1];
-        box = (Box){bitmap_without(box.bits, half), box.swizzle_bytes / 2, box.element};
+        box = (Box){linear_without(box.bits, half), box.swizzle_bytes / 2, box.element};
         add_box(backend, staged, box);
         box.element ^= half;
         add_box(backend, staged, box);
@@ -205,8 +204,8 @@ static void stage_store(Backend *backend, const Staged *staged, const Slots *slo
     const Layout *layout = layout_of(backend, value);
     bool adds = store->code == OP_ATOMIC;
     TmaCopy tma = {.kind = adds ? TMA_ADD : TMA_STORE,
-                   .owners = bitmap_range(layout->threads, LANE_BITS, layout->threads.count),
-                   .owner_offsets = bitmap_run((uint32_t)slots->buffer->warp_bytes, backend->team.warp_bits)};
+                   .owners = linear_range(layout->threads, LANE_BITS, layout->threads.count),
+                   .owner_offsets = linear_run((uint32_t)slots->buffer->warp_bytes, backend->team.warp_bits)};
     Cursor cursor = cursor_before(kernel, store);
     if (!adds && !never_repeats(backend, store)) {
         Cursor leader = insert_if_elected(&cursor);
@@ -216,11 +215,11 @@ static void stage_store(Backend *backend, const Staged *staged, const Slots *slo
     cursor = insert_if_tma_can_store(&cursor, store, corner);
     for (int i = 0; i < staged->boxes.count; i++) {
         Box box = staged->boxes.items[i];
-        Part part = {bitmap_reach(layout->registers) & ~bitmap_reach(box.bits), box.element,
+        Part part = {linear_reach(layout->registers) & ~linear_reach(box.bits), box.element,
                      i % slots->count * slots->bytes};
         SharedTile tile = ordered_tile(box.bits, dtype_bytes(value->type.dtype), box.swizzle_bytes);
         tile.buffer = slots->buffer;
-        tma.map = add_tensor_map(backend, &staged->access, bitmap_reach(box.bits), WHOLE_TILE,
+        tma.map = add_tensor_map(backend, &staged->access, linear_reach(box.bits), WHOLE_TILE,
                                  box.swizzle_bytes, adds);
         Cursor leader = insert_if_elected(&cursor);
         insert_counted(&leader, MACHINE_STORE_WAIT_READ, i || slots->alternate ? slots->count - 1 : 0, 0);
@@ -274,9 +273,9 @@ void stage_stores(Backend *backend) {
         find_box(backend, op, &staged.access);
         Box box = {0};
         box.bits = warp_box(&staged.access, layout_of(backend, value), &box.swizzle_bytes);
-        BitMap parts = bitmap_without(layout_of(backend, value)->registers, bitmap_reach(box.bits));
+        LinearMap parts = linear_without(layout_of(backend, value)->registers, linear_reach(box.bits));
         for (uint32_t i = 0; i < 1u << parts.count; i++) {
-            box.element = bitmap_apply(&parts, i);
+            box.element = linear_apply(&parts, i);
             add_box(backend, &staged, box);
         }
         VEC_PUSH(backend->arena, &stores, staged);

@@ -1,8 +1,7 @@
 // Needs: facts. Leaves: which arrays the kernel writes, which loads may be issued ahead of their place or
 // are the last of several passes, and what the layouts of coalesced tiles have in common.
-#include "codegen/layout/infer.h"
-#include "codegen/passes.h"
-#include "codegen/schedule/slice.h"
+#include "codegen/memory/passes.h"
+#include "codegen/machine/slice.h"
 #include "ir/passes/patterns.h"
 
 typedef struct Effects {
@@ -32,15 +31,15 @@ static void mark_early_loads(Backend *backend) {
                 !earlier.acquires && !(earlier.written >> op->memory.array->index & 1);
         add_effects(&earlier, op);
     }
-    backend->written_arrays = earlier.written;
-    backend->acquires = earlier.acquires;
+    backend->survey.written_arrays = earlier.written;
+    backend->survey.acquires = earlier.acquires;
 }
 
 static void list_global_accesses(Backend *backend) {
     const int *uses = count_uses(backend->kernel);
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
         if (is_memory_op(op) && (op->code == OP_ATOMIC || is_written(backend, op->memory.array)))
-            VEC_PUSH(backend->arena, &backend->global_accesses, op);
+            VEC_PUSH(backend->arena, &backend->survey.global_accesses, op);
         if (op->code == OP_ATOMIC && op->results.count)
             info_of(backend, result(op, 0))->is_used = uses[result(op, 0)->id];
     }
@@ -72,7 +71,7 @@ static void mark_last_reads(Backend *backend) {
         FOR_EACH_OP (op, last_loop[array]->regions[0])
             if (op->code == OP_LOAD && op->memory.array->index == array &&
                 differs_in_every_block(backend, op))
-                backend->rereads = info_of(backend, result(op, 0))->is_last_read = true;
+                backend->survey.rereads = info_of(backend, result(op, 0))->is_last_read = true;
     }
 }
 
@@ -80,12 +79,12 @@ static void mark_last_reads(Backend *backend) {
 // conversions.
 static void choose_vector_widths(Backend *backend) {
     for (int size = 0; size <= MAX_TILE_BITS; size++)
-        backend->vector_bits[size] = log2_of(VECTOR_BYTES);
+        backend->survey.vector_bits[size] = log2_of(VECTOR_BYTES);
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
         if (!is_memory_op(op) || op->code == OP_ATOMIC)
             continue;
         Access access = describe_access(op);
-        int *bits = &backend->vector_bits[element_bits(access.type)];
+        int *bits = &backend->survey.vector_bits[element_bits(access.type)];
         if (access.is_box && access.has_unit_stride)
             *bits = min_int(*bits, max_register_vector_bits(&access));
     }
@@ -94,7 +93,7 @@ static void choose_vector_widths(Backend *backend) {
 static void find_folded_bits(Backend *backend) {
     FOR_EACH_NESTED_OP (op, backend->kernel->body)
         if (op->code == OP_REDUCE || op->code == OP_SCAN)
-            backend->folded_bits[element_bits(operand(op, 0)->type)] |= bitmap_reach(folded_bits(op));
+            backend->survey.folded_bits[element_bits(operand(op, 0)->type)] |= linear_reach(folded_bits(op));
 }
 
 static bool repeats_rows(Backend *backend) {
@@ -105,7 +104,7 @@ static bool repeats_rows(Backend *backend) {
             from_data |= operand(op, i) && operand(op, i)->type.rank && is_data[operand(op, i)->id];
         for (int i = 0; i < op->results.count; i++)
             is_data[result(op, i)->id] = from_data;
-        if (op->code == OP_BROADCAST && from_data && bitmap_contiguous(view_source(op), 1) > LANE_BITS)
+        if (op->code == OP_BROADCAST && from_data && linear_contiguous(view_source(op), 1) > LANE_BITS)
             return true;
     }
     return false;
@@ -125,6 +124,6 @@ void survey_memory(Backend *backend) {
     mark_last_reads(backend);
     choose_vector_widths(backend);
     find_folded_bits(backend);
-    backend->repeats_rows = repeats_rows(backend);
-    backend->data_steers = data_steers(backend);
+    backend->survey.repeats_rows = repeats_rows(backend);
+    backend->survey.data_steers = data_steers(backend);
 }

@@ -2,10 +2,11 @@
 #ifndef TILEC_CODEGEN_MEMORY_TRANSFER_H
 #define TILEC_CODEGEN_MEMORY_TRANSFER_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
+#include "codegen/machine/swizzle.h"
 #include "codegen/memory/copy_rule.h"
 
-enum { MAX_SIDE_LOAD_BYTES = 2 * KIB }; // of a scale or a gate, as opposed to an operand
+enum { MAX_AUXILIARY_BYTES = 2 * KIB }; // of a scale or a gate, as opposed to an operand
 
 struct Transfer {
     Op *load;
@@ -23,7 +24,7 @@ struct Transfer {
     SharedTile tile;
     TmaCopy tma;
     // For a gather of runs, which has become a load of the first of them:
-    BitMap runs;       // from the number of a run to its first element
+    LinearMap runs;       // from the number of a run to its first element
     ValueList corners; // of each run in turn
 };
 
@@ -31,21 +32,10 @@ static inline Transfer *transfer_of(Backend *backend, const Op *op) {
     return reads_tile(op) ? info_of(backend, result(op, 0))->transfer : NULL;
 }
 
-// shared_tile.c
+// boxes.c
 
-enum {
-    MIN_SWIZZLE_BYTES = 32,
-    MAX_SWIZZLE_BYTES = 128,
-    SWIZZLE_ROW_BITS = 3,
-    MAX_BOX_BITS = 8,
-    TMA_ALIGNMENT = 128
-};
+enum { MAX_BOX_BITS = 8, TMA_ALIGNMENT = 128 };
 
-// Panels as wide as a swizzle allows, each with rows along `nearest`. Without a buffer.
-SharedTile swizzled_tile(BitMap nearest, BitMap others, int element_bytes);
-// Elements in this order, with no gaps. Without a buffer.
-SharedTile ordered_tile(BitMap order, int element_bytes, int swizzle_bytes);
-int tile_alignment(const SharedTile *tile);
 // Gives the index of a tensor map whose box is the element bits `box`, but only `rows` along that axis.
 int add_tensor_map(Backend *backend, const Access *access, uint32_t box, Prefix rows, int swizzle_bytes,
                    bool adds);
@@ -68,5 +58,8 @@ void insert_register_writes(const Cursor *cursor, const Ring *ring, const ValueM
 
 // Replaces the ring's loads by reads of `slot`, applying what masks and padding the copies could not.
 void read_transfers(Backend *backend, const Ring *ring, Value *slot);
+
+// stage_stores.c: whether a store from `layout` will go through shared memory and TMA.
+bool can_stage_store(Backend *backend, const Op *store, const Layout *layout);
 
 #endif

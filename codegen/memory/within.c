@@ -1,6 +1,6 @@
 #include "codegen/memory/within.h"
 
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 
 // Whether `count` elements from `index` lie within the bounds of `axis`; NULL when none is asked about.
 static Value *insert_within(const Cursor *cursor, const Op *op, int axis, Value *index, int count,

@@ -2,7 +2,7 @@
 #ifndef TILEC_CODEGEN_MEMORY_WITHIN_H
 #define TILEC_CODEGEN_MEMORY_WITHIN_H
 
-#include "codegen/memory/access.h"
+#include "codegen/machine/access.h"
 
 // Which edges to test. "Start" is that of the array.
 typedef enum Edges { EDGES_OF_VIEW, EDGES_OF_VIEW_AND_START, EDGES_ALL } Edges;

@@ -1,8 +1,8 @@
-// Needs: facts. Leaves: each `mma` as a MACHINE_MMA with its instruction chosen and its sides in that
+// Needs: facts. Leaves: each `mma` as a MACHINE_MMA with its instruction chosen and its operands in that
 // instruction's order.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
+#include "codegen/mma/passes.h"
 
 enum { MIN_WGMMA_COLUMN_BITS = 3, SYNC_ROW_BITS = 4 };
 
@@ -14,10 +14,10 @@ int strongest_mma(const Region *region) {
     return strongest;
 }
 
-Value *look_through_views(Value *value, BitMap *elements) {
-    BitMap map = bitmap_run(1, element_bits(value->type));
+Value *look_through_views(Value *value, LinearMap *elements) {
+    LinearMap map = linear_run(1, element_bits(value->type));
     while (is_view(value->op) && value->op->code != OP_BROADCAST) {
-        map = bitmap_compose(view_source(value->op), map);
+        map = linear_compose(view_source(value->op), map);
         value = operand(value->op, 0);
     }
     if (elements)
@@ -31,23 +31,23 @@ bool is_zero_tile(const Value *value) {
     return is_defined_by(value, OP_CONSTANT) && value->op->bits == 0;
 }
 
-static MmaSide describe_side(Type type, int outer_from_end) {
-    return (MmaSide){.type = type,
+static MmaOperand describe_operand(Type type, int outer_from_end) {
+    return (MmaOperand){.type = type,
                      .outer = axis_bits(type, type.rank - outer_from_end),
                      .depth = axis_bits(type, type.rank - 3 + outer_from_end),
-                     .batch = type.rank == 3 ? axis_bits(type, 0) : (BitMap){0}};
+                     .batch = type.rank == 3 ? axis_bits(type, 0) : (LinearMap){0}};
 }
 
-// Whether wgmma can read the side from where a copy would put it.
-static bool arrives_ready(Value *value, const MmaSide *side) {
-    BitMap elements;
+// Whether wgmma can read the operand from where a copy would put it.
+static bool arrives_ready(Value *value, const MmaOperand *matrix) {
+    LinearMap elements;
     const Op *load = look_through_views(value, &elements)->op;
     if (!reads_tile(load))
         return false;
     Access access = describe_access(load);
     bool depth_is_nearest =
-        bitmap_apply(&elements, side->depth.columns[0]) == memory_order(&access).columns[0];
-    return depth_is_nearest || dtype_bytes(side->type.dtype) == 2;
+        linear_apply(&elements, matrix->depth.columns[0]) == memory_order(&access).columns[0];
+    return depth_is_nearest || dtype_bytes(matrix->type.dtype) == 2;
 }
 
 static bool is_converted_load(const Value *value) {
@@ -56,7 +56,7 @@ static bool is_converted_load(const Value *value) {
     return reads_tile(value->op);
 }
 
-static bool fits_wgmma(const MmaSide *left, const MmaSide *right) {
+static bool fits_wgmma(const MmaOperand *left, const MmaOperand *right) {
     return left->outer.count >= WGMMA_ROW_BITS && right->outer.count >= MIN_WGMMA_COLUMN_BITS;
 }
 
@@ -67,7 +67,7 @@ static bool has_tensor_instruction(DType dtype) {
 }
 
 static const char *wgmma_obstacle(Backend *backend, const MmaPlan *plan) {
-    const MmaSide *a = &plan->sides[0], *b = &plan->sides[1];
+    const MmaOperand *a = &plan->operands[0], *b = &plan->operands[1];
     int warps = backend->kernel->hints.warps;
     if (!backend->hardware.has_wgmma)
         return "only sm_90a has wgmma";
@@ -83,7 +83,7 @@ static const char *wgmma_obstacle(Backend *backend, const MmaPlan *plan) {
 }
 
 static const char *choose_instruction(Backend *backend, const Op *op, MmaPlan *plan, bool *swap) {
-    const MmaSide *a = &plan->sides[0], *b = &plan->sides[1];
+    const MmaOperand *a = &plan->operands[0], *b = &plan->operands[1];
     plan->instruction = MMA_FMA;
     if (plan->input == DTYPE_F64 && !backend->hardware.rates.tensor_f64)
         return "this GPU's tensor cores are no faster at f64";
@@ -102,7 +102,7 @@ static const char *choose_instruction(Backend *backend, const Op *op, MmaPlan *p
     *swap = !fits_wgmma(a, b);
     if (*swap)
         return "operands swapped, since wgmma needs 64 rows";
-    // Of two sides that pass through registers, the smaller is the cheaper to write back. One that a product
+    // Of two operands that pass through registers, the smaller is the cheaper to write back. One that a product
     // made is already where it should be.
     bool both_are_loaded = is_converted_load(operand(op, 0)) && is_converted_load(operand(op, 1));
     *swap = fits_wgmma(b, a) && !arrives_ready(operand(op, 1), b) &&
@@ -116,10 +116,10 @@ static const char *choose_instruction(Backend *backend, const Op *op, MmaPlan *p
                  : "the tile fills a warpgroup";
 }
 
-static void swap_sides(Op *op, MmaPlan *plan) {
+static void swap_operands(Op *op, MmaPlan *plan) {
     MmaPlan old = *plan;
-    plan->sides[0] = old.sides[1];
-    plan->sides[1] = old.sides[0];
+    plan->operands[0] = old.operands[1];
+    plan->operands[1] = old.operands[0];
     plan->rows = old.columns;
     plan->columns = old.rows;
     Value *first = operand(op, 0);
@@ -127,12 +127,12 @@ static void swap_sides(Op *op, MmaPlan *plan) {
     op->operands.items[1] = first;
 }
 
-static void convert_sides(Backend *backend, Op *op, MmaPlan *plan, DType dtype) {
+static void convert_operands(Backend *backend, Op *op, MmaPlan *plan, DType dtype) {
     Cursor cursor = cursor_before(backend->kernel, op);
     plan->input = dtype;
     for (int i = 0; i < 2; i++) {
         op->operands.items[i] = insert_cast(&cursor, operand(op, i), dtype);
-        plan->sides[i].type.dtype = dtype;
+        plan->operands[i].type.dtype = dtype;
     }
 }
 
@@ -142,25 +142,25 @@ static void choose_for(Backend *backend, Op *op) {
     MmaPlan *plan = ARENA_NEW(backend->arena, MmaPlan);
     *plan =
         (MmaPlan){.input = operand(op, 0)->type.dtype,
-                  .sides = {describe_side(operand(op, 0)->type, 2), describe_side(operand(op, 1)->type, 1)},
+                  .operands = {describe_operand(operand(op, 0)->type, 2), describe_operand(operand(op, 1)->type, 1)},
                   .rows = axis_bits(acc, acc.rank - 2),
                   .columns = axis_bits(acc, acc.rank - 1),
-                  .batch = acc.rank == 3 ? axis_bits(acc, 0) : (BitMap){0}};
+                  .batch = acc.rank == 3 ? axis_bits(acc, 0) : (LinearMap){0}};
     bool swap = false;
     const char *reason = choose_instruction(backend, op, plan, &swap);
     VEC_PUSH(backend->arena, &backend->program->mmas, (MmaReport){op->pos, NAMES[plan->instruction], reason});
     if (swap)
-        swap_sides(op, plan);
+        swap_operands(op, plan);
 
     bool is_fp8 = plan->input == DTYPE_F8E4M3 || plan->input == DTYPE_F8E5M2;
     if (plan->instruction == MMA_FMA)
-        convert_sides(backend, op, plan, acc.dtype);
+        convert_operands(backend, op, plan, acc.dtype);
     else if (plan->instruction == MMA_SYNC && is_fp8)
-        convert_sides(backend, op, plan, DTYPE_F16); // exact, and every architecture has it
+        convert_operands(backend, op, plan, DTYPE_F16); // exact, and every architecture has it
     else
         plan->promotes =
             is_fp8 && !backend->kernel->fast_math &&
-            !(plan->sides[0].depth.count <= PROMOTED_DEPTH_BITS && is_zero_tile(operand(op, MMA_ACC)));
+            !(plan->operands[0].depth.count <= PROMOTED_DEPTH_BITS && is_zero_tile(operand(op, MMA_ACC)));
     add_operand(backend->kernel, op, NULL);
     add_operand(backend->kernel, op, NULL);
     make_machine(backend->kernel, op, MACHINE_MMA)->mma = plan;

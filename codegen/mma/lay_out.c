@@ -1,36 +1,36 @@
-// Needs: instructions and the team. Leaves: each product's layouts, and which sides stay in registers.
+// Needs: instructions and the team. Leaves: each product's layouts, and which operands stay in registers.
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
+#include "codegen/mma/passes.h"
 
 enum {
     FMA_STEP_BITS = 2,
     PROMOTED_COLUMN_BITS = 7, // the partial sums take registers too
-    MAX_SIDE_REGISTERS = 64,
+    MAX_OPERAND_REGISTERS = 64,
     REGISTERS_FOR_TILES = 200, // of 232 to 255, leaving the rest for addresses and temporaries
 };
 
 // Takes the lowest bit of a dimension. One that has run out gives 0, which makes copies.
-static uint32_t take_lowest(BitMap *bits) {
-    uint32_t column = bitmap_column(bits, 0);
-    *bits = bitmap_range(*bits, 1, bits->count);
+static uint32_t take_lowest(LinearMap *bits) {
+    uint32_t column = linear_column(bits, 0);
+    *bits = linear_range(*bits, 1, bits->count);
     return column;
 }
 
-static uint32_t take_highest(BitMap *bits) {
+static uint32_t take_highest(LinearMap *bits) {
     return bits->count ? bits->columns[--bits->count] : 0;
 }
 
 typedef struct Dealer {
-    BitMap rows, columns, batch; // not dealt yet
-    BitMap threads;
+    LinearMap rows, columns, batch; // not dealt yet
+    LinearMap threads;
 } Dealer;
 
 // Lanes of a tensor-core accumulator: four across, two elements each, and eight down.
 static void deal_fragment(Dealer *dealer, MmaPlan *plan) {
-    bitmap_push(&plan->fragment, take_lowest(&dealer->columns));
+    linear_push(&plan->fragment, take_lowest(&dealer->columns));
     for (int i = 0; i < LANE_BITS; i++)
-        bitmap_push(&dealer->threads, take_lowest(i < 2 ? &dealer->columns : &dealer->rows));
-    bitmap_push(&plan->fragment, take_lowest(&dealer->rows));
+        linear_push(&dealer->threads, take_lowest(i < 2 ? &dealer->columns : &dealer->rows));
+    linear_push(&plan->fragment, take_lowest(&dealer->rows));
 }
 
 // A square share for each warp needs the fewest operand loads. But when a product's rows go on into another,
@@ -38,29 +38,29 @@ static void deal_fragment(Dealer *dealer, MmaPlan *plan) {
 static void deal_warps(Dealer *dealer, int count, bool rows_first) {
     for (int i = 0; i < count; i++) {
         bool by_rows = rows_first ? dealer->rows.count > 0 : dealer->rows.count >= dealer->columns.count;
-        BitMap *dimension = dealer->batch.count ? &dealer->batch : by_rows ? &dealer->rows : &dealer->columns;
-        bitmap_push(&dealer->threads, take_highest(dimension));
+        LinearMap *dimension = dealer->batch.count ? &dealer->batch : by_rows ? &dealer->rows : &dealer->columns;
+        linear_push(&dealer->threads, take_highest(dimension));
     }
 }
 
 static void deal_wgmma(Dealer *dealer, MmaPlan *plan, int warp_bits) {
     deal_fragment(dealer, plan);
-    bitmap_push(&dealer->threads, take_lowest(&dealer->rows));
-    bitmap_push(&dealer->threads, take_lowest(&dealer->rows));
+    linear_push(&dealer->threads, take_lowest(&dealer->rows));
+    linear_push(&dealer->threads, take_lowest(&dealer->rows));
     deal_warps(dealer, warp_bits - log2_of(WARPGROUP_WARPS), true);
     int limit = plan->promotes ? PROMOTED_COLUMN_BITS : MAX_WGMMA_COLUMN_BITS;
     for (plan->column_bits = 3; dealer->columns.count && plan->column_bits < limit; plan->column_bits++)
-        bitmap_push(&plan->fragment, take_lowest(&dealer->columns));
+        linear_push(&plan->fragment, take_lowest(&dealer->columns));
 }
 
 static void deal_fma(Dealer *dealer, MmaPlan *plan, int warp_bits) {
     int own_bits = dealer->rows.count + dealer->columns.count + dealer->batch.count - LANE_BITS - warp_bits;
     for (int i = 0; i < min_int(2, (own_bits + 1) / 2) && dealer->columns.count; i++)
-        bitmap_push(&plan->pieces, take_lowest(&dealer->columns));
+        linear_push(&plan->pieces, take_lowest(&dealer->columns));
     for (int i = 0; i < LANE_BITS; i++) {
         bool across = dealer->columns.count && (i < 3 || !dealer->rows.count);
-        BitMap *dimension = across ? &dealer->columns : dealer->rows.count ? &dealer->rows : &dealer->batch;
-        bitmap_push(&dealer->threads, take_lowest(dimension));
+        LinearMap *dimension = across ? &dealer->columns : dealer->rows.count ? &dealer->rows : &dealer->batch;
+        linear_push(&dealer->threads, take_lowest(dimension));
     }
     for (int i = 0; i < warp_bits; i++)
         deal_warps(dealer, 1, dealer->rows.count > dealer->columns.count + plan->pieces.count - 1);
@@ -77,61 +77,61 @@ static void lay_out_accumulator(MmaPlan *plan, int warp_bits, bool chained) {
         deal_fma(&dealer, plan, warp_bits);
     }
     plan->pieces =
-        bitmap_join(bitmap_join(plan->pieces, dealer.columns), bitmap_join(dealer.rows, dealer.batch));
-    plan->acc = (Layout){bitmap_join(bitmap_without(plan->fragment, 0), plan->pieces), dealer.threads};
+        linear_join(linear_join(plan->pieces, dealer.columns), linear_join(dealer.rows, dealer.batch));
+    plan->acc = (Layout){linear_join(linear_without(plan->fragment, 0), plan->pieces), dealer.threads};
 }
 
 // A lane holds a word of neighbours along k, four lanes hold 16 bytes, and a second word the other 16. Of
 // doubles, each lane holds one.
-static void lay_out_tensor_step(const MmaPlan *plan, MmaSide *side, bool is_left) {
+static void lay_out_tensor_step(const MmaPlan *plan, MmaOperand *matrix, bool is_left) {
     int word_bits = max_int(0, plan->step_bits - 3);
-    side->step.registers = bitmap_range(side->depth, 0, word_bits);
+    matrix->step.registers = linear_range(matrix->depth, 0, word_bits);
     if (is_left)
-        bitmap_push(&side->step.registers, bitmap_column(&side->outer, 3));
+        linear_push(&matrix->step.registers, linear_column(&matrix->outer, 3));
     if (plan->input != DTYPE_F64)
-        bitmap_push(&side->step.registers, side->depth.columns[word_bits + 2]);
+        linear_push(&matrix->step.registers, matrix->depth.columns[word_bits + 2]);
     for (int i = 0; i < LANE_BITS; i++)
-        side->step.threads.columns[i] =
-            i < 2 ? side->depth.columns[word_bits + i] : bitmap_column(&side->outer, i - 2);
+        matrix->step.threads.columns[i] =
+            i < 2 ? matrix->depth.columns[word_bits + i] : linear_column(&matrix->outer, i - 2);
 }
 
-static void lay_out_side(const MmaPlan *plan, MmaSide *side, bool is_left) {
-    BitMap acc_bits = bitmap_join(is_left ? plan->rows : plan->columns, plan->batch);
-    side->from_acc = bitmap_compose(bitmap_join(side->outer, side->batch), bitmap_invert(acc_bits));
-    side->step.threads = bitmap_compose(side->from_acc, plan->acc.threads);
+static void lay_out_operand(const MmaPlan *plan, MmaOperand *matrix, bool is_left) {
+    LinearMap acc_bits = linear_join(is_left ? plan->rows : plan->columns, plan->batch);
+    matrix->from_acc = linear_compose(linear_join(matrix->outer, matrix->batch), linear_invert(acc_bits));
+    matrix->step.threads = linear_compose(matrix->from_acc, plan->acc.threads);
     if (plan->instruction == MMA_FMA)
-        side->step.registers = bitmap_range(side->depth, 0, plan->step_bits);
+        matrix->step.registers = linear_range(matrix->depth, 0, plan->step_bits);
     else
-        lay_out_tensor_step(plan, side, is_left);
-    side->fragment_bits = side->step.registers.count;
-    BitMap pieces = bitmap_without(bitmap_compose(side->from_acc, plan->pieces), 0);
-    side->step.registers = bitmap_join(side->step.registers, pieces);
-    BitMap steps = bitmap_range(side->depth, plan->step_bits, side->depth.count);
-    side->layout = (Layout){bitmap_join(bitmap_without(side->step.registers, 0), steps), side->step.threads};
+        lay_out_tensor_step(plan, matrix, is_left);
+    matrix->fragment_bits = matrix->step.registers.count;
+    LinearMap pieces = linear_without(linear_compose(matrix->from_acc, plan->pieces), 0);
+    matrix->step.registers = linear_join(matrix->step.registers, pieces);
+    LinearMap steps = linear_range(matrix->depth, plan->step_bits, matrix->depth.count);
+    matrix->layout = (Layout){linear_join(linear_without(matrix->step.registers, 0), steps), matrix->step.threads};
 }
 
 int register_budget(const Backend *backend) {
     return min_int(REGISTERS_FOR_TILES, REGISTERS_PER_SM * 3 / 4 / team_threads(backend->team));
 }
 
-// A computed left side stays where it is. A loaded one is held only to save reading it in every iteration,
+// A computed left operand stays where it is. A loaded one is held only to save reading it in every iteration,
 // which wgmma cannot be trusted with (see varying.c).
-static void choose_left_home(Backend *backend, const Op *op, MmaPlan *plan) {
-    MmaSide *left = &plan->sides[0];
+static void choose_left_home(Backend *backend, const Op *op, MmaPlan *plan, int *taken) {
+    MmaOperand *left = &plan->operands[0];
     const Value *source = look_through_views(operand(op, MMA_LEFT), NULL);
     const Op *loop = enclosing_loop(backend, op);
     int registers = register_count(&left->layout) * dtype_bytes(plan->input) / 4;
     bool is_invariant = loop && !region_contains(loop->regions[0], defining_region(source));
-    if (plan->instruction == MMA_FMA || registers > MAX_SIDE_REGISTERS ||
+    if (plan->instruction == MMA_FMA || registers > MAX_OPERAND_REGISTERS ||
         (is_invariant && plan->instruction == MMA_WGMMA))
         return;
-    left->in_registers = is_invariant ? backend->tile_registers + registers <= register_budget(backend)
+    left->in_registers = is_invariant ? registers <= register_budget(backend) - backend->sizing.tile_registers - *taken
                                       : !reads_tile(source->op);
     if (left->in_registers)
-        backend->tile_registers += registers;
+        *taken += registers;
 }
 
-// Whether the result of one product reaches the left side of another.
+// Whether the result of one product reaches the left operand of another.
 static bool has_chained_products(Backend *backend) {
     bool *from_product = ARENA_ARRAY(backend->arena, bool, backend->kernel->value_count);
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
@@ -154,33 +154,31 @@ void lay_out_mmas(Backend *backend) {
         if (!is_machine(op, MACHINE_MMA))
             continue;
         MmaPlan *plan = machine_of(op)->mma;
-        plan->step_bits = plan->instruction == MMA_FMA ? min_int(FMA_STEP_BITS, plan->sides[0].depth.count)
+        plan->step_bits = plan->instruction == MMA_FMA ? min_int(FMA_STEP_BITS, plan->operands[0].depth.count)
                                                        : log2_of(MMA_DEPTH_BYTES / dtype_bytes(plan->input));
         lay_out_accumulator(plan, backend->team.warp_bits, chained);
-        plan->used_steps = 1 << (plan->sides[0].depth.count - plan->step_bits);
+        plan->used_steps = 1 << (plan->operands[0].depth.count - plan->step_bits);
         plan->used_columns = 1 << plan->column_bits;
-        lay_out_side(plan, &plan->sides[0], true);
-        lay_out_side(plan, &plan->sides[1], false);
+        lay_out_operand(plan, &plan->operands[0], true);
+        lay_out_operand(plan, &plan->operands[1], false);
         VEC_PUSH(backend->arena, &products, op);
     }
-    // Later products tend to have computed sides, which have the first claim on registers.
-    int for_accumulators = backend->tile_registers, most = for_accumulators;
-    for (int i = products.count - 1; i >= 0; i--) {
+    // Later products tend to have computed operands, which have the first claim on registers.
+    for (int i = products.count - 1, taken = 0; i >= 0; i--) {
         const Op *product = products.items[i];
         if (i + 1 < products.count &&
             enclosing_loop(backend, product) != enclosing_loop(backend, products.items[i + 1]))
-            backend->tile_registers = for_accumulators;
-        choose_left_home(backend, product, machine_of(product)->mma);
-        most = max_int(most, backend->tile_registers);
+            taken = 0;
+        choose_left_home(backend, product, machine_of(product)->mma, &taken);
+        backend->operand_registers = max_int(backend->operand_registers, taken);
     }
-    backend->tile_registers = most;
 }
 
-BitMap packed_elements(const MmaSide *side) {
-    BitMap in_word = bitmap_range(side->depth, 0, log2_of((uint64_t)(4 / dtype_bytes(side->type.dtype))));
-    return drop_bits(element_bits(side->type), bitmap_reach(in_word));
+LinearMap packed_elements(const MmaOperand *matrix) {
+    LinearMap in_word = linear_range(matrix->depth, 0, log2_of((uint64_t)(4 / dtype_bytes(matrix->type.dtype))));
+    return drop_bits(element_bits(matrix->type), linear_reach(in_word));
 }
 
-Type packed_type(const MmaSide *side) {
-    return (Type){DTYPE_U32, 1, {type_bytes(side->type) / 4}};
+Type packed_type(const MmaOperand *matrix) {
+    return (Type){DTYPE_U32, 1, {type_bytes(matrix->type) / 4}};
 }

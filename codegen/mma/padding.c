@@ -6,9 +6,9 @@
 //    the other may hold infinities;
 //  - columns of the result that nothing looks at, because every store that they reach clips them.
 //    The operand's columns for those are not loaded either.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
+#include "codegen/mma/passes.h"
 
 enum { MAX_SWEEPS = 8 };
 
@@ -27,23 +27,23 @@ static Prefix inside_of(const Op *op) {
     if (!corner->bounded || corner->lowest < 0 || corner->lowest >= bound ||
         bound - corner->lowest >= type.shape[axis])
         return WHOLE_TILE;
-    return (Prefix){bitmap_reach(axis_bits(type, axis)), bound - (int)corner->lowest};
+    return (Prefix){linear_reach(axis_bits(type, axis)), bound - (int)corner->lowest};
 }
 
 // How much of an operand's depth is not padding of zeros. Casts keep zeros.
-static int filled_depth(Value *value, const MmaSide *side) {
-    BitMap elements = bitmap_run(1, element_bits(value->type)), step;
+static int filled_depth(Value *value, const MmaOperand *matrix) {
+    LinearMap elements = linear_run(1, element_bits(value->type)), step;
     for (;; value = operand(value->op, 0)) {
         value = look_through_views(value, &step);
-        elements = bitmap_compose(step, elements);
+        elements = linear_compose(step, elements);
         if (!is_defined_by(value, OP_CAST) || value->type.dtype == DTYPE_F8E8M0 ||
             operand(value->op, 0)->type.dtype == DTYPE_F8E8M0)
             break;
     }
     Prefix inside = is_defined_by(value, OP_LOAD) && !operand(value->op, MEMORY_OTHER) ? inside_of(value->op)
                                                                                        : WHOLE_TILE;
-    inside = carry_prefix(inside, bitmap_invert(elements));
-    return inside.axis && inside.axis == bitmap_reach(side->depth) ? inside.count : 1 << side->depth.count;
+    inside = carry_prefix(inside, linear_invert(elements));
+    return inside.axis && inside.axis == linear_reach(matrix->depth) ? inside.count : 1 << matrix->depth.count;
 }
 
 typedef struct Demand {
@@ -102,10 +102,10 @@ static bool can_skip_columns(const MmaPlan *plan) {
 
 static void skip_columns(Backend *backend, const Op *product, Prefix seen, const int *uses) {
     MmaPlan *plan = machine_of(product)->mma;
-    if (seen.axis != bitmap_reach(plan->columns) || !can_skip_columns(plan))
+    if (seen.axis != linear_reach(plan->columns) || !can_skip_columns(plan))
         return;
     plan->used_columns = min_int(plan->used_columns, round_up(seen.count, WIDTH_STEP));
-    Prefix needed = {bitmap_reach(plan->sides[1].outer), plan->used_columns};
+    Prefix needed = {linear_reach(plan->operands[1].outer), plan->used_columns};
     const Value *right = operand(product, MMA_RIGHT);
     for (; uses[right->id] == 1 && is_view(right->op); right = operand(right->op, 0))
         needed = carry_prefix(needed, view_source(right->op));
@@ -120,7 +120,7 @@ static void note_trimmable(Backend *backend) {
         const MmaPlan *plan = is_machine(op, MACHINE_MMA) ? machine_of(op)->mma : NULL;
         const Op *load = plan ? look_through_views(operand(op, MMA_RIGHT), NULL)->op : NULL;
         if (plan &&
-            !(can_skip_columns(plan) && bitmap_reach(plan->columns) == (uint32_t)trimmable->tile - 1 &&
+            !(can_skip_columns(plan) && linear_reach(plan->columns) == (uint32_t)trimmable->tile - 1 &&
               load && load->code == OP_LOAD && load->memory.array->facts.mappable))
             *trimmable = (Trimmable){0};
     }
@@ -142,8 +142,8 @@ void skip_padding(Backend *backend) {
         if (!is_machine(op, MACHINE_MMA))
             continue;
         MmaPlan *plan = machine_of(op)->mma;
-        int depth = max_int(filled_depth(operand(op, MMA_LEFT), &plan->sides[0]),
-                            filled_depth(operand(op, MMA_RIGHT), &plan->sides[1]));
+        int depth = max_int(filled_depth(operand(op, MMA_LEFT), &plan->operands[0]),
+                            filled_depth(operand(op, MMA_RIGHT), &plan->operands[1]));
         int steps = plan->promotes ? plan->used_steps : ((depth - 1) >> plan->step_bits) + 1,
             columns = plan->used_columns;
         if (seen)

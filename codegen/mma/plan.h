@@ -4,7 +4,7 @@
 #ifndef TILEC_CODEGEN_MMA_PLAN_H
 #define TILEC_CODEGEN_MMA_PLAN_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 enum {
     MMA_DEPTH_BYTES = 32, // of one tensor-core instruction
@@ -16,13 +16,13 @@ enum {
 
 typedef enum MmaInstruction { MMA_FMA, MMA_SYNC, MMA_WGMMA } MmaInstruction;
 
-// A side that lies in shared memory has a slot and no tile. A NULL accumulator is zero.
-typedef enum MmaOperand { MMA_LEFT, MMA_RIGHT, MMA_ACC, MMA_LEFT_SLOT, MMA_RIGHT_SLOT } MmaOperand;
+// An operand that lies in shared memory has a slot and no tile. A NULL accumulator is zero.
+typedef enum MmaArgument { MMA_LEFT, MMA_RIGHT, MMA_ACC, MMA_LEFT_SLOT, MMA_RIGHT_SLOT } MmaArgument;
 
-typedef struct MmaSide {
+typedef struct MmaOperand {
     Type type;
-    BitMap outer, depth, batch; // its element bits along m or n, along k, and along the batch
-    BitMap from_acc;            // from the accumulator's elements to its own, at k = 0
+    LinearMap outer, depth, batch; // its element bits along m or n, along k, and along the batch
+    LinearMap from_acc;            // from the accumulator's elements to its own, at k = 0
     // What a thread holds for one step along k: the instruction's registers, then those of further pieces.
     // A zero register column repeats an element, to fill an instruction that is larger than the tile.
     Layout step;
@@ -36,19 +36,19 @@ typedef struct MmaSide {
     SharedAccess reading;            // of one step, then the steps along k; not for wgmma
     int leading_bytes, stride_bytes; // of a wgmma descriptor
     bool transposed;                 // wgmma finds m or n contiguous, not k
-} MmaSide;
+} MmaOperand;
 
 struct MmaPlan {
     MmaInstruction instruction;
     DType input;
-    MmaSide sides[2];
-    BitMap rows, columns, batch;  // the accumulator's element bits
+    MmaOperand operands[2];
+    LinearMap rows, columns, batch;  // the accumulator's element bits
     int step_bits;                // of k, for one instruction
     int used_steps, used_columns; // of those that the tile has, less any that are padding
     int column_bits;              // of n, for one wgmma
     Layout acc;
-    BitMap fragment; // the accumulator's registers in one instruction; may have zero columns
-    BitMap pieces;   // its other registers
+    LinearMap fragment; // the accumulator's registers in one instruction; may have zero columns
+    LinearMap pieces;   // its other registers
     bool promotes;   // adds up short runs of k outside the tensor cores, which round fp8 sums coarsely
 };
 
@@ -67,20 +67,20 @@ bool must_wait_for(Backend *backend, const Op *op, const Op *product);
 // The strongest instruction in `region`, or -1 if it has no product.
 int strongest_mma(const Region *region);
 
-// The registers that a thread's accumulators and sides may take without spilling.
+// The registers that a thread's accumulators and operands may take without spilling.
 int register_budget(const Backend *backend);
 
 bool is_zero_tile(const Value *value);
 
 // Looks through reshapes and permutations. `elements` leads from those of `value` to those of the result.
-Value *look_through_views(Value *value, BitMap *elements);
+Value *look_through_views(Value *value, LinearMap *elements);
 
 // Whether every register of `value` changes from one iteration to the next of the innermost loop around
 // `user`.
 bool is_new_in_each_iteration(Backend *backend, const Op *user, const Value *value);
 
-// The word tile that MACHINE_PACK makes of `side`, and the map from the side's elements to its words.
-Type packed_type(const MmaSide *side);
-BitMap packed_elements(const MmaSide *side);
+// The word tile that MACHINE_PACK makes of `matrix`, and the map from the operand's elements to its words.
+Type packed_type(const MmaOperand *matrix);
+LinearMap packed_elements(const MmaOperand *matrix);
 
 #endif

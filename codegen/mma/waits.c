@@ -1,9 +1,9 @@
 // Needs: layouts assigned, slots released. Leaves: a wait before the first use of each wgmma's result, and
 // each release after the wait for the wgmmas that read its slot. A loop that only accumulates keeps one
 // iteration's products running while the next is issued.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
+#include "codegen/mma/passes.h"
 
 typedef struct Flight {
     Backend *backend;
@@ -34,8 +34,8 @@ static int last_reader(const Flight *flight, const Op *release) {
     for (int i = 0; i <= flight->releases.count; i++) {
         const Op *earlier = i < flight->releases.count ? flight->releases.items[i] : release;
         for (int k = count; k < flight->issued.count && machine_of(earlier)->ring == ring; k++)
-            for (int side = MMA_LEFT_SLOT; side <= MMA_RIGHT_SLOT; side++)
-                if (operand(flight->issued.items[k], side) == operand(earlier, 0))
+            for (int matrix = MMA_LEFT_SLOT; matrix <= MMA_RIGHT_SLOT; matrix++)
+                if (operand(flight->issued.items[k], matrix) == operand(earlier, 0))
                     count = k + 1;
         if (earlier == release)
             break;
@@ -46,7 +46,7 @@ static int last_reader(const Flight *flight, const Op *release) {
 // wgmmas of one shape may accumulate into the same registers back to back.
 static bool continues(const Op *op, int index, const Op *earlier) {
     return index == MMA_ACC && is_async_mma(op) && operand(op, index) == result(earlier, 0) &&
-           bitmap_equal(machine_of(op)->mma->acc.registers, machine_of(earlier)->mma->acc.registers) &&
+           linear_equal(machine_of(op)->mma->acc.registers, machine_of(earlier)->mma->acc.registers) &&
            machine_of(op)->mma->used_columns == machine_of(earlier)->mma->used_columns;
 }
 
@@ -67,8 +67,8 @@ static bool uses_sums(const Op *op, int index, const Op *product) {
 // Registers would be overwritten by the next iteration. A slot that rotation has already kept for one
 // iteration would be held for a third, which its ring may not have.
 static bool operands_outlast_iteration(const Op *product) {
-    for (int side = MMA_LEFT_SLOT; side <= MMA_RIGHT_SLOT; side++)
-        if (operand(product, side) && operand(product, side)->region == product->parent)
+    for (int matrix = MMA_LEFT_SLOT; matrix <= MMA_RIGHT_SLOT; matrix++)
+        if (operand(product, matrix) && operand(product, matrix)->region == product->parent)
             return false;
     return !operand(product, MMA_LEFT);
 }
@@ -179,7 +179,7 @@ static int carried_position(const Flight *flight, const Op *product, const Regio
     Value *next = operand(body->last, start->index - 1);
     bool returns = without_reshapes(next) == value && flight->uses[next->id] == 1;
     const Layout *carried = layout_of(flight->backend, start);
-    return returns && bitmap_equal(carried->registers, machine_of(product)->mma->acc.registers)
+    return returns && linear_equal(carried->registers, machine_of(product)->mma->acc.registers)
                ? start->index - 1
                : -1;
 }

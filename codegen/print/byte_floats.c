@@ -14,7 +14,7 @@ void print_in_words(Printer *printer, const Op *op, Place place, const char *arr
     for (uint32_t i = 0; i < WORD_ELEMENTS; i++) {
         Place element = run_start(place.elements, WORD_BITS);
         element.variable = place.variable;
-        element.constant = place.constant ^ bitmap_apply(&place.elements, i);
+        element.constant = place.constant ^ linear_apply(&place.elements, i);
         elements[i] = spell_element(printer, operand(op, 0), element);
     }
     print_line(printer, "#pragma unroll");

@@ -14,18 +14,18 @@ static const char *declare_array(Printer *printer, const char *name, const char 
     return name;
 }
 
-static void print_swaps(Printer *printer, const char *words, BitMap swaps) {
+static void print_swaps(Printer *printer, const char *words, LinearMap swaps) {
     for (int i = 0; i < swaps.count; i++)
         if (swaps.columns[i])
             print_line(printer, "swap_words<%d>(%s, thread & %u);", 1 << i, words, swaps.columns[i]);
 }
 
-static const char *spell_word_number(Printer *printer, BitMap order, int word_bits) {
+static const char *spell_word_number(Printer *printer, LinearMap order, int word_bits) {
     return order.count == word_bits ? "0" : word_bits ? spell(printer, "r / %d", 1 << word_bits) : "r";
 }
 
 static const char *spell_sending_lane(Printer *printer, const Shuffle *shuffle) {
-    BitMap lanes = shuffle->lanes;
+    LinearMap lanes = shuffle->lanes;
     lanes.count = MAX_MAP_BITS; // so that the higher bits of the thread's number are masked off
     return or_zero(spell_xor(printer, spell_bits(printer, "thread", lanes),
                              spell_bits(printer, "r", shuffle->word_lanes)));
@@ -53,9 +53,9 @@ static void print_received_words(Printer *printer, const Value *value, const Shu
                                  const char *words) {
     int bits = shuffle->word_bits;
     const char *word = spell(printer, "%s[%s]", words, spell_word_number(printer, shuffle->received, bits));
-    BitMap swaps = shuffle->swaps_after;
+    LinearMap swaps = shuffle->swaps_after;
     for (int i = 0; i < shuffle->transposes.count; i++) {
-        uint32_t bytes = shuffle->transposes.columns[i], swap = bitmap_column(&swaps, i);
+        uint32_t bytes = shuffle->transposes.columns[i], swap = linear_column(&swaps, i);
         if (!bytes)
             continue;
         print_line(printer, "transpose_words<%d, %u>(%s%s);", 1 << i, bytes, words,
@@ -80,7 +80,7 @@ void print_shuffle(Printer *printer, const Op *op) {
     const Value *source = operand(op, 0), *target = result(op, 0);
     declare(printer, target);
     int bits = shuffle->word_lanes.count;
-    if (!shuffle->word_bits && !bitmap_reach(shuffle->swaps_before)) {
+    if (!shuffle->word_bits && !linear_reach(shuffle->swaps_before)) {
         Place sent = run_start(shuffle->sent, 0);
         sent.elements.count = bits;
         print_unrolled(printer, "r", bits, "%s = shuffle(%s, %s);",
@@ -94,14 +94,14 @@ void print_shuffle(Printer *printer, const Op *op) {
                            : dtype_name(dtype);
     const char *words = print_sent_words(printer, source, shuffle, type);
     if (shuffle->crosses_lanes) {
-        BitMap sent = bitmap_run(1, shuffle->common_bits);
+        LinearMap sent = linear_run(1, shuffle->common_bits);
         sent.count = bits;
         const char *received = declare_array(printer, "received", type, bits);
         const char *word = spell(printer, "%s[%s]", words, or_zero(spell_bits(printer, "r", sent)));
         const char *moved = spell(printer, "shuffle(%s, %s)", word, spell_sending_lane(printer, shuffle));
         // If lanes only trade, some of their words are already in place.
-        uint32_t trades = ((1u << bits) - 1) & ~bitmap_unused_inputs(shuffle->word_lanes);
-        if (bitmap_equal(shuffle->lanes, bitmap_run(1, LANE_BITS)))
+        uint32_t trades = ((1u << bits) - 1) & ~linear_unused_inputs(shuffle->word_lanes);
+        if (linear_equal(shuffle->lanes, linear_run(1, LANE_BITS)))
             moved = spell(printer, "r & %u ? %s : %s", trades, moved, word);
         print_unrolled(printer, "r", bits, "%s[%s] = %s;", received, bits ? "r" : "0", moved);
         words = received;
@@ -121,16 +121,16 @@ static void open_take(Printer *printer, const Op *op) {
 
 // `map` of the source's element that the result's register `r` takes. It leaves out the index unless
 // `indexed`.
-static const char *spell_taken(Printer *printer, const Op *op, BitMap map, bool indexed) {
+static const char *spell_taken(Printer *printer, const Op *op, LinearMap map, bool indexed) {
     const Take *take = machine_of(op)->take;
     const Layout *layout = layout_of(printer->backend, result(op, 0));
-    BitMap elements = bitmap_compose(map, take->elements);
-    uint32_t constant = bitmap_apply(&map, take->constant);
+    LinearMap elements = linear_compose(map, take->elements);
+    uint32_t constant = linear_apply(&map, take->constant);
     const char *text =
-        spell_xor(printer, spell_bits(printer, "thread", bitmap_compose(elements, layout->threads)),
-                  spell_bits(printer, "r", bitmap_compose(elements, layout->registers)));
+        spell_xor(printer, spell_bits(printer, "thread", linear_compose(elements, layout->threads)),
+                  spell_bits(printer, "r", linear_compose(elements, layout->registers)));
     text = spell_xor(printer, text,
-                     indexed ? spell_bits(printer, "taken_at", bitmap_compose(map, take->positions)) : NULL);
+                     indexed ? spell_bits(printer, "taken_at", linear_compose(map, take->positions)) : NULL);
     return spell_xor(printer, text, constant ? spell(printer, "%u", constant) : NULL);
 }
 
@@ -159,7 +159,7 @@ void print_take(Printer *printer, const Op *op) {
     const Layout *source = layout_of(printer->backend, operand(op, 0));
     Place place = whole_place(printer, result(op, 0));
     int count = 1 << place.elements.count, choice_bits = log2_of((uint64_t)take->candidates);
-    BitMap register_of = bitmap_invert(source->registers);
+    LinearMap register_of = linear_invert(source->registers);
     declare(printer, result(op, 0));
     const char *crosses = print_crossings(printer, take, count), *choice = take->candidates > 1 ? "e" : NULL,
                *tried;
@@ -169,7 +169,7 @@ void print_take(Printer *printer, const Op *op) {
             spell(printer, "%s[%s]", print_table(printer, "sources", take->sources, count * take->candidates),
                   or_zero(spell_sum(printer, row, choice)));
     } else {
-        BitMap choices = bitmap_without(bitmap_compose(register_of, take->positions), 0);
+        LinearMap choices = linear_without(linear_compose(register_of, take->positions), 0);
         choices.count = choice_bits;
         tried = or_zero(spell_xor(printer, spell_taken(printer, op, register_of, false),
                                   spell_bits(printer, "e", choices)));
@@ -185,7 +185,7 @@ void print_take(Printer *printer, const Op *op) {
     const char *element =
         spell_element(printer, operand(op, 0), (Place){"tried", source->registers, .constant = 0});
     if (crosses) {
-        const char *lane = or_zero(spell_taken(printer, op, bitmap_invert(lane_columns(source)), true));
+        const char *lane = or_zero(spell_taken(printer, op, linear_invert(lane_columns(source)), true));
         const char *shuffled = spell(printer, "shuffle(%s, %s)", element, lane);
         element = crosses[0] == 't'
                       ? shuffled
@@ -213,14 +213,14 @@ void print_read_at(Printer *printer, const Op *op) {
         declare(printer, value);
     open_take(printer, op);
     const char *base = buffer->name, *offset = spell_taken(printer, op, machine->tile.offsets, true);
-    BitMap warps = bitmap_run((uint32_t)buffer->warp_bytes, team_of(printer->backend, op->parent).warp_bits);
-    warps = bitmap_join((BitMap){.count = LANE_BITS}, warps);
+    LinearMap warps = linear_run((uint32_t)buffer->warp_bytes, team_of(printer->backend, op->parent).warp_bits);
+    warps = linear_join((LinearMap){.count = LANE_BITS}, warps);
     warps.count = MAX_MAP_BITS;
     base = spell_sum(printer, base, spell_bits(printer, "thread", warps));
     // The first round reads something for every element, and the later ones put right those that they hold.
     const char *round =
         operand(op, 0)
-            ? spell_taken(printer, op, bitmap_masked(bitmap_run(1, MAX_TILE_BITS), machine->part.mask), true)
+            ? spell_taken(printer, op, linear_masked(linear_run(1, MAX_TILE_BITS), machine->part.mask), true)
             : NULL;
     const char *condition =
         operand(op, 0) ? spell(printer, "if ((%s) == %u) ", or_zero(round), machine->part.element) : "";

@@ -122,26 +122,26 @@ static Tuple choose(const Combiner *combiner, const char *condition, Tuple chose
 // A step's view of the tiles that it folds.
 typedef struct Step {
     Value *const *inputs, *const *outputs;
-    BitMap folded; // the input's element bits, in order
-    BitMap lanes;  // the lane bit of each, if that is where they are
+    LinearMap folded; // the input's element bits, in order
+    LinearMap lanes;  // the lane bit of each, if that is where they are
     Place output;  // over the outputs' registers
     Place input;   // the same in the inputs, with the folded bits 0
 } Step;
 
 static Step describe_step(Printer *printer, const Op *op, int first) {
     Step step = {op->operands.items + first, op->results.items + first,
-                 .folded = bitmap_of_mask(machine_of(op)->fold.bits)};
-    step.lanes = bitmap_without(
-        bitmap_compose(bitmap_invert(layout_of(printer->backend, step.inputs[0])->threads), step.folded), 0);
+                 .folded = linear_of_mask(machine_of(op)->fold.bits)};
+    step.lanes = linear_without(
+        linear_compose(linear_invert(layout_of(printer->backend, step.inputs[0])->threads), step.folded), 0);
     step.input = step.output = whole_place(printer, step.outputs[0]);
-    BitMap restore = bitmap_invert(drop_bits(element_bits(step.inputs[0]->type), machine_of(op)->fold.bits));
-    step.input.elements = bitmap_compose(restore, step.output.elements);
+    LinearMap restore = linear_invert(drop_bits(element_bits(step.inputs[0]->type), machine_of(op)->fold.bits));
+    step.input.elements = linear_compose(restore, step.output.elements);
     return step;
 }
 
 // Over the folded elements as `e` goes, for the output that `r` is at.
 static Place folded_place(const Step *step, const char *position) {
-    return (Place){"r", bitmap_join(step->folded, step->input.elements), .inner = position,
+    return (Place){"r", linear_join(step->folded, step->input.elements), .inner = position,
                    .inner_bits = step->folded.count};
 }
 
@@ -175,8 +175,8 @@ static void print_register_fold(const Combiner *combiner, const Step *step) {
 // Opens a loop of `step` over the lane bits from `first` that follow one another, and gives how many they
 // are.
 static int open_lane_loop(Printer *printer, const Step *step, int first) {
-    BitMap rest = bitmap_range(step->lanes, first, step->lanes.count);
-    int count = bitmap_contiguous(rest, rest.columns[0]);
+    LinearMap rest = linear_range(step->lanes, first, step->lanes.count);
+    int count = linear_contiguous(rest, rest.columns[0]);
     print_line(printer, "#pragma unroll");
     open_block(printer, "for (int step = %u; step <= %u; step *= 2)", rest.columns[0],
                rest.columns[count - 1]);
@@ -243,9 +243,9 @@ void print_fold(Printer *printer, const Op *op) {
 
 // The register of the step's outputs that belongs with the prefix at `r`.
 static const char *spell_total_of_prefix(Printer *printer, const Op *op, const Step *step) {
-    BitMap to_totals =
-        bitmap_compose(machine_of(op)->fold.totals, whole_place(printer, result(op, 0)).elements);
-    return spell_bits(printer, "r", bitmap_compose(bitmap_invert(step->input.elements), to_totals));
+    LinearMap to_totals =
+        linear_compose(machine_of(op)->fold.totals, whole_place(printer, result(op, 0)).elements);
+    return spell_bits(printer, "r", linear_compose(linear_invert(step->input.elements), to_totals));
 }
 
 static void print_lane_scan(const Combiner *combiner, const Step *step, Tuple prefixes, int prefix_bits) {
@@ -287,7 +287,7 @@ static void print_register_scan(const Combiner *combiner, const Step *step, Tupl
     const Op *op = combiner->op;
     int runs = 1 << step->folded.count;
     Tuple running = print_running_totals(combiner, step);
-    BitMap along = bitmap_compose(bitmap_invert(machine_of(op)->fold.totals), step->folded);
+    LinearMap along = linear_compose(linear_invert(machine_of(op)->fold.totals), step->folded);
     const char *position = spell_position(printer, layout_of(printer->backend, result(op, 0)),
                                           whole_place(printer, result(op, 0)), along, "lane_run");
     const char *total = spell_total_of_prefix(printer, op, step);
@@ -296,7 +296,7 @@ static void print_register_scan(const Combiner *combiner, const Step *step, Tupl
     print_line(printer, "const int step = %s;",
                machine_of(op)->fold.reverse ? spell(printer, "%d - (%s)", runs - 1, position) : position);
     Tuple before = at(combiner, running, spell_sum(printer, row, "step - 1"));
-    if (bitmap_within(layout_of(printer->backend, result(op, 0))->threads, bitmap_reach(along)).count) {
+    if (linear_within(layout_of(printer->backend, result(op, 0))->threads, linear_reach(along)).count) {
         // Registers cannot be indexed by a number that differs between threads, so each is tried in turn.
         before = at(combiner, declare_arrays(combiner, "before", 1), "0");
         print_copies(combiner, "e", step->folded.count, before,

@@ -1,5 +1,5 @@
 // Accesses to global memory by each thread: loads, stores, atomics and `ldgsts`.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/print/printer.h"
 #include "codegen/print/scalar.h"
@@ -12,7 +12,7 @@ typedef struct Runs {
     const Op *op;
     Access access;
     Layout layout;
-    BitMap order; // from the number of a thread's element to its bits, a run's first
+    LinearMap order; // from the number of a thread's element to its bits, a run's first
     int width_bits;
     bool is_ragged;    // a run may be partly inside
     int shift;         // of a run from the aligned one that it starts in
@@ -24,13 +24,13 @@ typedef struct Runs {
 } Runs;
 
 static Runs describe_runs(const Op *op, Access access, const Layout *layout, int width_bits) {
-    BitMap run = bitmap_range(memory_order(&access), 0, width_bits);
+    LinearMap run = linear_range(memory_order(&access), 0, width_bits);
     const Value *mask = operand(op, MEMORY_MASK);
     int shift = access.shift % (1 << width_bits);
     return (Runs){op,
                   access,
                   *layout,
-                  bitmap_join(run, bitmap_without(layout->registers, bitmap_reach(run))),
+                  linear_join(run, linear_without(layout->registers, linear_reach(run))),
                   width_bits,
                   .is_ragged = dtype_bytes(access.type.dtype) << width_bits > access.edge_alignment,
                   .shift = shift,
@@ -42,7 +42,7 @@ static Runs describe_runs(const Op *op, Access access, const Layout *layout, int
 const char *spell_pointer(Printer *printer, const Access *access, const char *const *indices) {
     const Array *array = access->array;
     bool is_short = !access->is_box && access->type.rank && array->facts.small && array->rank > 2;
-    const char *pointer = printer->backend->array_names[array->index], *offset = NULL;
+    const char *pointer = printer->backend->interface.array_names[array->index], *offset = NULL;
     printer->uses_array[array->index] = true;
     for (int axis = 0; axis < array->rank; axis++) {
         if (axis == array->facts.unit_axis || !indices[axis])
@@ -137,9 +137,9 @@ static const char *spell_count(Printer *printer, const Runs *runs) {
 
 // True in one of the threads that hold copies of the same elements; NULL if there are no copies.
 static const char *spell_is_first_copy(Printer *printer, const Runs *runs, int block_bits) {
-    BitMap threads = runs->layout.threads;
+    LinearMap threads = runs->layout.threads;
     threads.count = LANE_BITS + team_of(printer->backend, runs->op->parent).warp_bits + block_bits;
-    uint32_t copies = bitmap_unused_inputs(threads);
+    uint32_t copies = linear_unused_inputs(threads);
     if (copies == (1u << threads.count) - 1)
         return "thread == 0";
     return copies ? spell(printer, "(thread & %u) == 0", copies) : NULL;
@@ -169,7 +169,7 @@ static const char *spell_pad(Printer *printer, const Op *load) {
 static const char *spell_form(Printer *printer, const Runs *runs) {
     Backend *backend = printer->backend;
     bool is_done_with =
-        reads_tile(runs->op) ? info_of(backend, result(runs->op, 0))->is_last_read : backend->rereads;
+        reads_tile(runs->op) ? info_of(backend, result(runs->op, 0))->is_last_read : backend->survey.rereads;
     return spell(printer, "%d%s", 1 << runs->width_bits, is_done_with ? ", true" : "");
 }
 
@@ -197,14 +197,14 @@ static void print_run_load(Printer *printer, Runs *runs) {
 // it.
 static bool streams_into_store(Printer *printer, const Runs *runs) {
     const Op *store = spelling_of(printer, result(runs->op, 0))->only_user;
-    if (!printer->backend->streams_loads || !store || store->code != OP_STORE || runs->mask ||
-        is_written(printer->backend, runs->access.array) || printer->backend->acquires)
+    if (!printer->backend->registers.streams_loads || !store || store->code != OP_STORE || runs->mask ||
+        is_written(printer->backend, runs->access.array) || printer->backend->survey.acquires)
         return false;
     for (const Op *between = runs->op->next; between != store; between = between->next)
         if (between->regions[0] || opcode_has(between->code, OP_WRITES))
             return false;
     Runs stored = vector_runs(printer, store);
-    return stored.width_bits == runs->width_bits && bitmap_equal(stored.order, runs->order);
+    return stored.width_bits == runs->width_bits && linear_equal(stored.order, runs->order);
 }
 
 void print_load(Printer *printer, const Op *op) {
@@ -317,7 +317,7 @@ void print_ldgsts(Printer *printer, const Op *op) {
     Layout layout = ldgsts_layout(&machine->access, team_of(printer->backend, op->parent));
     Runs runs = describe_runs(op, machine->access, &layout, max_vector_bits(&machine->access));
     int element_bytes = dtype_bytes(machine->access.type.dtype), bytes = machine->access.alignment;
-    BitMap offsets = swizzled_offsets(&machine->tile);
+    LinearMap offsets = swizzled_offsets(&machine->tile);
     // Fully unrolled, many copies would each keep an address in registers from one iteration to the next.
     if (machine->access.is_box && !operand(op, MEMORY_MASK) &&
         runs.order.count - runs.width_bits > MAX_UNROLLED_COPY_BITS) {
@@ -329,8 +329,8 @@ void print_ldgsts(Printer *printer, const Op *op) {
     }
     const char *to = spell_shared_offset(
         printer, spell_slot(printer, machine->tile.buffer, operand(op, op->operands.count - 1)),
-        bitmap_compose(offsets, layout.threads), "r",
-        bitmap_compose(offsets, run_start(runs.order, runs.width_bits).elements));
+        linear_compose(offsets, layout.threads), "r",
+        linear_compose(offsets, run_start(runs.order, runs.width_bits).elements));
     const char *valid = runs.is_ragged ? spell(printer, "%d * %s", element_bytes, spell_count(printer, &runs))
                         : runs.inside  ? spell(printer, "%s ? %d : 0", runs.inside, bytes)
                                        : spell(printer, "%d", bytes);

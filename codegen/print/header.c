@@ -38,8 +38,8 @@ static void describe_launch(Text *out, const Backend *backend) {
     if (program->pack > 1)
         text_printf(out, "// Each block of that grid is one warp, so launch one block for every %d.\n",
                     program->pack);
-    if (backend->pair_axis >= 0)
-        text_printf(out, "// The block count along axis %d must be even.\n", backend->pair_axis);
+    if (backend->blocks.pair_axis >= 0)
+        text_printf(out, "// The block count along axis %d must be even.\n", backend->blocks.pair_axis);
     text_append(out, "// It assumes that what it writes overlaps no other array unless said here, and:\n");
     for (int i = 0; i < kernel->arrays.count; i++)
         describe_array(out, kernel, kernel->arrays.items[i]);

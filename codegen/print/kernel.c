@@ -1,8 +1,8 @@
 // The CUDA file: what it assumes, the primitives that it uses, and the kernel's signature and prologue.
 #include <string.h>
 
-#include "codegen/passes.h"
-#include "codegen/print/primitives.h"
+#include "codegen/print/passes.h"
+#include "codegen/device/primitives.h"
 #include "codegen/print/printer.h"
 
 static bool mentions(const char *code, const char *word) {
@@ -45,7 +45,7 @@ static void print_barrier_setup(Printer *printer) {
             continue;
         if (!has_barriers)
             open_block(printer, "if (threadIdx.x == 0)");
-        for (int map = 0; !has_barriers && backend->has_roles && map < backend->program->tensor_maps.count;
+        for (int map = 0; !has_barriers && backend->producer.exists && map < backend->program->tensor_maps.count;
              map++)
             print_line(printer, "tma_prefetch_map(&%s);", printer->map_names[map]);
         has_barriers = true;
@@ -93,12 +93,12 @@ static void add_array_arguments(Printer *printer, Text *list, const Array *array
     // `__restrict__` lets loads take the read-only path and pass barriers, so nobody at all may write the
     // array.
     bool is_constant = !is_written(backend, array);
-    bool is_restricted = is_constant && !backend->acquires && !backend->options->dependent_launch;
+    bool is_restricted = is_constant && !backend->survey.acquires && !backend->options->dependent_launch;
     const char *type = spell(printer, "%s%s *%s", is_constant ? "const " : "", dtype_name(array->dtype),
                              is_restricted ? "__restrict__" : "");
     if (printer->uses_array[array->index])
         add_argument_as(printer, list, (Argument){ARGUMENT_POINTER, array->index, 0, 8}, type,
-                        backend->array_names[array->index]);
+                        backend->interface.array_names[array->index]);
     for (int axis = 0; axis < array->rank; axis++)
         if (printer->stride_names[array->index][axis])
             add_argument_as(printer, list,
@@ -116,7 +116,7 @@ static const char *spell_arguments(Printer *printer) {
     for (int i = 0; i < backend->kernel->arrays.count; i++)
         add_array_arguments(printer, &list, backend->kernel->arrays.items[i]);
     for (int i = 0; i < backend->kernel->parameters.count; i++) {
-        const PassedScalar *parameter = &backend->parameters[i];
+        const PassedScalar *parameter = &backend->interface.parameters[i];
         if (printer->uses_parameter[i])
             add_argument_as(printer, &list,
                             (Argument){ARGUMENT_PARAMETER, i, 0, dtype_bytes(parameter->dtype)},
@@ -172,7 +172,7 @@ void print_cuda(Backend *backend) {
     text_printf(&printer->out, "extern \"C\" __global__ void %s__launch_bounds__(%d%s) %s(%s) {\n",
                 program->cluster > 1 ? spell(printer, "__cluster_dims__(%d, 1, 1) ", program->cluster) : "",
                 program->threads,
-                backend->guaranteed_blocks ? spell(printer, ", %d", backend->guaranteed_blocks) : "",
+                backend->registers.guaranteed_blocks ? spell(printer, ", %d", backend->registers.guaranteed_blocks) : "",
                 program->entry, spell_arguments(printer));
     print_prologue(printer, body);
     text_printf(&printer->out, "%s}\n", body);

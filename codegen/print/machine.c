@@ -89,7 +89,7 @@ static void print_release(Printer *printer, const Op *op) {
 
 void print_machine(Printer *printer, const Op *op) {
     static void (*const PRINTERS[MACHINE_KIND_COUNT])(Printer *, const Op *) = {
-        [MACHINE_ROLES] = print_roles,
+        [MACHINE_PARTITIONS] = print_partitions,
         [MACHINE_SYNC] = print_sync,
         [MACHINE_AWAIT] = print_await,
         [MACHINE_SAVE_PARTIAL] = print_save_partial,

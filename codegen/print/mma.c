@@ -3,24 +3,24 @@
 #include "codegen/print/printer.h"
 #include "codegen/print/scalar.h"
 
-static const char *const SIDE_NAMES[] = {"left", "right"};
+static const char *const OPERAND_NAMES[] = {"left", "right"};
 
-static BitMap steps_of(const MmaPlan *plan, const MmaSide *side) {
-    return bitmap_range(side->depth, plan->step_bits, side->depth.count);
+static LinearMap steps_of(const MmaPlan *plan, const MmaOperand *matrix) {
+    return linear_range(matrix->depth, plan->step_bits, matrix->depth.count);
 }
 
-static BitMap pieces_of(const MmaPlan *plan, const MmaSide *side) {
-    return bitmap_compose(side->from_acc, plan->pieces);
+static LinearMap pieces_of(const MmaPlan *plan, const MmaOperand *matrix) {
+    return linear_compose(matrix->from_acc, plan->pieces);
 }
 
 void print_pack(Printer *printer, const Op *op) {
-    const MmaSide *side = &machine_of(op)->mma->sides[0];
-    int word_bits = log2_of((uint64_t)(4 / dtype_bytes(side->type.dtype)));
-    BitMap order = side->layout.registers;
+    const MmaOperand *matrix = &machine_of(op)->mma->operands[0];
+    int word_bits = log2_of((uint64_t)(4 / dtype_bytes(matrix->type.dtype)));
+    LinearMap order = matrix->layout.registers;
     declare(printer, result(op, 0));
     open_unrolled(printer, "r", order.count, word_bits);
     Place word = run_start(order, word_bits);
-    word.elements = bitmap_compose(packed_elements(side), word.elements);
+    word.elements = linear_compose(packed_elements(matrix), word.elements);
     const char *source = print_run_source(printer, operand(op, 0), order, word_bits, 0);
     print_line(printer, "%s = pack_word(%s);", spell_element(printer, result(op, 0), word), source);
     close_block(printer);
@@ -34,8 +34,8 @@ static const char *reusable_variable(Printer *printer, const Op *op) {
             acc = operand(acc->op, 0);
             continue;
         }
-        BitMap registers = layout_of(printer->backend, acc)->registers;
-        bool fits = registers.count && bitmap_equal(registers, machine_of(op)->mma->acc.registers);
+        LinearMap registers = layout_of(printer->backend, acc)->registers;
+        bool fits = registers.count && linear_equal(registers, machine_of(op)->mma->acc.registers);
         return fits ? spelling_of(printer, acc)->variable : NULL;
     }
     return NULL;
@@ -57,65 +57,65 @@ static const char *print_accumulator(Printer *printer, const Op *op) {
 
 static const char *spell_instruction(Printer *printer, const Op *op) {
     const MmaPlan *plan = machine_of(op)->mma;
-    DType first = plan->sides[0].type.dtype, second = plan->sides[1].type.dtype;
+    DType first = plan->operands[0].type.dtype, second = plan->operands[1].type.dtype;
     const char *types = spell(printer, "k%d_%s_%s", 1 << plan->step_bits,
                               dtype_name(result(op, 0)->type.dtype), dtype_name(first));
     if (second != first)
         types = spell(printer, "%s_%s", types, dtype_name(second));
     if (plan->instruction == MMA_SYNC)
         return spell(printer, "mma_m16n8%s", types);
-    const char *left = plan->sides[0].transposed ? "true" : "false",
-               *right = plan->sides[1].transposed ? "true" : "false";
+    const char *left = plan->operands[0].transposed ? "true" : "false",
+               *right = plan->operands[1].transposed ? "true" : "false";
     return spell(printer, "wgmma_m64n%d%s_%s%s>", plan->used_columns, types,
-                 plan->sides[0].in_registers ? "rs<" : spell(printer, "ss<%s, ", left), right);
+                 plan->operands[0].in_registers ? "rs<" : spell(printer, "ss<%s, ", left), right);
 }
 
 // Over the steps as `ks` goes and the pieces as `piece` does.
-static const char *spell_step_and_piece(Printer *printer, const MmaPlan *plan, const MmaSide *side,
-                                        BitMap to_number) {
-    return spell_sum(printer, spell_bits(printer, "ks", bitmap_compose(to_number, steps_of(plan, side))),
-                     spell_bits(printer, "piece", bitmap_compose(to_number, pieces_of(plan, side))));
+static const char *spell_step_and_piece(Printer *printer, const MmaPlan *plan, const MmaOperand *matrix,
+                                        LinearMap to_number) {
+    return spell_sum(printer, spell_bits(printer, "ks", linear_compose(to_number, steps_of(plan, matrix))),
+                     spell_bits(printer, "piece", linear_compose(to_number, pieces_of(plan, matrix))));
 }
 
 // wgmma takes a pointer to its words, so they must be an array in the instruction's order.
 static const char *print_words(Printer *printer, const Op *op) {
     const MmaPlan *plan = machine_of(op)->mma;
-    const MmaSide *side = &plan->sides[0];
+    const MmaOperand *matrix = &plan->operands[0];
     const Value *words = operand(op, MMA_LEFT);
-    BitMap registers = relabel_layout(side->layout, packed_elements(side)).registers;
+    LinearMap registers = relabel_layout(matrix->layout, packed_elements(matrix)).registers;
     const char *variable = spelling_of(printer, words)->variable;
     print_pin(printer, words);
-    BitMap to_register = bitmap_compose(bitmap_invert(registers), packed_elements(side));
+    LinearMap to_register = linear_compose(linear_invert(registers), packed_elements(matrix));
     return spell(printer, "&%s[%s]", variable,
-                 or_zero(spell_step_and_piece(printer, plan, side, to_register)));
+                 or_zero(spell_step_and_piece(printer, plan, matrix, to_register)));
 }
 
 static const char *print_descriptor(Printer *printer, const Op *op, int index) {
     const MmaPlan *plan = machine_of(op)->mma;
-    const MmaSide *side = &plan->sides[index];
-    BitMap warps = bitmap_range(plan->acc.threads, LANE_BITS, plan->acc.threads.count);
+    const MmaOperand *matrix = &plan->operands[index];
+    LinearMap warps = linear_range(plan->acc.threads, LANE_BITS, plan->acc.threads.count);
     warps.columns[0] = warps.columns[1] = 0; // the instruction finds each warp's rows itself
     const char *start =
-        spell_sum(printer, spell_slot(printer, side->tile.buffer, operand(op, MMA_LEFT_SLOT + index)),
+        spell_sum(printer, spell_slot(printer, matrix->tile.buffer, operand(op, MMA_LEFT_SLOT + index)),
                   spell_bits(printer, "warp",
-                             bitmap_compose(side->tile.offsets, bitmap_compose(side->from_acc, warps))));
-    print_line(printer, "const u64 %s = wgmma_descriptor(%s, %d, %d, %d);", SIDE_NAMES[index], start,
-               side->leading_bytes, side->stride_bytes, side->tile.swizzle_bytes);
-    BitMap chunks = side->tile.offsets;
+                             linear_compose(matrix->tile.offsets, linear_compose(matrix->from_acc, warps))));
+    print_line(printer, "const u64 %s = wgmma_descriptor(%s, %d, %d, %d);", OPERAND_NAMES[index], start,
+               matrix->leading_bytes, matrix->stride_bytes, matrix->tile.swizzle_bytes);
+    LinearMap chunks = matrix->tile.offsets;
     for (int i = 0; i < chunks.count; i++)
         chunks.columns[i] /= VECTOR_BYTES;
-    return spell_sum(printer, SIDE_NAMES[index], spell_step_and_piece(printer, plan, side, chunks));
+    return spell_sum(printer, OPERAND_NAMES[index], spell_step_and_piece(printer, plan, matrix, chunks));
 }
 
 static const char *spell_piece(Printer *printer, const MmaPlan *plan) {
-    return plan->pieces.count ? spell(printer, "piece * %d", 1 << bitmap_without(plan->fragment, 0).count)
+    return plan->pieces.count ? spell(printer, "piece * %d", 1 << linear_without(plan->fragment, 0).count)
                               : NULL;
 }
 
 static void print_promoted(Printer *printer, const Op *op, const char *acc, const char *left,
                            const char *right) {
     const MmaPlan *plan = machine_of(op)->mma;
-    int step_bits = steps_of(plan, &plan->sides[0]).count,
+    int step_bits = steps_of(plan, &plan->operands[0]).count,
         run_bits = min_int(step_bits, PROMOTED_DEPTH_BITS - plan->step_bits);
     print_line(printer, "#pragma unroll");
     open_block(printer, "for (int step = 0; step < %d; step += %d)", 1 << step_bits, 1 << run_bits);
@@ -145,10 +145,10 @@ static bool may_share_basic_block(const Op *op) {
 
 static void print_wgmma(Printer *printer, const Op *op, const char *acc) {
     const MmaPlan *plan = machine_of(op)->mma;
-    int step_bits = steps_of(plan, &plan->sides[0]).count;
+    int step_bits = steps_of(plan, &plan->operands[0]).count;
     open_block(printer, "%s", "");
     const char *left =
-        plan->sides[0].in_registers ? print_words(printer, op) : print_descriptor(printer, op, 0);
+        plan->operands[0].in_registers ? print_words(printer, op) : print_descriptor(printer, op, 0);
     const char *right = print_descriptor(printer, op, 1);
     if (plan->promotes) {
         print_promoted(printer, op, acc, left, right);
@@ -191,36 +191,36 @@ void print_mma_wait(Printer *printer, const Op *op) {
 // Fills `left` or `right` with what this thread needs for step `ks`.
 static void print_step_operand(Printer *printer, const Op *op, int index) {
     const MmaPlan *plan = machine_of(op)->mma;
-    const MmaSide *side = &plan->sides[index];
-    const char *name = SIDE_NAMES[index];
-    BitMap steps = steps_of(plan, side);
-    int bits = side->step.registers.count;
-    const SharedAccess *reading = &side->reading;
-    bool loops = bits > (side->in_registers ? 0 : reading->width_bits);
+    const MmaOperand *matrix = &plan->operands[index];
+    const char *name = OPERAND_NAMES[index];
+    LinearMap steps = steps_of(plan, matrix);
+    int bits = matrix->step.registers.count;
+    const SharedAccess *reading = &matrix->reading;
+    bool loops = bits > (matrix->in_registers ? 0 : reading->width_bits);
     const char *variable =
         !steps.count ? "r" : spell(printer, loops ? "(ks * %d + r)" : "(ks * %d)", 1 << bits);
-    print_line(printer, "%s %s[%d];", dtype_name(side->type.dtype), name, 1 << bits);
-    if (side->in_registers) {
-        Place place = {variable, bitmap_join(side->step.registers, steps), .constant = 0};
+    print_line(printer, "%s %s[%d];", dtype_name(matrix->type.dtype), name, 1 << bits);
+    if (matrix->in_registers) {
+        Place place = {variable, linear_join(matrix->step.registers, steps), .constant = 0};
         print_unrolled(printer, "r", bits, "%s[r] = %s;", name,
                        spell_element(printer, operand(op, index), place));
         return;
     }
     // Added to a slot's offset, the constants would each cost an instruction, since the sum might wrap.
-    uint32_t apart = reading->instruction == SHARED_PLAIN ? ~bitmap_reach(reading->thread_offsets) : 0;
+    uint32_t apart = reading->instruction == SHARED_PLAIN ? ~linear_reach(reading->thread_offsets) : 0;
     const char *offset = spell_shared_offset(
-        printer, spell_slot(printer, side->tile.buffer, operand(op, MMA_LEFT_SLOT + index)),
-        reading->thread_offsets, variable, bitmap_masked(reading->offsets, ~apart));
-    const char *further = spell_bits(printer, variable, bitmap_masked(reading->offsets, apart));
+        printer, spell_slot(printer, matrix->tile.buffer, operand(op, MMA_LEFT_SLOT + index)),
+        reading->thread_offsets, variable, linear_masked(reading->offsets, ~apart));
+    const char *further = spell_bits(printer, variable, linear_masked(reading->offsets, apart));
     if (further)
         offset = spell(printer, "%s, %s", offset, further);
     open_unrolled(printer, "r", bits, reading->width_bits);
-    if (bitmap_contiguous(reading->order, 1) >= reading->width_bits) {
+    if (linear_contiguous(reading->order, 1) >= reading->width_bits) {
         const char *first = spell_place(printer, run_start(reading->order, reading->width_bits));
         print_shared_move(printer, reading, plan->input, false, offset,
                           spell(printer, "&%s[%s]", name, or_zero(first)));
     } else {
-        print_line(printer, "%s part[%d];", dtype_name(side->type.dtype), 1 << reading->width_bits);
+        print_line(printer, "%s part[%d];", dtype_name(matrix->type.dtype), 1 << reading->width_bits);
         print_shared_move(printer, reading, plan->input, false, offset, "part");
         print_unrolled(printer, "e", reading->width_bits, "%s[%s] = part[e];", name,
                        spell_place(printer, run_element(reading->order, reading->width_bits)));
@@ -230,29 +230,29 @@ static void print_step_operand(Printer *printer, const Op *op, int index) {
 
 // Where in `left` or `right` the fragment for `piece` starts.
 static const char *spell_fragment(Printer *printer, const MmaPlan *plan, int index) {
-    const MmaSide *side = &plan->sides[index];
+    const MmaOperand *matrix = &plan->operands[index];
     return spell_bits(printer, "piece",
-                      bitmap_compose(bitmap_invert(side->step.registers), pieces_of(plan, side)));
+                      linear_compose(linear_invert(matrix->step.registers), pieces_of(plan, matrix)));
 }
 
 static void print_sync_step(Printer *printer, const Op *op) {
     const MmaPlan *plan = machine_of(op)->mma;
-    const char *sides = spell(printer, "&left[%s], &right[%s]", or_zero(spell_fragment(printer, plan, 0)),
+    const char *matrices = spell(printer, "&left[%s], &right[%s]", or_zero(spell_fragment(printer, plan, 0)),
                               or_zero(spell_fragment(printer, plan, 1)));
-    if (!bitmap_unused_inputs(plan->fragment)) {
+    if (!linear_unused_inputs(plan->fragment)) {
         print_unrolled(printer, "piece", plan->pieces.count, "%s(&%s[%s], %s);",
                        spell_instruction(printer, op), spelling_of(printer, result(op, 0))->variable,
-                       or_zero(spell_piece(printer, plan)), sides);
+                       or_zero(spell_piece(printer, plan)), matrices);
         return;
     }
     // The tile is smaller than the instruction, which computes some elements twice.
-    Place place = {plan->pieces.count ? "(piece * 4 + e)" : "e", bitmap_join(plan->fragment, plan->pieces),
+    Place place = {plan->pieces.count ? "(piece * 4 + e)" : "e", linear_join(plan->fragment, plan->pieces),
                    .constant = 0};
     const char *element = spell_element(printer, result(op, 0), place);
     open_unrolled(printer, "piece", plan->pieces.count, 0);
     print_line(printer, "%s sums[4];", dtype_name(result(op, 0)->type.dtype));
     print_unrolled(printer, "e", 2, "sums[e] = %s;", element);
-    print_line(printer, "%s(sums, %s);", spell_instruction(printer, op), sides);
+    print_line(printer, "%s(sums, %s);", spell_instruction(printer, op), matrices);
     print_unrolled(printer, "e", 2, "%s = sums[e];", element);
     close_block(printer);
 }
@@ -262,7 +262,7 @@ static void print_fma_step(Printer *printer, const Op *op) {
     const char *operands[3];
     for (int i = 0; i < 2; i++)
         operands[i] = spell(
-            printer, "%s[%s]", SIDE_NAMES[i],
+            printer, "%s[%s]", OPERAND_NAMES[i],
             or_zero(spell_sum(printer, spell_fragment(printer, plan, i), plan->step_bits ? "e" : NULL)));
     operands[2] = spell_element(printer, result(op, 0), (Place){"piece", plan->pieces, .constant = 0});
     Value scalar = {.type = scalar_type(plan->input)};
@@ -282,9 +282,9 @@ void print_mma(Printer *printer, const Op *op) {
         print_wgmma(printer, op, acc);
         return;
     }
-    int step_bits = steps_of(plan, &plan->sides[0]).count;
-    // Sides in registers can only be indexed by a constant.
-    print_line(printer, plan->sides[0].in_registers || (plan->instruction == MMA_SYNC && step_bits <= 3)
+    int step_bits = steps_of(plan, &plan->operands[0]).count;
+    // Operands in registers can only be indexed by a constant.
+    print_line(printer, plan->operands[0].in_registers || (plan->instruction == MMA_SYNC && step_bits <= 3)
                             ? "#pragma unroll"
                             : "#pragma unroll 2");
     open_block(printer, "for (int ks = 0; ks < %d; ++ks)", plan->used_steps);

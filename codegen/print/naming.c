@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/mma/plan.h"
 #include "codegen/print/printer.h"
 #include "codegen/print/scalar_parts.h"

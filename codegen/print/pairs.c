@@ -41,7 +41,7 @@ static bool works_on_pairs(Printer *printer, const Op *op) {
 }
 
 static Pair source_pair(const Op *view, Pair pair) {
-    BitMap source = view_source(view);
+    LinearMap source = view_source(view);
     return (Pair){relabel_place(pair.low, source), relabel_place(pair.high, source)};
 }
 
@@ -55,7 +55,7 @@ static bool steps_by_nibble(const Value *count, Pair pair) {
     for (const Op *op = count->op; op; op = operand(op, 0)->op) {
         if (op->code == OP_ARANGE)
             return products == 1 && type_size(result(op, 0)->type) <= 16 &&
-                   !(bitmap_reach(pair.low.elements) & 1) && !(pair.low.constant & 1) &&
+                   !(linear_reach(pair.low.elements) & 1) && !(pair.low.constant & 1) &&
                    pair.high.constant == (pair.low.constant | 1);
         if (is_view(op))
             pair = source_pair(op, pair);

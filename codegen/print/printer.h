@@ -2,7 +2,7 @@
 #ifndef TILEC_CODEGEN_PRINT_PRINTER_H
 #define TILEC_CODEGEN_PRINT_PRINTER_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 // How a value appears in the CUDA.
 typedef struct Spelling {
@@ -22,7 +22,7 @@ typedef struct Spelling {
 // If there is an `inner` variable, it supplies the first `inner_bits` inputs.
 typedef struct Place {
     const char *variable;
-    BitMap elements;
+    LinearMap elements;
     uint32_t constant;
     int zero_bits; // of the variable, which steps over them
     const char *inner;
@@ -85,7 +85,7 @@ const char *spell_and(Printer *printer, const char *left, const char *right);
 const char *or_zero(const char *expression);
 const char *spell_string(Printer *printer, const char *text);
 // `map` applied to `variable`, which is below 2^`map.count`; NULL if that is always 0.
-const char *spell_bits(Printer *printer, const char *variable, BitMap map);
+const char *spell_bits(Printer *printer, const char *variable, LinearMap map);
 
 // tidy.c
 void fold_late_constants(Kernel *kernel);
@@ -102,7 +102,7 @@ const char *declare(Printer *printer, const Value *value); // gives it a variabl
 void declare_copy(Printer *printer, const Value *value, const Value *source);
 // For a result whose registers start as the `elements` of `source`, and are then worked on: gives it the
 // variable of `source`, if nothing else reads that and it holds them in this order.
-bool continue_in_place(Printer *printer, const Value *value, const Value *source, BitMap elements);
+bool continue_in_place(Printer *printer, const Value *value, const Value *source, LinearMap elements);
 void declare_constant(Printer *printer, const Value *value, const char *expression); // of one element
 // Lets the result of an `if` have the variable of `source`, which one branch yields, if that is free.
 bool take_over(Printer *printer, const Value *value, const Value *source, int free_from);
@@ -112,7 +112,7 @@ void reuse_names_in_loop(Printer *printer, const Op *loop);
 // A new variable of one element, or an array of 2^`bits`.
 const char *declare_temporary(Printer *printer, const char *name, DType dtype, int bits);
 // `map` of the thread's number, by a name that is declared once; NULL if it is always 0.
-const char *spell_lane_part(Printer *printer, BitMap map, const char *name);
+const char *spell_lane_part(Printer *printer, LinearMap map, const char *name);
 
 // remarks.c
 const char *remark_on(Printer *printer, const Op *op); // what a wait or a barrier is for, or NULL
@@ -129,9 +129,9 @@ const char *subscript(Printer *printer, const char *variable, int bits, const ch
 // Runs over all registers of `value` as `r` does.
 Place whole_place(Printer *printer, const Value *value);
 // The first element of each run of 2^`width_bits` along `order` as `r` steps, and its others as `e` does.
-Place run_start(BitMap order, int width_bits);
-Place run_element(BitMap order, int width_bits);
-Place relabel_place(Place place, BitMap elements);
+Place run_start(LinearMap order, int width_bits);
+Place run_element(LinearMap order, int width_bits);
+Place relabel_place(Place place, LinearMap elements);
 
 const char *spell_place(Printer *printer, Place place);                       // NULL for 0
 const char *spell_element(Printer *printer, const Value *value, Place place); // may need parentheses
@@ -139,7 +139,7 @@ const char *spell_operand(Printer *printer, const Value *value, Place place); //
 const char *spell_scalar(Printer *printer, const Value *value);               // nor does this
 const char *spell_bound(Printer *printer, const Value *value); // an integer, in any type that holds it
 // The element's position along the bits `axis`. The thread's share of it gets the name `lane_name`.
-const char *spell_position(Printer *printer, const Layout *layout, Place place, BitMap axis,
+const char *spell_position(Printer *printer, const Layout *layout, Place place, LinearMap axis,
                            const char *lane_name);
 // Whether spelling `value` reads `variable`; if so, `*shuffled` is set when it reads other elements than its
 // own.
@@ -148,12 +148,12 @@ bool reads_variable(Printer *printer, const Value *value, const char *variable, 
 void print_assignment(Printer *printer, const Value *target, const Value *source);
 void print_elementwise(Printer *printer, const Op *op);
 // A pointer to a run of registers that hold elements of `value`, which are gathered first if need be.
-const char *print_run_source(Printer *printer, const Value *value, BitMap order, int width_bits,
+const char *print_run_source(Printer *printer, const Value *value, LinearMap order, int width_bits,
                              uint32_t constant);
 // A pointer to a run of registers to fill; `finish_run` then moves them into `value` if need be.
-const char *print_run_target(Printer *printer, const Value *value, BitMap order, int width_bits,
+const char *print_run_target(Printer *printer, const Value *value, LinearMap order, int width_bits,
                              uint32_t constant);
-void finish_run(Printer *printer, const Value *value, BitMap order, int width_bits, uint32_t constant);
+void finish_run(Printer *printer, const Value *value, LinearMap order, int width_bits, uint32_t constant);
 
 // pairs.c
 bool can_print_in_pairs(Printer *printer, const Op *op, int bits);
@@ -167,7 +167,7 @@ void print_shared_work(Printer *printer, const Op *op);
 
 // statements.c
 void print_region(Printer *printer, const Region *region);
-void print_roles(Printer *printer, const Op *op);
+void print_partitions(Printer *printer, const Op *op);
 
 // machine.c
 const char *spell_machine(Printer *printer, const Op *op); // one that is a single statement or expression
@@ -183,8 +183,8 @@ void print_prefetch(Printer *printer, const Op *op);
 
 // shared.c
 const char *spell_slot(Printer *printer, const Buffer *buffer, const Value *slot);
-const char *spell_shared_offset(Printer *printer, const char *base, BitMap threads, const char *variable,
-                                BitMap offsets);
+const char *spell_shared_offset(Printer *printer, const char *base, LinearMap threads, const char *variable,
+                                LinearMap offsets);
 void print_shared_move(Printer *printer, const SharedAccess *plan, DType dtype, bool writes,
                        const char *offset, const char *registers);
 

@@ -11,10 +11,10 @@ const char *spell_slot(Printer *printer, const Buffer *buffer, const Value *slot
 
 // Only the bits that both the thread and the variable change need an XOR. The rest are added, and so become
 // the instruction's immediate offset.
-const char *spell_shared_offset(Printer *printer, const char *base, BitMap threads, const char *variable,
-                                BitMap offsets) {
-    uint32_t contested = bitmap_reach(threads);
-    BitMap xored = offsets, added = offsets;
+const char *spell_shared_offset(Printer *printer, const char *base, LinearMap threads, const char *variable,
+                                LinearMap offsets) {
+    uint32_t contested = linear_reach(threads);
+    LinearMap xored = offsets, added = offsets;
     for (int i = 0; i < offsets.count; i++) {
         xored.columns[i] &= contested;
         added.columns[i] &= ~contested;
@@ -92,8 +92,8 @@ void print_count(Printer *printer, const Op *op) {
     const Value *weights = operand(op, 0);
     const Layout *layout = layout_of(printer->backend, weights);
     int bytes = dtype_bytes(weights->type.dtype), copies = machine->counts[0];
-    uint32_t idle = bitmap_unused_inputs(
-        bitmap_join(lane_columns(layout), warp_columns(layout, team_of(printer->backend, op->parent))));
+    uint32_t idle = linear_unused_inputs(
+        linear_join(lane_columns(layout), warp_columns(layout, team_of(printer->backend, op->parent))));
     Place place = whole_place(printer, weights);
     const char *counts = spell_and(printer, idle ? spell(printer, "(thread & %u) == 0", idle) : NULL,
                                    spell_operand(printer, operand(op, 2), place));
@@ -110,19 +110,19 @@ void print_send(Printer *printer, const Op *op) {
     const SharedAccess *plan = &machine->plan;
     const Value *value = operand(op, 0);
     uint32_t size = (uint32_t)machine->tile.buffer->slot_bytes;
-    BitMap rank_of = bitmap_invert(bitmap_run(size, printer->backend->team.block_bits));
-    BitMap ranks = bitmap_without(bitmap_compose(rank_of, machine->tile.offsets), 0);
+    LinearMap rank_of = linear_invert(linear_run(size, printer->backend->team.block_bits));
+    LinearMap ranks = linear_without(linear_compose(rank_of, machine->tile.offsets), 0);
     const char *barrier = spell(printer, "full_barrier(%s, 0)", machine->ring->name);
     print_line(printer, "if (threadIdx.x == 0) mbarrier_expect(%s, %d);", barrier,
                (type_size(value->type) >> ranks.count) * max_int(4, dtype_bytes(value->type.dtype)));
     int blocks = open_writes(printer, plan, NULL);
     const char *offset = spell_shared_offset(printer, machine->tile.buffer->name,
-                                             bitmap_masked(plan->thread_offsets, size - 1), "r",
-                                             bitmap_masked(plan->offsets, size - 1));
-    const char *rank = spell_shared_offset(printer, NULL, bitmap_compose(rank_of, plan->thread_offsets), "r",
-                                           bitmap_compose(rank_of, plan->offsets));
+                                             linear_masked(plan->thread_offsets, size - 1), "r",
+                                             linear_masked(plan->offsets, size - 1));
+    const char *rank = spell_shared_offset(printer, NULL, linear_compose(rank_of, plan->thread_offsets), "r",
+                                           linear_compose(rank_of, plan->offsets));
     print_line(printer, "send_to_blocks<%d%s>(%s, %s, %s%s);", 1 << printer->backend->team.block_bits,
-               rank ? spell(printer, ", %u", bitmap_reach(ranks)) : "", offset,
+               rank ? spell(printer, ", %u", linear_reach(ranks)) : "", offset,
                spell_element(printer, value, run_start(plan->order, 0)), barrier,
                rank ? spell(printer, ", %s", rank) : "");
     while (blocks--)

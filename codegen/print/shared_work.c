@@ -7,42 +7,42 @@
 
 enum { MIN_DIVIDEND_BITS = 2, MAX_DIVIDEND_BITS = 6 };
 
-static BitMap run_first(const Layout *layout, BitMap run) {
-    return bitmap_join(run, bitmap_without(layout->registers, bitmap_reach(run)));
+static LinearMap run_first(const Layout *layout, LinearMap run) {
+    return linear_join(run, linear_without(layout->registers, linear_reach(run)));
 }
 
 // One evaluation of Philox serves four neighbouring counters.
-static BitMap run_of_counters(const Op *op, const Layout *layout) {
+static LinearMap run_of_counters(const Op *op, const Layout *layout) {
     const Value *seed = operand(op, 0), *counter = operand(op, 1);
     for (int axis = 0; axis < counter->type.rank; axis++) {
-        BitMap four = bitmap_range(axis_bits(counter->type, axis), 0, 2);
+        LinearMap four = linear_range(axis_bits(counter->type, axis), 0, 2);
         if (counter->facts.log2_contiguous[axis] >= 2 && seed->facts.log2_constant[axis] >= 2 &&
-            bitmap_within(layout->registers, bitmap_reach(four)).count == 2)
+            linear_within(layout->registers, linear_reach(four)).count == 2)
             return four;
     }
-    return (BitMap){0};
+    return (LinearMap){0};
 }
 
 // One reciprocal serves the elements that have one divisor. A power of two needs no more than that.
-static BitMap run_of_dividends(const Op *op, const Layout *layout) {
+static LinearMap run_of_dividends(const Op *op, const Layout *layout) {
     const Value *divisor = operand(op, 1);
     const Op *constant = constant_behind(divisor);
     int exponent;
     if (!is_defined_by(divisor, OP_BROADCAST) ||
         (constant && fabs(frexp(scalar_to_double(DTYPE_F32, constant->bits), &exponent)) == 0.5))
-        return (BitMap){0};
-    BitMap run = bitmap_within(layout->registers, bitmap_unused_inputs(view_source(divisor->op)));
-    return bitmap_range(run, 0, run.count < MIN_DIVIDEND_BITS ? 0 : MAX_DIVIDEND_BITS);
+        return (LinearMap){0};
+    LinearMap run = linear_within(layout->registers, linear_unused_inputs(view_source(divisor->op)));
+    return linear_range(run, 0, run.count < MIN_DIVIDEND_BITS ? 0 : MAX_DIVIDEND_BITS);
 }
 
 // The register bits over which the work is shared.
-static BitMap find_run(Printer *printer, const Op *op) {
+static LinearMap find_run(Printer *printer, const Op *op) {
     const Layout *layout = layout_of(printer->backend, result(op, 0));
     if (op->code == OP_RANDOM_BITS)
         return run_of_counters(op, layout);
     bool is_exact_division =
         op->code == OP_DIV && result(op, 0)->type.dtype == DTYPE_F32 && !printer->backend->kernel->fast_math;
-    return is_exact_division ? run_of_dividends(op, layout) : (BitMap){0};
+    return is_exact_division ? run_of_dividends(op, layout) : (LinearMap){0};
 }
 
 bool shares_work(Printer *printer, const Op *op) {
@@ -51,7 +51,7 @@ bool shares_work(Printer *printer, const Op *op) {
 
 void print_shared_work(Printer *printer, const Op *op) {
     const Value *value = result(op, 0);
-    BitMap run = find_run(printer, op), order = run_first(layout_of(printer->backend, value), run);
+    LinearMap run = find_run(printer, op), order = run_first(layout_of(printer->backend, value), run);
     Place start = run_start(order, run.count);
     declare(printer, value);
     if (op->code == OP_DIV)

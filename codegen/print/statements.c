@@ -1,7 +1,7 @@
 // Regions and control flow.
 #include <string.h>
 
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/print/printer.h"
 
 // Gives each target its source as if all at once: a source that an earlier assignment would spoil is saved
@@ -15,7 +15,7 @@ static void print_parallel_assignment(Printer *printer, Value *const *targets, V
             bool shuffled = false;
             if (reads_variable(printer, sources[i], spelling_of(printer, targets[j])->variable, &shuffled))
                 is_spoiled |= j < i || shuffled ||
-                              !bitmap_equal(layout_of(printer->backend, sources[i])->registers,
+                              !linear_equal(layout_of(printer->backend, sources[i])->registers,
                                             layout_of(printer->backend, targets[i])->registers);
         }
         if (!is_spoiled)
@@ -140,21 +140,21 @@ static void print_loop(Printer *printer, const Op *op) {
     release_local_names(&printer->backend->names, outer_names);
 }
 
-void print_roles(Printer *printer, const Op *op) {
+void print_partitions(Printer *printer, const Op *op) {
     const Backend *backend = printer->backend;
     int first_warp = computing_threads(backend) / WARP_THREADS;
     open_block(printer, "if (warp >= %d)", first_warp);
     print_line(printer, "// The producer fills each slot as soon as it is free.");
-    if (backend->producer_registers)
-        print_line(printer, "lower_registers<%d>();", backend->producer_registers);
-    if (backend->producer_is_one_thread)
+    if (backend->registers.producer)
+        print_line(printer, "lower_registers<%d>();", backend->registers.producer);
+    if (backend->producer.is_one_thread)
         open_block(printer, "if (warp == %d && elect_one())", first_warp);
     else
         print_line(printer,
                    "[[maybe_unused]] const int thread = threadIdx.x %% %d, warp = warp_index() %% %d;",
                    WARPGROUP_THREADS, WARPGROUP_WARPS);
     print_region(printer, op->regions[0]);
-    if (backend->producer_is_one_thread)
+    if (backend->producer.is_one_thread)
         close_block(printer);
     print_else(printer);
     print_line(printer, "// The consumers compute.");
@@ -162,8 +162,8 @@ void print_roles(Printer *printer, const Op *op) {
         print_line(printer,
                    "[[maybe_unused]] const int thread = threadIdx.x %% %d, warp = warp_index() %% %d;",
                    WARPGROUP_THREADS, WARPGROUP_WARPS);
-    if (backend->consumer_registers)
-        print_line(printer, "raise_registers<%d>();", backend->consumer_registers);
+    if (backend->registers.consumer)
+        print_line(printer, "raise_registers<%d>();", backend->registers.consumer);
     print_region(printer, op->regions[1]);
     close_block(printer);
 }

@@ -270,13 +270,13 @@ static const char *spell_field(Printer *printer, const char *variable, int from,
     return scale > 1 ? spell(printer, "%s * %u", field, scale) : field;
 }
 
-const char *spell_bits(Printer *printer, const char *variable, BitMap map) {
+const char *spell_bits(Printer *printer, const char *variable, LinearMap map) {
     if (map.count == 1 && map.columns[0])
         return spell_field(printer, variable, 0, 1, 1, map.columns[0]);
     // Bits that keep their order move together. Fields that land on the same bits are XORed, the others
     // added.
     const char *whole = NULL, *layer = NULL;
-    for (int layers = 0; bitmap_reach(map); layers++, layer = NULL) {
+    for (int layers = 0; linear_reach(map); layers++, layer = NULL) {
         uint32_t used = 0;
         for (int from = 0; from < map.count; from++) {
             uint32_t free_bits = map.columns[from] & ~used;

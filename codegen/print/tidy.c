@@ -1,6 +1,6 @@
 // Folds what the back end's own passes left constant, as when they peel the first iteration off a loop. NVRTC
 // would fold it too, but a reader should not have to.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/print/printer.h"
 #include "codegen/print/scalar_parts.h"
 #include "ir/arithmetic/arithmetic.h"

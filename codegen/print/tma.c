@@ -15,11 +15,11 @@ static const char *spell_coordinates(Printer *printer, const Op *op, const char 
     const TensorMapPlan *map = &printer->backend->program->tensor_maps.items[machine->tma.map];
     const char *list = NULL;
     for (int i = 0; i < machine->access.type.rank; i++) {
-        BitMap position = bitmap_invert(axis_bits(machine->access.type, map->axes[i]));
-        Place box = {"box", bitmap_compose(position, machine->tma.boxes),
-                     .constant = bitmap_apply(&position, machine->part.element)};
+        LinearMap position = linear_invert(axis_bits(machine->access.type, map->axes[i]));
+        Place box = {"box", linear_compose(position, machine->tma.boxes),
+                     .constant = linear_apply(&position, machine->part.element)};
         const char *shift =
-            spell_sum(printer, spell_bits(printer, owner, bitmap_compose(position, machine->tma.owners)),
+            spell_sum(printer, spell_bits(printer, owner, linear_compose(position, machine->tma.owners)),
                       spell_place(printer, box));
         const char *coordinate =
             spell_sum(printer, spell_scalar(printer, operand(op, 1 + map->axes[i])), shift);

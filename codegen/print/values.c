@@ -29,7 +29,7 @@ static bool is_parameter(const Value *value) {
 
 static bool is_narrowed_parameter(const Printer *printer, const Op *op) {
     return op->code == OP_CAST && result(op, 0)->type.dtype == DTYPE_I32 && is_parameter(operand(op, 0)) &&
-           printer->backend->parameters[operand(op, 0)->index].dtype == DTYPE_I32;
+           printer->backend->interface.parameters[operand(op, 0)->index].dtype == DTYPE_I32;
 }
 
 // Whether `op` only gives new numbers to some of its operand's registers.
@@ -111,42 +111,42 @@ Place whole_place(Printer *printer, const Value *value) {
     return (Place){"r", layout_of(printer->backend, value)->registers, .constant = 0};
 }
 
-Place run_start(BitMap order, int width_bits) {
+Place run_start(LinearMap order, int width_bits) {
     for (int i = 0; i < width_bits; i++)
         order.columns[i] = 0;
     return (Place){"r", order, .zero_bits = width_bits};
 }
 
-Place run_element(BitMap order, int width_bits) {
+Place run_element(LinearMap order, int width_bits) {
     return (Place){"r", order, .zero_bits = width_bits, .inner = "e", .inner_bits = width_bits};
 }
 
-Place relabel_place(Place place, BitMap elements) {
-    place.elements = bitmap_compose(elements, place.elements);
-    place.constant = bitmap_apply(&elements, place.constant);
+Place relabel_place(Place place, LinearMap elements) {
+    place.elements = linear_compose(elements, place.elements);
+    place.constant = linear_apply(&elements, place.constant);
     return place;
 }
 
 const char *spell_place(Printer *printer, Place place) {
     const char *inner = NULL;
     if (place.inner) {
-        inner = spell_bits(printer, place.inner, bitmap_range(place.elements, 0, place.inner_bits));
-        place.elements = bitmap_join((BitMap){.count = place.zero_bits},
-                                     bitmap_range(place.elements, place.inner_bits, place.elements.count));
+        inner = spell_bits(printer, place.inner, linear_range(place.elements, 0, place.inner_bits));
+        place.elements = linear_join((LinearMap){.count = place.zero_bits},
+                                     linear_range(place.elements, place.inner_bits, place.elements.count));
     }
     // Bits of the variable that are always zero may go anywhere, so they continue the field above them.
-    uint32_t next = bitmap_column(&place.elements, place.zero_bits);
+    uint32_t next = linear_column(&place.elements, place.zero_bits);
     for (int i = 0; i < place.zero_bits && is_power_of_two(next) && next >> place.zero_bits; i++)
-        if (!(bitmap_reach(place.elements) & next >> (place.zero_bits - i)))
+        if (!(linear_reach(place.elements) & next >> (place.zero_bits - i)))
             place.elements.columns[i] = next >> (place.zero_bits - i);
     const char *varying = spell_sum(printer, spell_bits(printer, place.variable, place.elements), inner);
     return spell_sum(printer, varying, place.constant ? spell(printer, "%u", place.constant) : NULL);
 }
 
-const char *spell_position(Printer *printer, const Layout *layout, Place place, BitMap axis,
+const char *spell_position(Printer *printer, const Layout *layout, Place place, LinearMap axis,
                            const char *lane_name) {
-    BitMap position = bitmap_invert(axis);
-    return spell_sum(printer, spell_lane_part(printer, bitmap_compose(position, layout->threads), lane_name),
+    LinearMap position = linear_invert(axis);
+    return spell_sum(printer, spell_lane_part(printer, linear_compose(position, layout->threads), lane_name),
                      spell_place(printer, relabel_place(place, position)));
 }
 
@@ -172,7 +172,7 @@ static Place first_of_equals(const Value *value, Place place) {
     uint32_t equal = 0;
     for (int axis = 0; axis < value->type.rank; axis++)
         equal |=
-            bitmap_reach(bitmap_range(axis_bits(value->type, axis), 0, value->facts.log2_constant[axis]));
+            linear_reach(linear_range(axis_bits(value->type, axis), 0, value->facts.log2_constant[axis]));
     for (int i = 0; i < place.elements.count; i++)
         place.elements.columns[i] &= ~equal;
     place.constant &= ~equal;
@@ -181,9 +181,9 @@ static Place first_of_equals(const Value *value, Place place) {
 
 // Where the bit that joins the halves is a register's, the compiler knows which half each element is in.
 static const char *spell_cat(Printer *printer, const Op *op, Place place) {
-    BitMap source = view_source(op);
+    LinearMap source = view_source(op);
     const char *is_second = spell_position(printer, layout_of(printer->backend, result(op, 0)), place,
-                                           bitmap_of_mask(bitmap_unused_inputs(source)), NULL);
+                                           linear_of_mask(linear_unused_inputs(source)), NULL);
     place = relabel_place(place, source);
     if (!is_second)
         return spell_element(printer, operand(op, 0), place);
@@ -208,14 +208,14 @@ static const char *spell_operation(Printer *printer, const Op *op, Place place) 
 }
 
 static const char *spell_parameter(Printer *printer, const Value *value, DType dtype) {
-    const PassedScalar *passed = &printer->backend->parameters[value->index];
+    const PassedScalar *passed = &printer->backend->interface.parameters[value->index];
     printer->uses_parameter[value->index] = true;
     return passed->dtype == dtype ? passed->name : spell(printer, "%s(%s)", dtype_name(dtype), passed->name);
 }
 
 const char *spell_bound(Printer *printer, const Value *value) {
     if (is_parameter(value))
-        return spell_parameter(printer, value, printer->backend->parameters[value->index].dtype);
+        return spell_parameter(printer, value, printer->backend->interface.parameters[value->index].dtype);
     if (is_defined_by(value, OP_CONSTANT) && value->op->bits <= INT32_MAX)
         return spell(printer, "%d", (int)value->op->bits);
     return spell_scalar(printer, value);
@@ -231,7 +231,7 @@ const char *spell_element(Printer *printer, const Value *value, Place place) {
     if (op && op->code == OP_CONSTANT)
         return spell_constant(printer->arena, value->type.dtype, op->bits);
     if (!op || !spelling_of(printer, value)->is_inline) {
-        const char *index = spell_place(printer, relabel_place(place, bitmap_invert(layout->registers)));
+        const char *index = spell_place(printer, relabel_place(place, linear_invert(layout->registers)));
         return subscript(printer, spelling_of(printer, value)->variable, layout->registers.count, index);
     }
     if (op->code == OP_ARANGE) {
@@ -298,24 +298,24 @@ void print_elementwise(Printer *printer, const Op *op) {
 }
 
 // Whether the elements `run` of `value` are neighbouring registers of a variable.
-static bool is_stored_together(Printer *printer, const Value *value, BitMap run) {
+static bool is_stored_together(Printer *printer, const Value *value, LinearMap run) {
     while (is_view(value->op) && spelling_of(printer, value)->is_inline) {
-        run = bitmap_compose(view_source(value->op), run);
+        run = linear_compose(view_source(value->op), run);
         value = operand(value->op, 0);
     }
-    BitMap registers = bitmap_compose(bitmap_invert(layout_of(printer->backend, value)->registers), run);
-    return spelling_of(printer, value)->variable && bitmap_contiguous(registers, 1) == run.count;
+    LinearMap registers = linear_compose(linear_invert(layout_of(printer->backend, value)->registers), run);
+    return spelling_of(printer, value)->variable && linear_contiguous(registers, 1) == run.count;
 }
 
-static const char *spell_run(Printer *printer, const Value *value, BitMap order, int width_bits,
+static const char *spell_run(Printer *printer, const Value *value, LinearMap order, int width_bits,
                              uint32_t constant) {
     Place start = run_start(order, width_bits);
     start.constant = constant;
-    bool in_place = is_stored_together(printer, value, bitmap_range(order, 0, width_bits));
+    bool in_place = is_stored_together(printer, value, linear_range(order, 0, width_bits));
     return in_place ? spell(printer, "&%s", spell_element(printer, value, start)) : NULL;
 }
 
-const char *print_run_target(Printer *printer, const Value *value, BitMap order, int width_bits,
+const char *print_run_target(Printer *printer, const Value *value, LinearMap order, int width_bits,
                              uint32_t constant) {
     const char *in_place = spell_run(printer, value, order, width_bits, constant);
     if (!in_place)
@@ -323,14 +323,14 @@ const char *print_run_target(Printer *printer, const Value *value, BitMap order,
     return in_place ? in_place : "part";
 }
 
-static const char *spell_run_element(Printer *printer, const Value *value, BitMap order, int width_bits,
+static const char *spell_run_element(Printer *printer, const Value *value, LinearMap order, int width_bits,
                                      uint32_t constant) {
     Place place = run_element(order, width_bits);
     place.constant = constant;
     return spell_element(printer, value, place);
 }
 
-const char *print_run_source(Printer *printer, const Value *value, BitMap order, int width_bits,
+const char *print_run_source(Printer *printer, const Value *value, LinearMap order, int width_bits,
                              uint32_t constant) {
     const char *run = print_run_target(printer, value, order, width_bits, constant);
     if (run[0] == '&')
@@ -350,7 +350,7 @@ const char *print_run_source(Printer *printer, const Value *value, BitMap order,
     return run;
 }
 
-void finish_run(Printer *printer, const Value *value, BitMap order, int width_bits, uint32_t constant) {
+void finish_run(Printer *printer, const Value *value, LinearMap order, int width_bits, uint32_t constant) {
     if (!spell_run(printer, value, order, width_bits, constant))
         print_unrolled(printer, "e", width_bits, "%s = part[e];",
                        spell_run_element(printer, value, order, width_bits, constant));

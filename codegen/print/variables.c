@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/mma/plan.h"
 #include "codegen/print/printer.h"
 
@@ -68,7 +68,7 @@ static bool are_alike(Printer *printer, const Value *a, const Value *b) {
     const Layout *first = layout_of(printer->backend, a), *second = layout_of(printer->backend, b);
     const char *name = spelling_of(printer, b)->wanted;
     return a->type.dtype == b->type.dtype && first->registers.count &&
-           bitmap_equal(first->registers, second->registers) &&
+           linear_equal(first->registers, second->registers) &&
            (!a->name || !name || !strcmp(a->name, name) || !b->name);
 }
 
@@ -139,17 +139,17 @@ bool take_over(Printer *printer, const Value *value, const Value *source, int fr
     return true;
 }
 
-bool continue_in_place(Printer *printer, const Value *value, const Value *source, BitMap elements) {
+bool continue_in_place(Printer *printer, const Value *value, const Value *source, LinearMap elements) {
     while (is_defined_by(source, OP_RESHAPE) && spelling_of(printer, source)->is_inline &&
            spelling_of(printer, source)->uses == 1)
         source = operand(source->op, 0);
     const Spelling *old = spelling_of(printer, source);
-    BitMap registers = layout_of(printer->backend, source)->registers;
+    LinearMap registers = layout_of(printer->backend, source)->registers;
     // Other single elements are declared `const`.
     bool is_variable =
         source->op && !old->is_inline && (registers.count || is_machine(source->op, MACHINE_FOLD));
     if (!is_variable || old->uses > 1 || old->target || source->op->parent != value->op->parent ||
-        !bitmap_equal(elements, registers))
+        !linear_equal(elements, registers))
         return false;
     spelling_of(printer, value)->variable = old->variable;
     return true;
@@ -206,10 +206,10 @@ typedef struct LanePart {
 } LanePart;
 
 // Each is declared where it is first needed: at the top of the kernel it would hold a register throughout.
-const char *spell_lane_part(Printer *printer, BitMap map, const char *name) {
+const char *spell_lane_part(Printer *printer, LinearMap map, const char *name) {
     const char *expression = spell_bits(printer, "thread", map);
     // The partitions of a kernel with a producer each have a `thread` of their own.
-    bool is_outside = !name || (printer->backend->has_roles && !printer->region->owner);
+    bool is_outside = !name || (printer->backend->producer.exists && !printer->region->owner);
     if (!expression || !strpbrk(expression, "+^&>") || is_outside)
         return expression;
     const char *key = spell(printer, "%s %s", name, expression);

@@ -1,7 +1,7 @@
-// Needs: copies and roles chosen. Leaves: no `bid`, but the code that finds a block's place in the grid.
-#include "codegen/build_ir.h"
-#include "codegen/passes.h"
-#include "codegen/schedule/order.h"
+// Needs: copies and warp specialization chosen. Leaves: no `bid`, but the code that finds a block's place in the grid.
+#include "codegen/machine/build_ir.h"
+#include "codegen/schedule/passes.h"
+#include "codegen/schedule/raster.h"
 
 // A block's place is its three indices and then, where a loop is split, its `ShareField`s.
 enum { PLACE_COUNT = AXES + SHARE_FIELD_COUNT };
@@ -31,38 +31,38 @@ static Value *insert_block_count(Backend *backend, const Cursor *cursor, int axi
 }
 
 // Turns the number of a piece of work into a place in a grid of `counts`.
-static void locate(const Cursor *cursor, const Order *order, Value *const *counts, Value *work,
+static void locate(const Cursor *cursor, const Raster *raster, Value *const *counts, Value *work,
                    Value **place) {
-    Value *across = counts[order->fast], *along = counts[order->slow];
+    Value *across = counts[raster->fast], *along = counts[raster->slow];
     Value *plane = insert_exact(cursor, OP_MUL, across, along);
-    place[order->outer] = insert_number(cursor, DTYPE_U32, 0);
-    if (!is_number(counts[order->outer], 1)) {
-        place[order->outer] = insert_exact(cursor, OP_DIV, work, named_count(plane, "plane"));
+    place[raster->outer] = insert_number(cursor, DTYPE_U32, 0);
+    if (!is_number(counts[raster->outer], 1)) {
+        place[raster->outer] = insert_exact(cursor, OP_DIV, work, named_count(plane, "plane"));
         work = named(insert_exact(cursor, OP_MOD, work, plane), "in_plane");
     }
     Value *first = insert_number(cursor, DTYPE_U32, 0), *width = across;
     if (is_number(along, 1)) {
-        place[order->fast] = work;
-        place[order->slow] = first;
+        place[raster->fast] = work;
+        place[raster->slow] = first;
         return;
     }
-    if (order->band) {
-        int band = order->pair_axis == order->fast ? order->band / 2 : order->band;
-        Value *full_width = named_count(insert_exact_number(cursor, OP_MINIMUM, across, band), "band");
-        Value *earlier_bands = insert_exact(
+    if (raster->group) {
+        int group = raster->pair_axis == raster->fast ? raster->group / 2 : raster->group;
+        Value *full_width = named_count(insert_exact_number(cursor, OP_MINIMUM, across, group), "band");
+        Value *earlier_groups = insert_exact(
             cursor, OP_DIV, work, named_count(insert_exact(cursor, OP_MUL, full_width, along), "band_size"));
-        first = named(insert_exact(cursor, OP_MUL, earlier_bands, full_width), "band_start");
+        first = named(insert_exact(cursor, OP_MUL, earlier_groups, full_width), "band_start");
         width = named_count(
             insert_exact(cursor, OP_MINIMUM, full_width, insert_exact(cursor, OP_SUB, across, first)),
             "band_width");
         work =
             named(insert_exact(cursor, OP_SUB, work, insert_exact(cursor, OP_MUL, first, along)), "in_band");
     }
-    place[order->fast] = insert_exact(cursor, OP_ADD, first, insert_exact(cursor, OP_MOD, work, width));
-    place[order->slow] = insert_exact(cursor, OP_DIV, work, width);
-    if (order->slow_descends)
-        place[order->slow] =
-            insert_exact(cursor, OP_SUB, insert_exact_number(cursor, OP_SUB, along, 1), place[order->slow]);
+    place[raster->fast] = insert_exact(cursor, OP_ADD, first, insert_exact(cursor, OP_MOD, work, width));
+    place[raster->slow] = insert_exact(cursor, OP_DIV, work, width);
+    if (raster->slow_descends)
+        place[raster->slow] =
+            insert_exact(cursor, OP_SUB, insert_exact_number(cursor, OP_SUB, along, 1), place[raster->slow]);
 }
 
 static Value *insert_in_clusters(const Backend *backend, const Cursor *cursor, MachineKind blocks) {
@@ -80,14 +80,14 @@ static void enclose_rest(Cursor *cursor, Cursor inside) {
 
 static Value *loop_over_rest(Backend *backend, Cursor *cursor, Value *lo, Value *hi, Value *step) {
     enclose_rest(cursor, insert_for(cursor, lo, hi, step));
-    backend->block_loop = cursor->region->owner;
+    backend->blocks.loop = cursor->region->owner;
     return cursor->region->arguments.items[0];
 }
 
 // The number of the piece of work that what follows `cursor` is for.
-static Value *take_piece(Backend *backend, Cursor *cursor, const Order *order, Value *total) {
+static Value *take_piece(Backend *backend, Cursor *cursor, const Raster *raster, Value *total) {
     Value *first = insert_in_clusters(backend, cursor, MACHINE_BLOCK_X);
-    if (order->is_persistent) {
+    if (raster->is_persistent) {
         Value *step = insert_in_clusters(backend, cursor, MACHINE_GRID_X);
         return named(loop_over_rest(backend, cursor, first, total, step), "work");
     }
@@ -104,7 +104,7 @@ static Value *take_piece(Backend *backend, Cursor *cursor, const Order *order, V
 // first, so that blocks which run together go through the same stretch of their loop, and share its operands.
 // (Dealing the iterations out in equal stretches, as Stream-K does, was slower on an H100, whose L2 then has
 // to send each block its own.)
-static Value *take_split_work(Backend *backend, Cursor *cursor, const Order *order, Value *total,
+static Value *take_split_work(Backend *backend, Cursor *cursor, const Raster *raster, Value *total,
                               Value **share) {
     Value *whole = insert_query(cursor, MACHINE_WHOLE_WORK, NULL),
           *parts = insert_query(cursor, MACHINE_PARTS, NULL);
@@ -112,7 +112,7 @@ static Value *take_split_work(Backend *backend, Cursor *cursor, const Order *ord
     Value *pieces = named(insert_exact(cursor, OP_ADD, whole, insert_exact(cursor, OP_MUL, shared, parts)),
                           "piece_count");
     shared = named_count(insert_exact_number(cursor, OP_MAXIMUM, shared, 1), "divisor");
-    Value *piece = take_piece(backend, cursor, order, pieces);
+    Value *piece = take_piece(backend, cursor, raster, pieces);
     piece->name = "piece_number";
     Value *is_split = named(insert_binary(cursor, OP_LE, whole, piece), "is_split");
     Value *beyond =
@@ -125,20 +125,20 @@ static Value *take_split_work(Backend *backend, Cursor *cursor, const Order *ord
                            insert_exact(cursor, OP_DIV, beyond, shared)),
               "part_number");
     share[SHARE_BLOCK] = number;
-    if (order->pair_axis >= 0)
+    if (raster->pair_axis >= 0)
         share[SHARE_BLOCK] = insert_exact(cursor, OP_ADD, insert_exact_number(cursor, OP_MUL, number, 2),
                                           insert_query(cursor, MACHINE_RANK, NULL));
     named(share[SHARE_BLOCK], "split_block");
     return named(insert_where(cursor, is_split, insert_exact(cursor, OP_ADD, whole, number), piece), "work");
 }
 
-static Value *take_work(Backend *backend, Cursor *cursor, const Order *order, Value *const *counts,
+static Value *take_work(Backend *backend, Cursor *cursor, const Raster *raster, Value *const *counts,
                         Value **place) {
     Value *plane =
-        named_count(insert_exact(cursor, OP_MUL, counts[order->fast], counts[order->slow]), "plane");
-    Value *total = named(insert_exact(cursor, OP_MUL, plane, counts[order->outer]), "work_count");
-    return backend->program->partial_bytes ? take_split_work(backend, cursor, order, total, place + AXES)
-                                           : take_piece(backend, cursor, order, total);
+        named_count(insert_exact(cursor, OP_MUL, counts[raster->fast], counts[raster->slow]), "plane");
+    Value *total = named(insert_exact(cursor, OP_MUL, plane, counts[raster->outer]), "work_count");
+    return backend->program->partial_bytes ? take_split_work(backend, cursor, raster, total, place + AXES)
+                                           : take_piece(backend, cursor, raster, total);
 }
 
 // Visits the block `distance` from the end of an axis and then the one as far from its start, unless they are
@@ -154,7 +154,7 @@ static Value *unfold(Backend *backend, Cursor *cursor, Value *count, Value *dist
     return insert_where(cursor, insert_binary(cursor, OP_EQ, end, zero), far, distance);
 }
 
-static void find_place(Backend *backend, const Order *order, Value **place) {
+static void find_place(Backend *backend, const Raster *raster, Value **place) {
     Program *program = backend->program;
     Cursor cursor = cursor_at_start(backend->kernel, backend->kernel->body);
     if (program->grid_mode == GRID_NATIVE) {
@@ -170,14 +170,14 @@ static void find_place(Backend *backend, const Order *order, Value **place) {
         counts[axis] =
             named_count(insert_exact_number(&cursor, OP_DIV, padded, program->group[axis]), "count");
     }
-    Value *work = take_work(backend, &cursor, order, counts, place);
-    locate(&cursor, order, counts, work, place);
-    if (order->is_folded)
-        place[order->fast] =
-            unfold(backend, &cursor, insert_block_count(backend, &cursor, order->fast), place[order->fast]);
-    if (order->pair_axis >= 0)
-        place[order->pair_axis] =
-            insert_exact(&cursor, OP_ADD, insert_exact_number(&cursor, OP_MUL, place[order->pair_axis], 2),
+    Value *work = take_work(backend, &cursor, raster, counts, place);
+    locate(&cursor, raster, counts, work, place);
+    if (raster->zigzags)
+        place[raster->fast] =
+            unfold(backend, &cursor, insert_block_count(backend, &cursor, raster->fast), place[raster->fast]);
+    if (raster->pair_axis >= 0)
+        place[raster->pair_axis] =
+            insert_exact(&cursor, OP_ADD, insert_exact_number(&cursor, OP_MUL, place[raster->pair_axis], 2),
                          insert_query(&cursor, MACHINE_RANK, NULL));
 }
 
@@ -201,15 +201,15 @@ static void replace_block_ids(Backend *backend, Value *const *place) {
 
 void schedule_blocks(Backend *backend) {
     Program *program = backend->program;
-    Order order = choose_block_order(backend);
+    Raster raster = choose_raster(backend);
     for (int axis = 0; axis < AXES; axis++)
-        program->group[axis] = axis == order.pair_axis || (order.is_folded && axis == order.fast) ? 2 : 1;
-    backend->pair_axis = order.pair_axis;
-    program->cluster = order.pair_axis >= 0 ? 2 : 1 << backend->team.block_bits;
-    bool is_natural = order.fast == 0 && !order.band && order.pair_axis < 0 && !backend->options->wide_grid &&
+        program->group[axis] = axis == raster.pair_axis || (raster.zigzags && axis == raster.fast) ? 2 : 1;
+    backend->blocks.pair_axis = raster.pair_axis;
+    program->cluster = raster.pair_axis >= 0 ? 2 : 1 << backend->team.block_bits;
+    bool is_natural = raster.fast == 0 && !raster.group && raster.pair_axis < 0 && !backend->options->wide_grid &&
                       program->pack == 1 && !program->partial_bytes;
-    program->grid_mode = order.is_persistent ? GRID_PERSISTENT : is_natural ? GRID_NATIVE : GRID_FLAT;
+    program->grid_mode = raster.is_persistent ? GRID_PERSISTENT : is_natural ? GRID_NATIVE : GRID_FLAT;
     Value *place[PLACE_COUNT];
-    find_place(backend, &order, place);
+    find_place(backend, &raster, place);
     replace_block_ids(backend, place);
 }

@@ -3,10 +3,10 @@
 // next.
 //
 //   for i { if c(i) { work(i) } }   becomes   for n in 0..count of c { i = the next with c(i); work(i) }
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
-#include "codegen/schedule/slice.h"
+#include "codegen/schedule/passes.h"
+#include "codegen/machine/slice.h"
 #include "ir/passes/passes.h"
 
 // Whether the loop carries what `branch` gives, and its region `idle` gives back what the loop carried in.
@@ -98,7 +98,7 @@ static void compact(Backend *backend, Op *loop, Op *branch, int taken, const Sli
 }
 
 void compact_loops(Backend *backend) {
-    if (!backend->has_roles)
+    if (!backend->producer.exists)
         return;
     FOR_EACH_NESTED_OP (loop, computing_region(backend)) {
         int taken;

@@ -21,7 +21,7 @@ static bool reads_only_producers_rings(const Machine *machine) {
 
 static unsigned own_effects(Backend *backend, const Op *op) {
     if (reads_tile(op))
-        return is_written(backend, op->memory.array) || backend->acquires ||
+        return is_written(backend, op->memory.array) || backend->survey.acquires ||
                        backend->options->dependent_launch
                    ? TOUCHES_MEMORY
                    : 0;

@@ -2,7 +2,7 @@
 #ifndef TILEC_CODEGEN_SCHEDULE_DEPENDENCES_H
 #define TILEC_CODEGEN_SCHEDULE_DEPENDENCES_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 enum { NODE_WORDS = 4, MAX_NODES = 64 * NODE_WORDS }; // a longer region stays in the order of the program
 

@@ -1,8 +1,8 @@
 // A kernel that starts while the previous one finishes. It may touch no memory until that has, but it may ask
 // L2 for what it will load first, and so keep memory busy across the gap between the two.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/memory/transfer.h"
-#include "codegen/passes.h"
+#include "codegen/schedule/passes.h"
 #include "ir/arithmetic/arithmetic.h"
 #include "ir/passes/patterns.h"
 #include "ir/scalar.h"
@@ -222,7 +222,7 @@ static void mark_streamed_loads(Backend *backend, EarlyLoads loads) {
     FOR_EACH_NESTED_OP (op, backend->kernel->body)
         if (is_memory_op(op) && operand(op, MEMORY_VALUE))
             stored_bytes = max_int(stored_bytes, type_bytes(operand(op, MEMORY_VALUE)->type));
-    for (int i = 0; backend->program->grid_mode == GRID_NATIVE && !backend->rereads && i < loads.count; i++) {
+    for (int i = 0; backend->program->grid_mode == GRID_NATIVE && !backend->survey.rereads && i < loads.count; i++) {
         const EarlyLoad *early = &loads.items[i];
         int bytes = type_bytes(early->access.type);
         if (transfer_of(backend, early->load) || early->varying_axes != long_axes(backend) ||
@@ -241,7 +241,7 @@ void await_previous_kernel(Backend *backend) {
     Cursor start = cursor_at_start(backend->kernel, backend->kernel->body);
     insert_primitive(&start, MACHINE_START_NEXT_KERNEL, NULL);
     insert_primitive(&start, MACHINE_WAIT_PREVIOUS_KERNEL, NULL);
-    if (backend->team.block_bits || backend->has_roles || backend->block_loop)
+    if (backend->team.block_bits || backend->producer.exists || backend->blocks.loop)
         return;
     EarlyLoads loads = find_early_loads(backend);
     mark_streamed_loads(backend, loads);

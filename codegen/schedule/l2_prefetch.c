@@ -1,8 +1,8 @@
 // Asking L2 for tiles that a block will load once it has waited for something else. That is harmless even if
 // they are still being written, and keeps memory busy meanwhile.
-#include "codegen/build_ir.h"
-#include "codegen/passes.h"
-#include "codegen/schedule/slice.h"
+#include "codegen/machine/build_ir.h"
+#include "codegen/schedule/passes.h"
+#include "codegen/machine/slice.h"
 #include "ir/passes/patterns.h"
 
 enum { MIN_PREFETCH_BYTES = 4 * KIB, MIN_ROW_BYTES = 256 };
@@ -34,9 +34,9 @@ static void insert_prefetch(Backend *backend, const Cursor *cursor, const Op *lo
 // Needs: rings. Leaves: the direct loads of an epilogue prefetched before the loop of products that it
 // follows.
 void prefetch_epilogue(Backend *backend) {
-    Region *region = backend->block_loop ? backend->block_loop->regions[0] : computing_region(backend);
+    Region *region = backend->blocks.loop ? backend->blocks.loop->regions[0] : computing_region(backend);
     Op *loop = region->first;
-    while (loop && !(is_loop(loop) && backend->has_roles))
+    while (loop && !(is_loop(loop) && backend->producer.exists))
         loop = loop->next;
     for (const Op *op = loop; op; op = op->next) {
         Cursor before = cursor_before(backend->kernel, region->first);

@@ -1,10 +1,10 @@
 // Needs: staged loads replaced. Leaves: the small direct loads of a loop of products made one iteration
 // ahead, and carried in registers, so that the tensor cores never wait for a scale or a gate to come from
 // memory.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
-#include "codegen/schedule/slice.h"
+#include "codegen/schedule/passes.h"
+#include "codegen/machine/slice.h"
 
 enum { MOST_REGISTERS = 8, MOST_LOADS = 8 }; // for each loop
 

@@ -1,8 +1,8 @@
 // Needs: layouts, and slots released. Leaves: each region that holds `wgmma`s in the order that overlaps them
 // best with its other work, and each such loop rotated or unrolled if that overlaps more.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
+#include "codegen/schedule/passes.h"
 #include "codegen/schedule/reorder.h"
 #include "codegen/schedule/rotate.h"
 #include "codegen/schedule/unroll.h"
@@ -72,11 +72,9 @@ typedef struct Pipelined {
 } Pipelined;
 
 // Tries each way of letting one iteration overlap the next, and carries out the best if it is worth its code.
-static Pipelined pipeline_loop(Backend *backend, Meter *meter, const int *uses, Candidate candidate,
-                               double cycles) {
+static Pipelined pipeline_loop(Backend *backend, Meter *meter, const int *uses, Candidate candidate, double cycles) {
     Op *loop = candidate.region->owner;
-    if (!backend->has_roles || loop->code != OP_FOR || is_block_loop(backend, loop) ||
-        holds_loop(candidate.region))
+    if (!backend->producer.exists || loop->code != OP_FOR || is_block_loop(backend, loop) || holds_loop(candidate.region))
         return (Pipelined){0};
     Rotation best = {0};
     for (Cut cut = 0; cut < CUT_COUNT; cut++) {
@@ -130,7 +128,7 @@ void overlap_products(Backend *backend) {
     }
     if (takes_turns)
         open_and_close_turns(backend);
-    if (backend->has_roles)
+    if (backend->producer.exists)
         report_schedule(
             backend, "mma_overlap", rotates,
             rotates ? "the products of one iteration run during the other work of the next or the last"

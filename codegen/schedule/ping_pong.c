@@ -1,8 +1,8 @@
 // Needs: the producer's code, and slots released. Leaves: in a plan with two teams, the consumers taking
 // alternate blocks. A team has the rings and the tensor cores to itself up to the end of its last loop, and
 // then hands them to the other, whose products hide its epilogue.
-#include "codegen/build_ir.h"
-#include "codegen/passes.h"
+#include "codegen/machine/build_ir.h"
+#include "codegen/schedule/passes.h"
 
 static bool awaits_producer(const Op *op) {
     for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++)
@@ -15,15 +15,15 @@ static bool awaits_producer(const Op *op) {
 // The last loop that takes slots, if all that follows it takes one slot for each block, from a ring of its
 // own.
 static Op *last_loop(const Backend *backend) {
-    Op *op = backend->block_loop->regions[0]->last;
+    Op *op = backend->blocks.loop->regions[0]->last;
     while (op && (!awaits_producer(op) || (is_machine(op, MACHINE_AWAIT) && !machine_of(op)->ring->in_loop)))
         op = op->previous;
     return op && is_loop(op) ? op : NULL;
 }
 
 static bool can_alternate(const Backend *backend) {
-    if (!backend->block_loop || backend->block_loop->parent != computing_region(backend) ||
-        team_threads(backend->team) != WARPGROUP_THREADS || backend->acquires)
+    if (!backend->blocks.loop || backend->blocks.loop->parent != computing_region(backend) ||
+        team_threads(backend->team) != WARPGROUP_THREADS || backend->survey.acquires)
         return false;
     for (int i = 0; i < backend->rings.count; i++)
         if (!backend->rings.items[i]->by_producer)
@@ -66,7 +66,7 @@ void alternate_teams(Backend *backend) {
         refuse(backend, kernel->pos, "two teams cannot take turns at this kernel");
         return;
     }
-    Op *loop = backend->block_loop;
+    Op *loop = backend->blocks.loop;
     Value *first = operand(loop, 0), *step = operand(loop, 2), *work = loop->regions[0]->arguments.items[0];
     Cursor before = cursor_before(kernel, loop), start = cursor_at_start(kernel, loop->regions[0]);
     Cursor end = cursor_after(kernel, last_loop(backend));

@@ -1,8 +1,8 @@
-// Needs: transfers, roles and the block schedule. Leaves: staged loads gathered into rings, each with the
+// Needs: transfers, the producer and the block schedule. Leaves: staged loads gathered into rings, each with the
 // copies, waits and barriers that fill it, and a MACHINE_READ where each load was.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
+#include "codegen/schedule/passes.h"
 #include "codegen/schedule/rings.h"
 
 enum { MAX_SINK_DISTANCE = 64 }; // operations; keeps the pass linear
@@ -42,34 +42,30 @@ static void sink_load(Backend *backend, Op *load) {
         place_op(&cursor, moving.items[i]);
 }
 
-static bool is_side_load(const Transfer *transfer) {
-    return !transfer->feeds_mma && type_bytes(transfer->access.type) <= MAX_SIDE_LOAD_BYTES;
+static bool is_auxiliary_load(const Transfer *transfer) {
+    return !transfer->feeds_mma && type_bytes(transfer->access.type) <= MAX_AUXILIARY_BYTES;
 }
 
 // An await and a release cost a loop more than holding a slot for a small tile does.
 static bool shares_slot_anyway(Backend *backend, const Transfer *transfer, const Ring *earlier) {
-    bool only_side_loads = true;
+    bool only_auxiliary_loads = true;
     for (int i = 0; i < earlier->transfers.count; i++)
-        only_side_loads &= is_side_load(earlier->transfers.items[i]);
+        only_auxiliary_loads &= is_auxiliary_load(earlier->transfers.items[i]);
     return transfer->by_producer && enclosing_loop(backend, transfer->load) &&
-           (is_side_load(transfer) || only_side_loads);
+           (is_auxiliary_load(transfer) || only_auxiliary_loads);
 }
 
 // The ring of a load just before `load` that is filled in the same way, if there is one.
 static Ring *neighbouring_ring(Backend *backend, const Transfer *transfer, const Op *ahead_of) {
     bool is_next_to_it = true;
     int distance = 0;
-    for (const Op *op = transfer->load->previous; op && (ahead_of || distance++ < MAX_SINK_DISTANCE);
-         op = op->previous) {
+    for (const Op *op = transfer->load->previous; op && (ahead_of || distance++ < MAX_SINK_DISTANCE); op = op->previous) {
         const Transfer *other = transfer_of(backend, op);
         // All loads that a loop fetches ahead share its one barrier.
-        if (other && (info_of(backend, result(op, 0))->borrows_slot ||
-                      info_of(backend, result(transfer->load, 0))->borrows_slot))
+        if (other && (info_of(backend, result(op, 0))->borrows_slot || info_of(backend, result(transfer->load, 0))->borrows_slot))
             return NULL;
         if (other && other->ahead_of == ahead_of && other->by_producer == transfer->by_producer)
-            return ahead_of || is_next_to_it || shares_slot_anyway(backend, transfer, other->ring)
-                       ? other->ring
-                       : NULL;
+            return ahead_of || is_next_to_it || shares_slot_anyway(backend, transfer, other->ring) ? other->ring : NULL;
         if (!ahead_of && op->regions[0] && !is_collective(op))
             return NULL;
         is_next_to_it &= is_view(op);
@@ -96,8 +92,8 @@ static bool writes_memory(const Op *loop) {
 // Little's law: just enough stages that those in flight cover the latency of memory, since more are slower.
 // Loads need only reach the figure if other blocks' stores are in flight beside them.
 static int stages_for_bandwidth(const Backend *backend, const Ring *ring, const Op *loop) {
-    bool may_only_reach = resident_blocks(backend) > 1 && writes_memory(loop);
-    int bytes = max_int(1, resident_blocks(backend) * loaded_bytes(ring));
+    bool may_only_reach = expected_blocks(backend) > 1 && writes_memory(loop);
+    int bytes = max_int(1, expected_blocks(backend) * loaded_bytes(ring));
     return min_int(MAX_STAGES, 2 + (backend->hardware.needed_bytes_in_flight - may_only_reach) / bytes);
 }
 
@@ -110,7 +106,7 @@ static void limit_stages(Backend *backend, Ring *ring) {
     ring->in_loop = loop != NULL;
     if (!loop || (!first->ahead_of && !ring->by_producer)) {
         // A second slot lets the producer fetch for the next block.
-        ring->max_stages = ring->by_producer && backend->block_loop ? 2 : 1;
+        ring->max_stages = ring->by_producer && backend->blocks.loop ? 2 : 1;
         return;
     }
     ring->min_stages = hint ? hint : first->ahead_of ? 2 : 1;
@@ -164,7 +160,7 @@ void pipeline_loads(Backend *backend) {
     form_rings(backend);
     lend_slots(backend);
     Value **slots = ARENA_ARRAY(backend->arena, Value *, backend->rings.count);
-    if (backend->has_roles)
+    if (backend->producer.exists)
         fill_by_producer(backend, slots);
     for (int i = 0; i < backend->rings.count; i++) {
         Ring *ring = backend->rings.items[i];

@@ -1,7 +1,7 @@
 // Rings that are filled by the warps that read them.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/schedule/rings.h"
-#include "codegen/schedule/slice.h"
+#include "codegen/machine/slice.h"
 
 // Makes what this thread copied, up to where `wait` says, visible to the team.
 static void insert_landing(Backend *backend, const Cursor *cursor, Ring *ring, MachineKind wait) {
@@ -26,7 +26,7 @@ static void insert_whole_fill(Backend *backend, const Cursor *cursor, Ring *ring
 
 // Whether the team may still be reading the ring from an earlier pass over `op`.
 static bool comes_round_again(const Backend *backend, const Op *op) {
-    return backend->block_loop || enclosing_loop(backend, op);
+    return backend->blocks.loop || enclosing_loop(backend, op);
 }
 
 Value *fill_in_place(Backend *backend, Ring *ring) {

@@ -1,8 +1,8 @@
-// Needs: roles and the shared-memory plan. Leaves: the block's size, and how its warps share the registers.
+// Needs: the producer and the shared-memory plan. Leaves: the block's size, and how its warps share the registers.
 #include "codegen/cost/pressure.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
+#include "codegen/schedule/passes.h"
 
 enum {
     REGISTER_GRANULE = 8,
@@ -23,7 +23,7 @@ static int round_down(int registers) {
 }
 
 static int block_threads(const Backend *backend) {
-    return computing_threads(backend) + (backend->has_roles ? WARPGROUP_THREADS : 0);
+    return computing_threads(backend) + (backend->producer.exists ? WARPGROUP_THREADS : 0);
 }
 
 static int registers_at_launch(const Backend *backend, int occupancy) {
@@ -33,7 +33,7 @@ static int registers_at_launch(const Backend *backend, int occupancy) {
 // What the threads that compute can have, once the producer has handed over what it does not need.
 static int registers_for_computing(const Backend *backend, int occupancy, int producer) {
     int pool = registers_at_launch(backend, occupancy) * block_threads(backend);
-    return round_down((pool - (backend->has_roles ? WARPGROUP_THREADS * producer : 0)) /
+    return round_down((pool - (backend->producer.exists ? WARPGROUP_THREADS * producer : 0)) /
                       computing_threads(backend));
 }
 
@@ -47,7 +47,7 @@ static int producer_registers(const Backend *backend) {
         if (transfer->by_producer && (transfer->runs.count || bytes > SINGLE_COPY_BYTES))
             registers = LIGHT_PRODUCER_REGISTERS;
     }
-    return backend->producer_has_tiles ? LIGHT_PRODUCER_REGISTERS : registers;
+    return backend->producer.has_tiles ? LIGHT_PRODUCER_REGISTERS : registers;
 }
 
 static bool has_gathers(const Kernel *kernel) {
@@ -60,16 +60,16 @@ static bool has_gathers(const Kernel *kernel) {
 // Left alone, ptxas spends registers on loading early, where more blocks would hide the same latency better.
 static int blocks_to_guarantee(Backend *backend) {
     if (backend->products.count || backend->kernel->hints.occupancy)
-        return backend->occupancy;
+        return backend->registers.occupancy;
     // With fewer registers, ptxas issues a streamed tile's loads a few at a time. That cost Llama 8%.
-    if (backend->streamed_bytes && backend->held_registers < MIN_HELD_REGISTERS) {
+    if (backend->streamed_bytes && backend->sizing.held_registers < MIN_HELD_REGISTERS) {
         int threads = backend->program->threads, tile = backend->streamed_bytes / threads / 4;
         return max_int(1, REGISTERS_PER_SM /
-                              (threads * max_int(LEAN_REGISTERS, 2 * (tile + backend->held_registers))));
+                              (threads * max_int(LEAN_REGISTERS, 2 * (tile + backend->sizing.held_registers))));
     }
-    if (backend->held_registers < MIN_HELD_REGISTERS)
+    if (backend->sizing.held_registers < MIN_HELD_REGISTERS)
         return 0;
-    int registers = max_int(LEAN_REGISTERS, backend->held_registers * 3 / 2 + SPARE_REGISTERS / 2);
+    int registers = max_int(LEAN_REGISTERS, backend->sizing.held_registers * 3 / 2 + SPARE_REGISTERS / 2);
     // Gathers hold their indices and what they have brought so far, all at once.
     if (has_gathers(backend->kernel))
         registers = max_int(
@@ -77,7 +77,7 @@ static int blocks_to_guarantee(Backend *backend) {
                                peak_registers(new_meter(backend), backend->kernel->body) + SPARE_REGISTERS));
     int blocks = REGISTERS_PER_SM / (backend->program->threads * registers);
     // Among many blocks, one fewer costs little and leaves the others some slack.
-    return min_int(backend->occupancy, blocks > 4 ? blocks - 1 : blocks);
+    return min_int(backend->registers.occupancy, blocks > 4 ? blocks - 1 : blocks);
 }
 
 static int widest_instruction(const Kernel *kernel) {
@@ -95,30 +95,30 @@ int most_registers(const Backend *backend) {
 void plan_registers(Backend *backend) {
     Program *program = backend->program;
     program->threads = block_threads(backend);
-    int producer = producer_registers(backend), needed = backend->tile_registers + SPARE_REGISTERS;
+    int producer = producer_registers(backend), needed = backend->sizing.tile_registers + SPARE_REGISTERS;
     if (backend->products.count)
         needed = peak_registers(new_meter(backend), computing_region(backend)) + SPARE_REGISTERS;
     int occupancy =
-        max_int(1, min_int(backend->occupancy, backend->hardware.gpu.threads_per_sm / program->threads));
+        max_int(1, min_int(backend->occupancy_by_memory, backend->hardware.gpu.threads_per_sm / program->threads));
     // ptxas refuses an instruction that does not fit the registers at launch, whatever is handed over later.
     int at_launch =
-        max_int(backend->has_roles ? producer + 1 : 0, widest_instruction(backend->kernel) + SPARE_REGISTERS);
+        max_int(backend->producer.exists ? producer + 1 : 0, widest_instruction(backend->kernel) + SPARE_REGISTERS);
     while (occupancy > 1 && (registers_for_computing(backend, occupancy, producer) < needed ||
                              registers_at_launch(backend, occupancy) < at_launch))
         occupancy--;
-    backend->occupancy = occupancy;
-    backend->guaranteed_blocks = blocks_to_guarantee(backend);
-    backend->streams_loads = backend->held_registers >= LEAN_REGISTERS - SPARE_REGISTERS;
+    backend->registers.occupancy = occupancy;
+    backend->registers.guaranteed_blocks = blocks_to_guarantee(backend);
+    backend->registers.streams_loads = backend->sizing.held_registers >= LEAN_REGISTERS - SPARE_REGISTERS;
     // A producer that keeps many addresses gets what the consumers can spare.
     while (producer >= BUSY_PRODUCER_REGISTERS && producer < MOST_PRODUCER_REGISTERS &&
            registers_for_computing(backend, occupancy, producer + REGISTER_GRANULE) >=
                needed + SPARE_REGISTERS)
         producer += REGISTER_GRANULE;
     int consumer = min_int(MOST_CONSUMER_REGISTERS, registers_for_computing(backend, occupancy, producer));
-    if (backend->has_roles && consumer > registers_at_launch(backend, occupancy)) {
-        backend->producer_registers = producer;
-        backend->consumer_registers = consumer;
+    if (backend->producer.exists && consumer > registers_at_launch(backend, occupancy)) {
+        backend->registers.producer = producer;
+        backend->registers.consumer = consumer;
     }
-    backend->register_limit = min_int(
-        MAX_THREAD_REGISTERS, max_int(backend->consumer_registers, registers_at_launch(backend, occupancy)));
+    backend->registers.limit = min_int(
+        MAX_THREAD_REGISTERS, max_int(backend->registers.consumer, registers_at_launch(backend, occupancy)));
 }

@@ -1,6 +1,6 @@
 #include "codegen/schedule/rotate.h"
 
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/mma/plan.h"
 #include "codegen/schedule/dependences.h"
 

@@ -5,7 +5,7 @@
 #ifndef TILEC_CODEGEN_SCHEDULE_ROTATE_H
 #define TILEC_CODEGEN_SCHEDULE_ROTATE_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 // Where the tail starts.
 typedef enum Cut {

@@ -8,7 +8,7 @@ enum { MAX_LENDER_DISTANCE = 64, MAX_OP_DISTANCE = 256 }; // these keep the sear
 static bool is_alike(const Transfer *a, const Transfer *b) {
     return a->path == b->path && a->multicast == b->multicast && a->bytes == b->bytes &&
            same_type(a->access.type, b->access.type) && a->tile.swizzle_bytes == b->tile.swizzle_bytes &&
-           bitmap_equal(a->tile.offsets, b->tile.offsets);
+           linear_equal(a->tile.offsets, b->tile.offsets);
 }
 
 // For each load, the last operation of its own region that uses its tile.

@@ -2,9 +2,9 @@
 // variant that splits, shared. Each part then sums its own iterations and leaves the sums in a workspace.
 // Whichever part arrives last adds them up in a fixed order, and runs the rest of the kernel. No part waits
 // for another for more than a moment, so it does not matter how many are resident.
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
+#include "codegen/schedule/passes.h"
 
 enum { MAX_LINKS = 64 }; // between a sum and its next value
 
@@ -58,7 +58,7 @@ static Op *find_loop(Backend *backend) {
                            !region_contains(loop->parent, op->parent)))
             return NULL;
     }
-    if (!loop || loop->code != OP_FOR || !loop->results.count || backend->acquires)
+    if (!loop || loop->code != OP_FOR || !loop->results.count || backend->survey.acquires)
         return NULL;
     return loop->parent->last->operands.count ? NULL : loop;
 }

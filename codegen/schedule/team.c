@@ -1,8 +1,8 @@
 // Needs: mma instructions. Leaves: the warps and blocks that share a tile, and the occupancy to plan for.
 #include "codegen/cost/pressure.h"
 #include "codegen/mma/plan.h"
-#include "codegen/passes.h"
-#include "codegen/schedule/slice.h"
+#include "codegen/schedule/passes.h"
+#include "codegen/machine/slice.h"
 #include "ir/passes/patterns.h"
 #include "ir/scalar.h"
 
@@ -79,7 +79,7 @@ static int warps_for(int elements, int each) {
     return 1 << log2_of((uint64_t)max_int(1, 2 * (elements / (WARP_THREADS * each)) - 1));
 }
 
-// Warpgroups that share out a product's columns each need all of its left side, through shared memory.
+// Warpgroups that share out a product's columns each need all of its left operand, through shared memory.
 static bool has_rows_for_two_warpgroups(const Kernel *kernel) {
     FOR_EACH_NESTED_OP (op, kernel->body)
         if (is_mma_with(op, MMA_WGMMA) && machine_of(op)->mma->rows.count <= WGMMA_ROW_BITS)
@@ -129,7 +129,7 @@ static int warps_without_products(const Backend *backend, Sizes sizes) {
     // Half the warps make for twice the blocks, and so twice the bytes in flight. More make for fewer blocks,
     // whose rows are still in the cache when they are read again.
     int64_t in_flight = sizes.loaded * (backend->hardware.gpu.threads_per_sm / (warps * WARP_THREADS));
-    if (backend->rereads)
+    if (backend->survey.rereads)
         warps = max_int(warps, min_int(warps_for(sizes.largest, 4), 8));
     else if (warps == 4 && blocks_per_sm_in_grid(backend) == MAX_BLOCKS_PER_SM &&
              in_flight <= backend->hardware.needed_bytes_in_flight)
@@ -206,7 +206,7 @@ static int choose_pack(Backend *backend, Sizes sizes) {
 
 static int expected_occupancy(const Backend *backend, int instruction) {
     int threads = team_threads(backend->team) * backend->program->pack;
-    int registers = backend->tile_registers + (instruction < 0 ? OTHER_REGISTERS : 3 * OTHER_REGISTERS);
+    int registers = backend->sizing.tile_registers + (instruction < 0 ? OTHER_REGISTERS : 3 * OTHER_REGISTERS);
     int fitting =
         min_int(backend->hardware.gpu.threads_per_sm / threads, REGISTERS_PER_SM / (threads * registers));
     int hint = backend->kernel->hints.occupancy;
@@ -221,7 +221,7 @@ static int expected_occupancy(const Backend *backend, int instruction) {
 
 void choose_team(Backend *backend) {
     Sizes sizes = measure(backend);
-    backend->largest_tile = sizes.largest;
+    backend->sizing.largest_tile = sizes.largest;
     int instruction = strongest_mma(backend->kernel->body);
     if (instruction < 0)
         backend->team.block_bits = choose_spread(backend, sizes);
@@ -236,11 +236,11 @@ void choose_team(Backend *backend) {
     warps = max_int(warps, max_int(warps_for(sizes.largest, MOST_ELEMENTS),
                                    warps_for(sizes.largest_accumulator, ACCUMULATORS)));
     backend->team.warp_bits = log2_of((uint64_t)min_int(warps, MAX_WARPS));
-    backend->tile_registers =
+    backend->sizing.tile_registers =
         (instruction < 0 ? sizes.largest : sizes.accumulated) / team_threads(backend->team);
     if (instruction < 0) {
-        backend->held_registers = (sizes.held >> backend->team.block_bits) / team_threads(backend->team);
-        backend->tile_registers = max_int(backend->tile_registers, backend->held_registers);
+        backend->sizing.held_registers = (sizes.held >> backend->team.block_bits) / team_threads(backend->team);
+        backend->sizing.tile_registers = max_int(backend->sizing.tile_registers, backend->sizing.held_registers);
     }
-    backend->occupancy = expected_occupancy(backend, instruction);
+    backend->sizing.occupancy = expected_occupancy(backend, instruction);
 }

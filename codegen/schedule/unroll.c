@@ -1,6 +1,6 @@
 #include "codegen/schedule/unroll.h"
 
-#include "codegen/build_ir.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/mma/plan.h"
 
 enum { MAX_UNROLLED_OPS = 48 }; // the code grows threefold

@@ -5,7 +5,7 @@
 #ifndef TILEC_CODEGEN_SCHEDULE_UNROLL_H
 #define TILEC_CODEGEN_SCHEDULE_UNROLL_H
 
-#include "codegen/backend.h"
+#include "codegen/machine/backend.h"
 
 // Builds the loop over pairs before the old one, for the caller to keep or remove.
 // NULL if `loop` is not worth trying.

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "codegen/passes.h"
+#include "codegen/planner.h"
 #include "codegen/verify.h"
 #include "ir/check/build.h"
 

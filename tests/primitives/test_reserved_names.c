@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "codegen/print/primitives.h"
+#include "codegen/device/primitives.h"
 
 static void check_all(const char *const *names, int count, bool expected) {
     for (int i = 0; i < count; i++)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "codegen/print/primitives.h"
+#include "codegen/device/primitives.h"
 #include "runtime/cuda/nvrtc.h"
 
 static const char *read_with_primitives(Arena *arena) {

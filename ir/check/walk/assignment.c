@@ -27,15 +27,15 @@ static Term build_right_side(Builder *builder, const void *data) {
 }
 
 // One name of a statement, and its part of the right side.
-typedef struct Target {
+typedef struct Assignee {
     const Statement *statement;
     const Expr *name;
     Term term;
-} Target;
+} Assignee;
 
-static Target target_at(const Statement *statement, Term right_side, int index) {
+static Assignee target_at(const Statement *statement, Term right_side, int index) {
     bool is_part = statement->target->kind == EXPR_TUPLE && right_side.kind == TERM_TUPLE;
-    return (Target){statement, target_names(statement).items[index],
+    return (Assignee){statement, target_names(statement).items[index],
                     is_part ? right_side.items[index] : right_side};
 }
 
@@ -45,7 +45,7 @@ static Term as_variable(Builder *builder, Term tile) {
 }
 
 static Term initial_value(Builder *builder, const void *data) {
-    const Target *target = data;
+    const Assignee *target = data;
     if (target->term.kind == TERM_UNKNOWN)
         give_up(builder);
     if (!is_tile(target->term))
@@ -57,7 +57,7 @@ static Term initial_value(Builder *builder, const void *data) {
 void build_declaration(Builder *builder, const Statement *statement) {
     Term right_side = attempt(builder, statement->value->whole, build_right_side, statement);
     for (int i = 0; i < target_names(statement).count; i++) {
-        Target target = target_at(statement, right_side, i);
+        Assignee target = target_at(statement, right_side, i);
         bool is_var = statement->kind == STATEMENT_VAR;
         declare_variable(builder, target.name->text, target.name->pos, is_var ? NULL : "declared with 'let'",
                          is_var ? attempt(builder, target.name->pos, initial_value, &target) : target.term);
@@ -104,7 +104,7 @@ static Term fitted(Builder *builder, Term term, Term old, const char *noun, cons
 }
 
 static Term assigned_value(Builder *builder, const void *data) {
-    const Target *target = data;
+    const Assignee *target = data;
     const Variable *variable = assignable_variable(builder, target->name);
     Term old = variable->term, term = target->term;
     builder->reads |= variable->reads;
@@ -120,7 +120,7 @@ static Term assigned_value(Builder *builder, const void *data) {
 void build_assignment(Builder *builder, const Statement *statement) {
     Term right_side = attempt(builder, statement->value->whole, build_right_side, statement);
     for (int i = 0; i < target_names(statement).count; i++) {
-        Target target = target_at(statement, right_side, i);
+        Assignee target = target_at(statement, right_side, i);
         SourcePos pos = statement->target->kind == EXPR_TUPLE ? target.name->pos : statement->pos;
         Term term = attempt(builder, pos, assigned_value, &target);
         Variable *variable = find_variable(builder, target.name->text);
