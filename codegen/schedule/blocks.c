@@ -48,15 +48,15 @@ static void locate(const Cursor *cursor, const Raster *raster, Value *const *cou
     }
     if (raster->group) {
         int group = raster->pair_axis == raster->fast ? raster->group / 2 : raster->group;
-        Value *full_width = named_count(insert_exact_number(cursor, OP_MINIMUM, across, group), "band");
+        Value *full_width = named_count(insert_exact_number(cursor, OP_MINIMUM, across, group), "group");
         Value *earlier_groups = insert_exact(
-            cursor, OP_DIV, work, named_count(insert_exact(cursor, OP_MUL, full_width, along), "band_size"));
-        first = named(insert_exact(cursor, OP_MUL, earlier_groups, full_width), "band_start");
+            cursor, OP_DIV, work, named_count(insert_exact(cursor, OP_MUL, full_width, along), "group_size"));
+        first = named(insert_exact(cursor, OP_MUL, earlier_groups, full_width), "group_start");
         width = named_count(
             insert_exact(cursor, OP_MINIMUM, full_width, insert_exact(cursor, OP_SUB, across, first)),
-            "band_width");
+            "group_width");
         work =
-            named(insert_exact(cursor, OP_SUB, work, insert_exact(cursor, OP_MUL, first, along)), "in_band");
+            named(insert_exact(cursor, OP_SUB, work, insert_exact(cursor, OP_MUL, first, along)), "in_group");
     }
     place[raster->fast] = insert_exact(cursor, OP_ADD, first, insert_exact(cursor, OP_MOD, work, width));
     place[raster->slow] = insert_exact(cursor, OP_DIV, work, width);

@@ -121,7 +121,7 @@ static void order_for_products(Backend *backend, const Usage *usage, bool is_per
         // With one operand known to be shared, the other is often shared through an index that is loaded.
         *raster = (Raster){first, second, .group = GROUP_BLOCKS};
         reason =
-            arena_printf(backend->arena, "blocks go in bands of %d along axis %d, to share operands in L2",
+            arena_printf(backend->arena, "blocks are rasterized in groups of %d along axis %d, to share operands in L2",
                          GROUP_BLOCKS, first);
     } else if (usage->bytes_sharing[first] && first != 0) {
         *raster = (Raster){first, second, .group = 0};

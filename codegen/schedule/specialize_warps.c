@@ -94,14 +94,14 @@ void fill_by_producer(Backend *backend, Value **slots) {
     backend->producer.is_one_thread = !has_ldgsts && !inputs.has_tiles;
 
     Cursor top = {kernel, add_region(kernel, NULL), NULL, kernel->pos};
-    Op *roles = insert_machine(&top, MACHINE_PARTITIONS, 0, NULL);
+    Op *partitions = insert_machine(&top, MACHINE_PARTITIONS, 0, NULL);
     insert_op(&top, OP_YIELD, 0, NULL);
-    Cursor producer = open_region(kernel, roles);
+    Cursor producer = open_region(kernel, partitions);
     backend->producer.region = producer.region;
     clone_slice(&inputs, &producer, &(ValueMap){0}, fill_at_last_load, backend);
     finish_producer(backend, &producer);
-    roles->regions[1] = consumers;
-    consumers->owner = roles;
+    partitions->regions[1] = consumers;
+    consumers->owner = partitions;
     kernel->body = top.region;
 
     for (int i = 0; i < backend->rings.count; i++) {

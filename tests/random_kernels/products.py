@@ -1,4 +1,4 @@
-"""Random kernels around big matrix products in loops, as it takes those to bring out warp roles, persistent
+"""Random kernels around big matrix products in loops, as it takes those to bring out warp specialization, persistent
 grids and clusters."""
 
 from random_kernels.expressions import MMA_DTYPES
