@@ -124,6 +124,7 @@ def _import_from(folder: str) -> Any:
     with mock.patch.dict(sys.modules), mock.patch.object(sys, "path", [folder, *sys.path]):
         for name in [name for name in sys.modules if name.partition(".")[0] == "tilec"]:
             del sys.modules[name]
+        sys.modules["torch"] = None  # type: ignore[assignment]  # its operators can be registered only once
         package = importlib.import_module("tilec")
     if not Path(package.__file__ or "").resolve().is_relative_to(Path(folder).resolve()):
         raise ImportError(f"{folder} holds no tilec package")

@@ -3,15 +3,15 @@
 
 #include <string.h>
 
-#include "codegen/layout/describe.h"
-#include "codegen/mma/passes.h"
-#include "codegen/memory/passes.h"
-#include "codegen/layout/passes.h"
 #include "codegen/cost/passes.h"
+#include "codegen/layout/describe.h"
+#include "codegen/layout/passes.h"
 #include "codegen/lower/passes.h"
-#include "codegen/schedule/passes.h"
-#include "codegen/print/passes.h"
+#include "codegen/memory/passes.h"
+#include "codegen/mma/passes.h"
 #include "codegen/planner.h"
+#include "codegen/print/passes.h"
+#include "codegen/schedule/passes.h"
 #include "codegen/trim.h"
 #include "codegen/verify.h"
 #include "ir/passes/passes.h"
@@ -36,6 +36,7 @@ static const struct {
     PASS(survey_memory),
     // Decisions.
     PASS(choose_mma_instructions),
+    PASS(group_mmas),
     PASS(share_extremes),
     PASS(choose_team),
     PASS(lay_out_mmas),
@@ -163,8 +164,12 @@ Program *generate_cuda(Kernel *kernel, const CodegenOptions *options) {
     if (backend->refusal.message)
         report_fatal(kernel->compilation, backend->refusal.pos, "%s", backend->refusal.message);
     if (options->width)
-        report_schedule(backend, "trim", true,
-                        arena_printf(backend->arena, "blocks take %d columns of their tiles, since the number of blocks then suits the GPU", options->width));
+        report_schedule(
+            backend, "trim", true,
+            arena_printf(
+                backend->arena,
+                "blocks take %d columns of their tiles, since the number of blocks then suits the GPU",
+                options->width));
     print_cuda(backend);
     return backend->program;
 }

@@ -44,8 +44,12 @@ static const char *describe_plan(const Backend *backend) {
                                            "packing",    "clusters",         "warp specialization",
                                            "TMA",        "prefetching",      "wgmma"};
     Text text = {.arena = backend->arena};
-    text_printf(&text, "%s%d warps%s", backend->plan.teams > 1 ? "two teams of " : "",
-                1 << backend->team.warp_bits, backend->plan.flipped ? " with operands swapped" : "");
+    text_printf(&text, "%s%d warps", backend->plan.teams > 1 ? "two teams of " : "",
+                1 << backend->team.warp_bits);
+    text_append(&text, backend->plan.has_one_box ? " with one box for stores" : "");
+    for (int i = 0, turned = 0; i < MAX_FLIPPED; i++)
+        if (backend->plan.flipped >> i & 1)
+            text_printf(&text, turned++ ? " and %d" : " turning round product %d", i + 1);
     for (int i = 0, missing = 0; i < COUNT_OF(FEATURES); i++)
         if (!(backend->plan.allowed >> i & 1))
             text_printf(&text, " %s %s", missing++ ? "or" : "without", FEATURES[i]);
@@ -118,6 +122,10 @@ static bool lacks_stages(const Backend *backend) {
 static void consider_room_for_stages(Planner *planner) {
     Plan plan = planner->best->plan;
     unsigned used = planner->best->used;
+    plan.has_one_box = true;
+    if (used & ALLOW_TMA_STORES && lacks_stages(planner->best))
+        consider(planner, plan);
+    plan = planner->best->plan;
     for (unsigned feature = ALLOW_TMA_STORES; feature <= ALLOW_ROTATION && lacks_stages(planner->best);
          feature <<= 1) {
         if (!(used & feature))
@@ -129,14 +137,18 @@ static void consider_room_for_stages(Planner *planner) {
     }
 }
 
-// For a plan that may need to give up other things than the best one did.
-static void consider_fitted(Planner *planner, Plan plan) {
+// For a plan that may need to give up other things than the best one did. NULL if the effort is spent.
+static Backend *lower_fitted(Planner *planner, Plan plan) {
     if (planner->effort + planner->best->kernel->value_count > MAX_EFFORT)
-        return;
-    Planner own = {planner->lower, planner->context, planner->lower(planner->context, plan), planner->effort, {.arena = planner->losers.arena}};
+        return NULL;
+    Planner own = {planner->lower,
+                   planner->context,
+                   planner->lower(planner->context, plan),
+                   planner->effort,
+                   {.arena = planner->losers.arena}};
     make_fit(&own);
     planner->effort = own.effort;
-    compare(planner, own.best);
+    return own.best;
 }
 
 static void consider_warps(Planner *planner) {
@@ -147,44 +159,70 @@ static void consider_warps(Planner *planner) {
     if (best->kernel->hints.warps)
         return;
     // More warps have more registers between them, and fewer have less to exchange.
-    if (best->spilled_registers && more.warps <= MAX_WARPS / 2)
-        consider_fitted(planner, more);
+    Backend *roomier =
+        best->spilled_registers && more.warps <= MAX_WARPS / 2 ? lower_fitted(planner, more) : NULL;
+    if (roomier)
+        compare(planner, roomier);
     if (best->program->barriers && best->products.count > 1 && fewer.warps >= WARPGROUP_WARPS)
         consider(planner, fewer);
 }
 
-static bool is_large_exchange(const Buffer *buffer) {
-    return !buffer->ring && !buffer->warp_bytes && buffer->slot_bytes >= LARGE_EXCHANGE_BYTES;
+// Those of the large tiles that warps pass to one another.
+static int exchanged_bytes(const Backend *backend) {
+    int bytes = 0;
+    for (int i = 0; i < backend->buffers.count && backend->program->barriers; i++) {
+        const Buffer *buffer = backend->buffers.items[i];
+        if (!(buffer->ring && buffer->ring->transfers.count) && !buffer->warp_bytes &&
+            buffer->slot_bytes >= LARGE_EXCHANGE_BYTES)
+            bytes += buffer->slot_bytes;
+    }
+    return bytes;
+}
+
+// The plan in which all of a group's products go one way round.
+static Plan with_group_turned(const Backend *backend, int group, bool is_across) {
+    Plan plan = backend->plan;
+    for (int i = group; i < min_int(backend->products.count, MAX_FLIPPED); i++) {
+        const MmaPlan *product = backend->products.items[i];
+        plan.flipped ^=
+            (uint32_t)(product->group == group && product->can_swap && product->is_across != is_across) << i;
+    }
+    return plan;
 }
 
 // A tile that goes from one product to the next through shared memory may not have to, if either is turned
-// round.
+// round. That also changes what there is room for. The model is less sure of barriers than of anything else,
+// so only a lack of registers is a reason to exchange more.
 static void consider_orientations(Planner *planner) {
-    const Backend *first = planner->best;
-    bool exchanges = false;
-    for (int i = 0; i < first->buffers.count; i++)
-        exchanges |= is_large_exchange(first->buffers.items[i]);
-    for (int i = 0; exchanges && first->program->barriers && i < min_int(first->products.count, MAX_FLIPPED);
-         i++) {
-        Plan plan = planner->best->plan;
-        plan.flipped ^= 1u << i;
-        if (first->products.items[i]->instruction == MMA_WGMMA && first->products.count > 1)
-            consider(planner, plan);
+    int count = min_int(planner->best->products.count, MAX_FLIPPED);
+    for (int i = 0, untried = count; count > 1 && untried-- && exchanged_bytes(planner->best); i++) {
+        const Backend *before = planner->best;
+        for (int is_across = 0; is_across < 2; is_across++) {
+            Plan plan = with_group_turned(before, i % count, is_across);
+            plan.allowed = ALLOW_ALL;
+            Backend *turned = plan.flipped != before->plan.flipped ? lower_fitted(planner, plan) : NULL;
+            if (turned && (exchanged_bytes(turned) <= exchanged_bytes(before) || before->spilled_registers))
+                compare(planner, turned);
+        }
+        // The others may now be better the other way.
+        untried = planner->best == before ? untried : count - 1;
     }
 }
 
 // It takes two blocks on a multiprocessor, and sums that one warpgroup can hold.
 static void consider_ping_pong(Planner *planner) {
     const Backend *best = planner->best;
-    int warps = best->kernel->hints.warps, words = (best->sizing.tile_registers + best->operand_registers) * team_threads(best->team);
+    int warps = best->kernel->hints.warps,
+        words = (best->sizing.tile_registers + best->operand_registers) * team_threads(best->team);
     if (!best->blocks.loop || best->options->blocks_per_sm == 1 || best->options->splits ||
         (warps && warps != WARPGROUP_WARPS) || best->kernel->hints.occupancy ||
         words > MOST_SUMS * WARPGROUP_THREADS)
         return;
     // Shared memory is spent differently, so what was given up may be worth having after all.
-    bool wins = consider(planner, (Plan){ALLOW_ALL, WARPGROUP_WARPS, 2, best->plan.flipped});
+    bool wins = consider(planner, (Plan){ALLOW_ALL, WARPGROUP_WARPS, 2, .flipped = best->plan.flipped});
     if (!wins && best->plan.allowed != ALLOW_ALL)
-        wins = consider(planner, (Plan){best->plan.allowed, WARPGROUP_WARPS, 2, best->plan.flipped});
+        wins =
+            consider(planner, (Plan){best->plan.allowed, WARPGROUP_WARPS, 2, .flipped = best->plan.flipped});
     if (wins)
         planner->best->program->cost.lone_pace = best->program->cost.lone_pace;
 }

@@ -1,7 +1,7 @@
 #include "codegen/trim.h"
 
-#include "codegen/machine/build_ir.h"
 #include "codegen/algebra/layout.h"
+#include "codegen/machine/build_ir.h"
 
 static const int64_t FAR_OUTSIDE = INT64_C(1) << 52; // any array
 

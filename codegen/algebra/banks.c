@@ -27,7 +27,7 @@ static LinearMap shared_vector(const Layout *holder, const Layout *other, uint32
 // higher offset, and each such bit therefore also flips a bank bit in which no reading lanes differ. That is
 // a swizzle.
 static LinearMap offsets_around(LinearMap vector, const Layout *from, const Layout *to, LinearMap bits,
-                             int element_bytes) {
+                                int element_bytes) {
     uint32_t all = linear_reach(bits);
     int bank_bits = log2_of((uint64_t)(ALL_BANKS_BYTES / element_bytes)) - vector.count;
     uint32_t outside = ~all | linear_reach(vector);
@@ -35,11 +35,12 @@ static LinearMap offsets_around(LinearMap vector, const Layout *from, const Layo
     LinearMap readers = linear_range(linear_without(lane_columns(to), outside), 0, bank_bits);
     LinearMap order = linear_join(vector, writers);
     order = linear_join(order, linear_without(bits, linear_reach(order)));
-    LinearMap offsets = linear_compose(linear_run((uint32_t)element_bytes, order.count), linear_invert(order));
+    LinearMap offsets =
+        linear_compose(linear_run((uint32_t)element_bytes, order.count), linear_invert(order));
 
     LinearMap banks = linear_range(order, vector.count, vector.count + bank_bits);
     LinearMap spare = linear_without(banks, linear_reach(readers)),
-           beyond = linear_without(readers, linear_reach(banks));
+              beyond = linear_without(readers, linear_reach(banks));
     for (int i = 0; i < min_int(beyond.count, spare.count); i++)
         offsets.columns[log2_of(beyond.columns[i])] ^=
             linear_apply(&offsets, spare.columns[spare.count - 1 - i]);
@@ -57,7 +58,8 @@ LinearMap conflict_free_offsets(const Layout *from, const Layout *to, LinearMap 
     LinearMap read = shared_vector(to, from, all, max_bits), written = shared_vector(from, to, all, max_bits);
     LinearMap common =
         linear_range(linear_within(to->registers, linear_reach(from->registers) & all), 0, max_bits);
-    LinearMap wide = offsets_around(written.count > read.count ? written : read, from, to, bits, element_bytes);
+    LinearMap wide =
+        offsets_around(written.count > read.count ? written : read, from, to, bits, element_bytes);
     LinearMap safe = offsets_around(common, from, to, bits, element_bytes);
     return exchange_cycles(from, to, safe, element_bytes) < exchange_cycles(from, to, wide, element_bytes)
                ? safe

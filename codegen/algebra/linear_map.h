@@ -22,9 +22,10 @@ LinearMap linear_of_mask(uint32_t mask);
 
 void linear_push(LinearMap *map, uint32_t column);
 LinearMap linear_join(LinearMap low, LinearMap high);
-LinearMap linear_range(LinearMap map, int from, int to);   // clipped to the inputs that exist
-LinearMap linear_without(LinearMap map, uint32_t outputs); // drops zero columns and those that touch `outputs`
-LinearMap linear_within(LinearMap map, uint32_t outputs);  // keeps the columns that touch `outputs`
+LinearMap linear_range(LinearMap map, int from, int to); // clipped to the inputs that exist
+LinearMap linear_without(LinearMap map,
+                         uint32_t outputs);               // drops zero columns and those that touch `outputs`
+LinearMap linear_within(LinearMap map, uint32_t outputs); // keeps the columns that touch `outputs`
 
 uint32_t linear_column(const LinearMap *map, int input); // 0 past the last
 uint32_t linear_apply(const LinearMap *map, uint32_t input);

@@ -81,7 +81,7 @@ bool plan_shuffle(const Layout *from, const Layout *to, int element_bytes, Shuff
     if (shuffle->crosses_lanes && element_bytes < WORD_BYTES)
         shuffle->word_bits = min_int(kept.count, log2_of((uint64_t)(WORD_BYTES / element_bytes)));
     LinearMap word = linear_range(kept, 0, shuffle->word_bits),
-           rest = linear_range(kept, word.count, kept.count);
+              rest = linear_range(kept, word.count, kept.count);
     shuffle->common_bits = traded.bits.count + rest.count;
     shuffle->sent = linear_join(linear_join(word, traded.bits), linear_join(rest, dropped.bits));
     shuffle->received = linear_join(linear_join(word, linear_compose(from_lanes, traded.selectors)),

@@ -2,17 +2,18 @@
 // launch.
 #include <math.h>
 
-#include "codegen/machine/build_ir.h"
+#include "codegen/cost/passes.h"
 #include "codegen/cost/pressure.h"
 #include "codegen/cost/timeline.h"
+#include "codegen/machine/build_ir.h"
 #include "codegen/memory/transfer.h"
-#include "codegen/cost/passes.h"
 
 static void time_section(Backend *backend, const Region *region, int section, int spilled) {
     Program *program = backend->program;
     Timing timing = time_region(backend, region);
     Pace *pace = &program->cost.pace;
-    double passes = section && region->owner->code == OP_FOR && is_number(operand(region->owner, 2), 2) ? 2 : 1;
+    double passes =
+        section && region->owner->code == OP_FOR && is_number(operand(region->owner, 2), 2) ? 2 : 1;
     pace->sections[section].alone = (float)with_spills(timing.cycles / passes, spilled);
     for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
         pace->sections[section].busy[pipe] = (float)with_spills(timing.busy[pipe] / passes, spilled);
@@ -25,11 +26,32 @@ static void time_section(Backend *backend, const Region *region, int section, in
         program->barriers = max_int(program->barriers, timing.barriers);
 }
 
+// The share of a loop's products during which the consumers hold the one slot of `ring`.
+static float share_held(const Backend *backend, const Ring *ring) {
+    FOR_EACH_NESTED_OP (await, computing_region(backend)) {
+        if (!is_machine(await, MACHINE_AWAIT) || machine_of(await)->ring != ring)
+            continue;
+        int during = 0, all = 0;
+        bool holds = false;
+        FOR_EACH_OP (op, await->parent) {
+            holds =
+                op == await || (holds && !(is_machine(op, MACHINE_RELEASE) && machine_of(op)->ring == ring));
+            all += is_machine(op, MACHINE_MMA);
+            during += holds && is_machine(op, MACHINE_MMA);
+        }
+        return all > 2 ? (float)during / (float)all : 0;
+    }
+    return 0;
+}
+
 // A slot that is being read is not in flight. Where a pass goes through several rings, it holds each for only
 // a part of its time.
 static float passes_in_flight(const Backend *backend, const Ring *ring, bool has_company, int room) {
     float held = ring->holds_two ? 2 : has_company && ring->by_producer && !ring->further_takes ? 0.5f : 1;
-    return fmaxf(0, (float)max_int(ring->stages, min_int(ring->max_stages, ring->stages * room)) - held) / (float)((1 + ring->further_takes) * backend->plan.teams);
+    if (ring->stages == 1 && held < 1)
+        held = fmaxf(held, share_held(backend, ring));
+    return fmaxf(0, (float)max_int(ring->stages, min_int(ring->max_stages, ring->stages * room)) - held) /
+           (float)((1 + ring->further_takes) * backend->plan.teams);
 }
 
 // With `room` times the shared memory, the rings would be as much deeper.
@@ -50,8 +72,7 @@ static void time_rings(Backend *backend, Pace *pace, int room) {
         float ahead = passes_in_flight(backend, transfer->ring, section && with_several >> section & 1, room);
         if (transfer->multicast && stream >= 0)
             pace->multicast |= 1u << stream;
-        pace->sections[section].busy[PIPE_SHARED] +=
-            (float)transfer->bytes / BANK_LINE_BYTES / 2;
+        pace->sections[section].busy[PIPE_SHARED] += (float)transfer->bytes / BANK_LINE_BYTES / 2;
         if (ahead)
             *in_flight = *in_flight ? fminf(*in_flight, ahead) : ahead;
         else
@@ -67,12 +88,13 @@ void measure_pace(Backend *backend) {
     int needed = peak_registers(new_meter(backend), body) + ADDRESS_REGISTERS;
     int spilled = backend->products.count ? needed - backend->registers.limit : 0;
     backend->spilled_registers = max_int(0, spilled);
-    program->cost.pace = (Pace){.resident = backend->registers.occupancy * program->pack * backend->plan.teams,
-                                .spread = 1 << backend->team.block_bits,
-                                .pack = program->pack,
-                                .is_persistent = program->grid_mode == GRID_PERSISTENT,
-                                .has_two_teams = backend->plan.teams > 1,
-.pair_axis = backend->blocks.pair_axis};
+    program->cost.pace =
+        (Pace){.resident = backend->registers.occupancy * program->pack * backend->plan.teams,
+               .spread = 1 << backend->team.block_bits,
+               .pack = program->pack,
+               .is_persistent = program->grid_mode == GRID_PERSISTENT,
+               .has_two_teams = backend->plan.teams > 1,
+               .pair_axis = backend->blocks.pair_axis};
     time_section(backend, backend->blocks.loop ? backend->blocks.loop->regions[0] : body, 0, spilled);
     FOR_EACH_NESTED_OP (op, body)
         if (is_loop(op) && section_of(backend, op))

@@ -6,7 +6,9 @@
 typedef struct Range {
     int start, end;
     int extracted; // elements, over all its `extract`s
+    int uses;
     bool is_used_whole;
+    bool outlasts_loop;
     bool is_data; // it cannot be made again from indices
 } Range;
 
@@ -84,7 +86,8 @@ static void measure_region(Meter *meter, const Region *region) {
     for (int i = 0; i < region->arguments.count; i++)
         define(meter, region->arguments.items[i], true);
     FOR_EACH_OP (op, region) {
-        bool is_data = !is_view(op) && !opcode_has(op->code, OP_ELEMENTWISE) && op->code != OP_ARANGE;
+        bool is_data = opcode_has(op->code, OP_COSTLY) ||
+                       (!is_view(op) && !opcode_has(op->code, OP_ELEMENTWISE) && op->code != OP_ARANGE);
         meter->position++;
         if (meter->has_layouts)
             follow_products(meter, op);
@@ -93,11 +96,18 @@ static void measure_region(Meter *meter, const Region *region) {
                 continue;
             Range *range = range_of(meter, operand(op, i));
             range->end = meter->position;
+            range->uses += !is_view(op);
             range->extracted += op->code == OP_EXTRACT ? type_size(result(op, 0)->type) : 0;
             range->is_used_whole |= op->code != OP_EXTRACT && !is_machine(op, MACHINE_MMA_WAIT);
             is_data |= range->is_data;
         }
-        if (is_pause(meter, op))
+        // Words need a run of free registers, and ptxas finds none among the elements that they are made
+        // from.
+        bool makes_words = meter->has_layouts && op->code == OP_CAST &&
+                           info_of(meter->backend, result(op, 0))->becomes_words;
+        if (makes_words)
+            range_of(meter, operand(op, 0))->end++;
+        if (makes_words || is_pause(meter, op))
             VEC_PUSH(arena, &meter->pauses, op->code == OP_SCAN ? meter->position - 1 : meter->position);
         for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++)
             measure_region(meter, op->regions[r]);
@@ -111,8 +121,10 @@ static void measure_region(Meter *meter, const Region *region) {
     // What comes from outside a loop is needed again in its next iteration.
     FOR_EACH_NESTED_OP (op, region)
         for (int i = 0; i < op->operands.count; i++)
-            if (operand(op, i) && range_of(meter, operand(op, i))->start < first_position)
+            if (operand(op, i) && range_of(meter, operand(op, i))->start < first_position) {
                 range_of(meter, operand(op, i))->end = meter->position;
+                range_of(meter, operand(op, i))->outlasts_loop = true;
+            }
 }
 
 // Narrow elements stay packed only as long as they are as they were converted, or loaded in whole words.
@@ -143,6 +155,20 @@ static bool takes_over_registers(const Meter *meter, const Value *tile) {
            range->extracted <= type_size(whole->type) && defining_region(whole) == tile->op->parent;
 }
 
+// NVVM computes a value where it is used, if its operands are held until then anyway.
+static bool is_put_off(const Meter *meter, const Value *tile) {
+    const Op *op = tile->op;
+    if (!meter->has_layouts || !op || !opcode_has(op->code, OP_ELEMENTWISE) ||
+        opcode_has(op->code, OP_COSTLY) || range_of(meter, tile)->uses > 1)
+        return false;
+    for (int i = 0; i < op->operands.count; i++) {
+        const Range *input = range_of(meter, operand(op, i));
+        if (input->is_data && input->end < range_of(meter, tile)->end)
+            return false;
+    }
+    return !range_of(meter, tile)->outlasts_loop;
+}
+
 int peak_registers(Meter *meter, const Region *region) {
     Arena *arena = meter->backend->arena;
     while (meter->ranges.count < meter->backend->kernel->value_count)
@@ -156,6 +182,8 @@ int peak_registers(Meter *meter, const Region *region) {
     int64_t *held = meter->held.items, most = 0;
     for (int i = 0; i < meter->tiles.count; i++) {
         const Range *range = range_of(meter, meter->tiles.items[i]);
+        if (is_put_off(meter, meter->tiles.items[i]))
+            continue;
         held[range->start - meter->origin] += words_of(meter, meter->tiles.items[i]);
         held[range->end - meter->origin] -= words_of(meter, meter->tiles.items[i]);
         if (takes_over_registers(meter, meter->tiles.items[i])) {

@@ -158,8 +158,8 @@ static Work of_machine(Backend *backend, const Op *op) {
 static int lines_touched(const Access *access, const Layout *layout) {
     int in_line = log2_of((uint64_t)(BANK_LINE_BYTES / dtype_bytes(access->type.dtype)));
     LinearMap near = access->axis < 0 || (access->is_box && !access->has_unit_stride)
-                      ? (LinearMap){0}
-                      : axis_bits(access->type, access->axis);
+                         ? (LinearMap){0}
+                         : axis_bits(access->type, access->axis);
     return 1 << linear_without(lane_columns(layout), linear_reach(linear_range(near, 0, in_line))).count;
 }
 

@@ -24,6 +24,7 @@ typedef struct MmaPrimitive {
     MmaForm form;
     int n;
     const OperandType *type, *second; // of A and of B, which differ only among 8-bit types
+    bool subtracts;
 } MmaPrimitive;
 
 enum { MAX_NAME_LENGTH = 47, MAX_WGMMA_N = 256 };
@@ -36,15 +37,20 @@ static void spell(MmaPrimitive mma, char name[MAX_NAME_LENGTH + 1]) {
     static const char *const suffixes[] = {"", "_ss", "_rs"};
     bool is_mixed = mma.second != mma.type;
     snprintf(name, MAX_NAME_LENGTH + 1, "%sn%dk%d_%s_%s%s%s%s",
-             mma.form == FORM_WARP ? "mma_m16" : "wgmma_m64", mma.n, mma.type->k, accumulator_type(mma.type),
-             mma.type->name, is_mixed ? "_" : "", is_mixed ? mma.second->name : "", suffixes[mma.form]);
+             mma.form == FORM_WARP ? "mma_m16"
+             : mma.subtracts       ? "wgmma_sub_m64"
+                                   : "wgmma_m64",
+             mma.n, mma.type->k, accumulator_type(mma.type), mma.type->name, is_mixed ? "_" : "",
+             is_mixed ? mma.second->name : "", suffixes[mma.form]);
 }
 
 // Reads the form and N off the name, then tries the spelling of each type.
 static bool parse(const char *name, size_t length, MmaPrimitive *mma) {
-    static const char warp_prefix[] = "mma_m16n8k", group_prefix[] = "wgmma_m64n";
-    if (length > MAX_NAME_LENGTH || length < sizeof group_prefix)
+    static const char warp_prefix[] = "mma_m16n8k", subtracting_prefix[] = "wgmma_sub_m64n";
+    if (length > MAX_NAME_LENGTH || length < sizeof subtracting_prefix)
         return false;
+    bool subtracts = strncmp(name, subtracting_prefix, strlen(subtracting_prefix)) == 0;
+    const char *group_prefix = subtracts ? subtracting_prefix : "wgmma_m64n";
     if (strncmp(name, warp_prefix, strlen(warp_prefix)) == 0) {
         *mma = (MmaPrimitive){.form = FORM_WARP, .n = 8};
     } else if (strncmp(name, group_prefix, strlen(group_prefix)) == 0) {
@@ -52,7 +58,7 @@ static bool parse(const char *name, size_t length, MmaPrimitive *mma) {
         if (n < 8 || n > MAX_WGMMA_N || n % 8 != 0)
             return false;
         MmaForm form = name[length - 2] == 'r' ? FORM_A_IN_REGISTERS : FORM_A_IN_SHARED;
-        *mma = (MmaPrimitive){.form = form, .n = (int)n};
+        *mma = (MmaPrimitive){.form = form, .n = (int)n, .subtracts = subtracts};
     } else {
         return false;
     }
@@ -121,7 +127,10 @@ static void print_wgmma_instruction(Text *out, MmaPrimitive mma) {
         text_printf(out, "{%%%d, %%%d, %%%d, %%%d}", a, a + 1, a + 2, a + 3);
     else
         text_printf(out, "%%%d", a);
-    text_printf(out, ", %%%d, accumulate%s", b, mma.type->is_integer ? "" : ", 1, 1");
+    text_printf(out, ", %%%d, accumulate%s", b,
+                mma.type->is_integer ? ""
+                : mma.subtracts      ? ", -1, 1"
+                                     : ", 1, 1");
     int transpositions = mma.type->k != 16 ? 0 : a_in_registers ? 1 : 2;
     for (int i = 0; i < transpositions; i++)
         text_printf(out, ", %%%d", b + 2 + i);
@@ -131,9 +140,9 @@ static void print_wgmma_instruction(Text *out, MmaPrimitive mma) {
 static void print_wgmma(Text *out, MmaPrimitive mma, const char *name) {
     const OperandType *type = mma.type;
     bool a_in_registers = mma.form == FORM_A_IN_REGISTERS;
-    text_printf(out,
-                "// The warpgroup starts multiplying A (64 x %d, in %s) by B (%d x %d, in shared memory).\n",
-                type->k, a_in_registers ? "registers" : "shared memory", type->k, mma.n);
+    text_printf(
+        out, "// The warpgroup starts multiplying %sA (64 x %d, in %s) by B (%d x %d, in shared memory).\n",
+        mma.subtracts ? "-" : "", type->k, a_in_registers ? "registers" : "shared memory", type->k, mma.n);
     text_printf(out, "template <%sbool TRANSPOSE_B>\n", a_in_registers ? "" : "bool TRANSPOSE_A, ");
     text_printf(out, "__device__ __forceinline__ void %s(%s *regs, %sa, u64 b, bool accumulate) {\n", name,
                 accumulator_type(type), a_in_registers ? "const u32 *" : "u64 ");

@@ -1,9 +1,9 @@
 // Needs: the final schedule. Leaves: a layout for every tile, and each operand with the threads that its
 // user needs. A tile that is cheap is rematerialized in the other layout, and the rest are converted.
-#include "codegen/machine/build_ir.h"
 #include "codegen/algebra/banks.h"
 #include "codegen/layout/infer.h"
 #include "codegen/layout/passes.h"
+#include "codegen/machine/build_ir.h"
 #include "ir/passes/passes.h"
 
 enum {

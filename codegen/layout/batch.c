@@ -2,8 +2,8 @@
 // behind the next write where that does not depend on them, so that one barrier serves both:
 //
 //   write a; read a; f(a); write b; read b   becomes   write a; write b; read a; f(a); read b
-#include "codegen/layout/passes.h"
 #include "codegen/layout/convert.h"
+#include "codegen/layout/passes.h"
 
 enum {
     MAX_BATCH_BYTES = 16 << 10, // the buffers of a batch cannot share their bytes

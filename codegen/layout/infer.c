@@ -3,8 +3,9 @@
 // fixed, so that indices, masks and small loads are made directly in the form in which they are used.
 #include "codegen/layout/infer.h"
 
-#include "codegen/machine/build_ir.h"
 #include "codegen/layout/parts.h"
+#include "codegen/machine/build_ir.h"
+#include "codegen/machine/coalesce.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
 #include "ir/passes/patterns.h"
@@ -49,7 +50,8 @@ static bool is_tile(const Value *value) {
 
 // Such a tile is cheaper to access in any layout than to convert, unless it is what the kernel is about.
 static bool is_minor(const Backend *backend, Type type) {
-    return type_bytes(type) <= (type_size(type) < backend->sizing.largest_tile ? SMALL_TILE_BYTES : TINY_TILE_BYTES);
+    return type_bytes(type) <=
+           (type_size(type) < backend->sizing.largest_tile ? SMALL_TILE_BYTES : TINY_TILE_BYTES);
 }
 
 static Wish stronger(Wish first, Wish second) {
@@ -67,7 +69,10 @@ static Wish strongest_operand(const Inference *inference, const Op *op) {
 static Layout default_layout(const Inference *inference, Type type, const Region *region) {
     const Backend *backend = inference->backend;
     int bits = min_int(backend->survey.vector_bits[element_bits(type)], dtype_bytes(type.dtype) == 2 ? 3 : 2);
-    return blocked_layout(linear_run(1, element_bits(type)), bits, team_of(backend, region));
+    LinearMap order = linear_run(1, element_bits(type));
+    Layout layout = blocked_layout(order, bits, team_of(backend, region));
+    spare_warps_from_folds(backend, order, type.dtype, team_of(backend, region), &layout);
+    return layout;
 }
 
 // For an operation that takes its operands as they come.

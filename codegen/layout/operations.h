@@ -1,4 +1,4 @@
-// The attributes of the operations in operations.def.
+// The attributes of the machine operations that move a tile between threads.
 #ifndef TILEC_CODEGEN_LAYOUT_OPERATIONS_H
 #define TILEC_CODEGEN_LAYOUT_OPERATIONS_H
 
@@ -29,8 +29,8 @@ typedef struct NetworkStep {
 
 // The part of a sorting network that lies between two conversions.
 typedef struct Network {
-    LinearMap inputs;   // from a register to the element of the operand that it starts with
-    uint32_t halved; // if not 0, it starts with the lesser of that and the element that differs in this bit
+    LinearMap inputs; // from a register to the element of the operand that it starts with
+    uint32_t halved;  // if not 0, it starts with the lesser of that and the element that differs in this bit
     VEC(NetworkStep) steps;
 } Network;
 

@@ -79,7 +79,8 @@ static void look_ahead(Backend *backend, Splits *splits, const Op *op) {
             want_first(backend, splits, operand(op, 0), axis);
     } else if (later.count &&
                (op->code == OP_CAT || op->code == OP_PERMUTE || opcode_has(op->code, OP_ELEMENTWISE))) {
-        LinearMap bits = opcode_has(op->code, OP_ELEMENTWISE) ? later : linear_compose(view_source(op), later);
+        LinearMap bits =
+            opcode_has(op->code, OP_ELEMENTWISE) ? later : linear_compose(view_source(op), later);
         for (int i = 0; i < op->operands.count; i++)
             want_first(backend, splits, operand(op, i), bits);
     }
@@ -133,7 +134,8 @@ Layout taken_layout(const Op *take, const Layout *source) {
 
 bool table_layout(const Op *take, const Layout *taken, Layout *table) {
     Type type = operand(take, 0)->type;
-    LinearMap threads = linear_compose(take_source(take), taken->threads), entries = axis_bits(type, take->axis);
+    LinearMap threads = linear_compose(take_source(take), taken->threads),
+              entries = axis_bits(type, take->axis);
     bool selects = entries.count <= SELECTED_TABLE_BITS;
     int in_lanes = 0;
     for (int lane = 0; lane < min_int(LANE_BITS, threads.count) && in_lanes < entries.count && !selects;

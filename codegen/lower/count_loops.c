@@ -1,7 +1,7 @@
 // Needs: facts. Leaves: every `for` counting from 0 in steps of 1, so that its variable cannot overflow and
 // a later iteration is easy to name.
-#include "codegen/machine/build_ir.h"
 #include "codegen/lower/passes.h"
+#include "codegen/machine/build_ir.h"
 
 // (to - from) / step rounded up, or 0 if that is not positive, worked out without overflow.
 static Value *insert_trips(const Cursor *cursor, Value *from, Value *to, Value *step, Value *runs) {

@@ -3,10 +3,10 @@
 //
 //   for { c = c * d + sum(x) }   becomes   for { parts = parts * d + (x summed within threads) }  c =
 //   sum(parts)
-#include "codegen/machine/build_ir.h"
 #include "codegen/layout/infer.h"
-#include "codegen/mma/plan.h"
 #include "codegen/lower/passes.h"
+#include "codegen/machine/build_ir.h"
+#include "codegen/mma/plan.h"
 #include "ir/passes/facts/finite.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/patterns.h"

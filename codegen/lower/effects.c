@@ -1,10 +1,10 @@
 // Needs: layouts. Leaves: printed tiles in shared memory, and one answer for each element that several
 // threads hold when asking twice could give two: an atomic's, or a load's from memory that other blocks may
 // write. Threads that disagreed about a condition would not meet at the same barriers.
-#include "codegen/machine/build_ir.h"
 #include "codegen/layout/infer.h"
-#include "codegen/memory/transfer.h"
 #include "codegen/lower/passes.h"
+#include "codegen/machine/build_ir.h"
+#include "codegen/memory/transfer.h"
 
 static void lower_print(Backend *backend, Op *op) {
     if (backend->team.block_bits)

@@ -1,8 +1,8 @@
 // Needs: no layouts yet. Leaves: no `max` or `min` beside an `argmax` or `argmin` of the same tile, since
 // that finds the extreme on its way.
-#include "codegen/machine/build_ir.h"
 #include "codegen/lower/passes.h"
 #include "codegen/lower/tiles.h"
+#include "codegen/machine/build_ir.h"
 #include "ir/passes/passes.h"
 
 enum { MAX_COMPARED = 8 }; // of the earlier reductions of one tile, so that the pass takes linear time

@@ -1,9 +1,9 @@
 // Needs: layouts. Leaves: each reduction and scan as steps that stay within a thread or a warp, with
 // conversions between them. The layout says which steps there are: bits of the axis that lie in registers
 // need none, those in lanes need shuffles, and those in warps or blocks must first be brought closer.
-#include "codegen/machine/build_ir.h"
 #include "codegen/layout/infer.h"
 #include "codegen/lower/passes.h"
+#include "codegen/machine/build_ir.h"
 
 enum {
     MAX_GATHERED_BITS = 3, // more partial results than 2^this are better read one to a lane

@@ -4,10 +4,10 @@
 // The counters are a tile [blocks, bins, copies]. Each block of a cluster has its own, and lanes are dealt
 // out among the copies of a bin, which lie in different banks. Where a loop only adds up its histograms, the
 // counters are cleared before it and read after it.
-#include "codegen/machine/build_ir.h"
 #include "codegen/layout/convert.h"
 #include "codegen/lower/passes.h"
 #include "codegen/lower/tiles.h"
+#include "codegen/machine/build_ir.h"
 #include "ir/passes/passes.h"
 
 enum {

@@ -1,7 +1,7 @@
 // Needs: optimized IR with facts. Leaves: names for the arrays, small extents passed as i32, and corners
 // of loads and stores to which any position in the tile can be added without overflow.
-#include "codegen/machine/build_ir.h"
 #include "codegen/lower/passes.h"
+#include "codegen/machine/build_ir.h"
 
 static bool is_small_extent(const Kernel *kernel, const Value *parameter) {
     for (int i = 0; i < kernel->arrays.count; i++) {

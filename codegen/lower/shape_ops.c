@@ -1,9 +1,9 @@
 // Needs: the checker's IR. Leaves: only `extract`s with constant indices, and only sorts of unsigned keys
 // that ascend and give no positions. It runs before the optimizer, which tidies the arithmetic that it adds.
-#include "codegen/machine/build_ir.h"
 #include "codegen/layout/parts.h"
-#include "codegen/lower/tiles.h"
 #include "codegen/lower/passes.h"
+#include "codegen/lower/tiles.h"
+#include "codegen/machine/build_ir.h"
 #include "ir/passes/passes.h"
 
 Type around_axis(Type type, int axis) {

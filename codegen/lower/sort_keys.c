@@ -1,8 +1,8 @@
 // Turns every `sort`, `argsort` and `topk` into ascending sorts of unsigned integers, which a network
 // compares with one instruction. An element becomes a key of the same order, and its position goes in the
 // key's low bits, which also keeps equal elements in their order.
-#include "codegen/machine/build_ir.h"
 #include "codegen/lower/tiles.h"
+#include "codegen/machine/build_ir.h"
 #include "ir/sort_key.h"
 
 enum {

@@ -5,18 +5,18 @@
 // that differ in bit m - 1 of their position, then in bit m - 2, and so on. Runs that have to fall are
 // complemented meanwhile, so that every comparison goes the same way. To keep only the first K, runs grow to
 // K, and from then on the lesser of each two opposite keys make up the next run.
-#include "codegen/machine/build_ir.h"
 #include "codegen/layout/convert.h"
 #include "codegen/layout/operations.h"
 #include "codegen/lower/passes.h"
 #include "codegen/lower/tiles.h"
+#include "codegen/machine/build_ir.h"
 
 typedef struct Sorter {
     Backend *backend;
     Cursor cursor;
     Value *keys;
     Network *network; // that gives `keys`, if more steps may join it
-    LinearMap axis;      // the element bits of the positions that are left
+    LinearMap axis;   // the element bits of the positions that are left
 } Sorter;
 
 static const Layout *current_layout(const Sorter *sorter) {

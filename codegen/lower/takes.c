@@ -1,13 +1,13 @@
 // Needs: layouts. Leaves: no `take`, and only those `extract`s whose parts are registers of their operands.
 // The rest select among registers, shuffle, or read from shared memory, whichever is cheapest for the
 // layouts.
-#include "codegen/machine/build_ir.h"
 #include "codegen/layout/convert.h"
 #include "codegen/layout/operations.h"
 #include "codegen/layout/parts.h"
 #include "codegen/lower/constant_tiles.h"
 #include "codegen/lower/passes.h"
 #include "codegen/lower/tiles.h"
+#include "codegen/machine/build_ir.h"
 #include "ir/passes/passes.h"
 
 // In the time that a selection takes. Shuffles and shared memory have half its rate, and addresses cost more.

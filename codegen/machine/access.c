@@ -1,8 +1,9 @@
 #include "codegen/machine/access.h"
 
+#include "codegen/model/hardware.h"
 #include "support/bits.h"
 
-enum { SECTOR_BYTES = 32, MAX_REMAINDER_DEPTH = 6 };
+enum { MAX_REMAINDER_DEPTH = 6 };
 
 bool has_short_axes(const Array *array) {
     return array->facts.small || array->facts.mappable;
@@ -156,7 +157,7 @@ bool is_coalesced(const Access *access, const Layout *layout) {
     if (!access->has_unit_stride)
         return true;
     LinearMap nearest = axis_bits(access->type, access->axis),
-           lanes = linear_range(layout->threads, 0, LANE_BITS);
+              lanes = linear_range(layout->threads, 0, LANE_BITS);
     int bits = vector_bits(access, layout);
     while (bits < nearest.count && linear_find(&lanes, nearest.columns[bits]) >= 0)
         bits++;

@@ -3,12 +3,6 @@
 #include "codegen/machine/build_ir.h"
 #include "ir/passes/patterns.h"
 
-enum {
-    ROW_LANE_BITS = 3,
-    MAX_COPIED_BITS = 8,
-    MIN_SECTOR_VECTOR_BITS = 2, // with such vectors, that many lanes fill a sector whatever the type
-};
-
 void refuse(Backend *backend, SourcePos pos, const char *format, ...) {
     Text text = {.arena = backend->arena};
     va_list arguments;
@@ -89,7 +83,7 @@ Op *insert_sync(Backend *backend, const Cursor *cursor) {
     Op *op = insert_primitive(cursor, MACHINE_SYNC, NULL);
     Machine *machine = machine_of(op);
     machine->sync.scope = backend->program->pack > 1 ? SYNC_WARP
-                          : backend->producer.exists       ? SYNC_NAMED
+                          : backend->producer.exists ? SYNC_NAMED
                                                      : SYNC_BLOCK;
     bool of_producer = in_producer(backend, cursor->region);
     machine->sync.is_by_team = backend->plan.teams > 1 && !of_producer;
@@ -156,37 +150,6 @@ Ring *new_ring(Backend *backend, const char *name, SourcePos pos) {
     *ring = (Ring){.name = claim_name(&backend->names, name), .pos = pos, .min_stages = 1, .max_stages = 1};
     VEC_PUSH(backend->arena, &backend->rings, ring);
     return ring;
-}
-
-// Eight lanes cover enough of a row for memory. Giving the others rows of their own spares a fold shuffles.
-static LinearMap spare_lanes_from_folds(LinearMap order, int vector_bits, uint32_t folded, Team team) {
-    int first_spare = vector_bits + ROW_LANE_BITS;
-    LinearMap near = linear_range(order, 0, first_spare);
-    LinearMap own = linear_range(order, first_spare, order.count - team.warp_bits - team.block_bits);
-    near = linear_join(near, linear_range(linear_without(own, folded), 0, LANE_BITS - ROW_LANE_BITS));
-    return linear_join(near, linear_without(order, linear_reach(near)));
-}
-
-Layout coalesced_layout(const Backend *backend, const Access *access, Team team) {
-    int bits = min_int(max_register_vector_bits(access), backend->survey.vector_bits[element_bits(access->type)]);
-    LinearMap order = memory_order(access);
-    // Beside products, each warp reduces or scans a short vector for itself, which takes no barrier.
-    if (backend->products.count && order.count <= MAX_COPIED_BITS && backend->survey.folded_bits[order.count]) {
-        Layout layout = blocked_layout(order, bits, (Team){0});
-        layout.threads.count = LANE_BITS + team.warp_bits;
-        return layout;
-    }
-    if (backend->survey.repeats_rows && access->axis >= 0) {
-        // Warps share out a row, not the rows, so that each needs only its part of what is repeated.
-        int row_end = axis_bits(access->type, access->axis).count;
-        int first = min_int(row_end, max_int(bits + LANE_BITS, row_end - team.warp_bits - team.block_bits));
-        order =
-            linear_join(linear_join(linear_range(order, 0, first), linear_range(order, row_end, order.count)),
-                        linear_range(order, first, row_end));
-    } else if (bits >= MIN_SECTOR_VECTOR_BITS) {
-        order = spare_lanes_from_folds(order, bits, backend->survey.folded_bits[element_bits(access->type)], team);
-    }
-    return blocked_layout(order, bits, team);
 }
 
 void copy_info(Backend *backend, const Value *from, Value *to) {

@@ -2,15 +2,15 @@
 #ifndef TILEC_CODEGEN_MACHINE_BACKEND_H
 #define TILEC_CODEGEN_MACHINE_BACKEND_H
 
-#include "codegen/machine/program.h"
 #include "codegen/machine/machine.h"
-#include "codegen/machine/prefix.h"
-#include "codegen/model/hardware.h"
 #include "codegen/machine/names.h"
+#include "codegen/machine/prefix.h"
+#include "codegen/machine/program.h"
+#include "codegen/model/hardware.h"
 #include "support/bits.h"
 
-enum { AXES = 3 };        // of the grid
-enum { MAX_FLIPPED = 6 }; // products that a plan can turn round
+enum { AXES = 3 };         // of the grid
+enum { MAX_FLIPPED = 12 }; // products that a plan can turn round
 
 // The named barriers. Number 0 is the whole block's.
 enum {
@@ -40,6 +40,7 @@ typedef struct Plan {
     Allowance allowed;
     int warps;        // of a team; 0 leaves them to `choose_team`
     int teams;        // 2 for ping-pong: two teams take alternate blocks
+    bool has_one_box; // for each warp's TMA stores, where two would cost a stage
     uint32_t flipped; // by their order: the products whose operands go the other way round than is usual
 } Plan;
 
@@ -86,12 +87,14 @@ typedef struct Survey {
     uint64_t written_arrays; // those that the kernel may change, directly or through an overlap
     OpList global_accesses;  // to those arrays, and all atomics
     bool acquires;           // has an atomic that can make others' writes visible
-    bool repeats_rows;       // a row of data is broadcast over the rows of a tile
-    bool rereads;     // some load is a last read, so caches should hold on to what earlier passes brought
-    bool data_steers; // control flow may depend on memory that can change, or on a product
+    bool scans_in_loops;
+    bool repeats_rows; // a row of data is broadcast over the rows of a tile
+    bool rereads;      // some load is a last read, so caches should hold on to what earlier passes brought
+    bool data_steers;  // control flow may depend on memory that can change, or on a product
     // By the size of a tile:
-    int vector_bits[MAX_TILE_BITS + 1];      // the widest vector that suits every access
-    uint32_t folded_bits[MAX_TILE_BITS + 1]; // the element bits that some reduction or scan runs along
+    int vector_bits[MAX_TILE_BITS + 1];          // the widest vector that suits every access
+    uint32_t folded_bits[MAX_TILE_BITS + 1];     // the element bits that some reduction or scan runs along
+    uint32_t folded_in_loops[MAX_TILE_BITS + 1]; // the same, for those in a loop
 } Survey;
 
 // By choose_team: estimates, for the passes that run before anything can be measured.
@@ -152,7 +155,7 @@ typedef struct Backend {
     VEC(Transfer *) transfers; // by select_copies
     Producer producer;
     BlockSchedule blocks;
-    int streamed_bytes;      // by await_previous_kernel: of the largest tile that passes through the caches once
+    int streamed_bytes; // by await_previous_kernel: of the largest tile that passes through the caches once
     int occupancy_by_memory; // by plan_shared_memory
     RegisterPlan registers;
     bool awaits_cluster_start; // by insert_barriers
@@ -202,8 +205,5 @@ const Region *likely_branch(Backend *backend, const Op *branch);
 
 Buffer *new_buffer(Backend *backend, const char *name, SourcePos pos, int bytes, int alignment);
 Ring *new_ring(Backend *backend, const char *name, SourcePos pos);
-
-// The layout in which `access` is fastest, given the kernel's other accesses.
-Layout coalesced_layout(const Backend *backend, const Access *access, Team team);
 
 #endif

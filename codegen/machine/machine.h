@@ -52,7 +52,7 @@ typedef struct Buffer {
 // A tile in a buffer.
 typedef struct SharedTile {
     Buffer *buffer;
-    LinearMap offsets;    // from elements to bytes, before the swizzle
+    LinearMap offsets; // from elements to bytes, before the swizzle
     int swizzle_bytes; // 32, 64 or 128 for the patterns of TMA and wgmma, else 0
 } SharedTile;
 
@@ -101,9 +101,9 @@ typedef enum TmaKind { TMA_LOAD, TMA_MULTICAST, TMA_BULK, TMA_STORE, TMA_ADD } T
 
 typedef struct TmaCopy {
     TmaKind kind;
-    int map;                      // in `Program.tensor_maps`
+    int map;                         // in `Program.tensor_maps`
     LinearMap boxes, box_offsets;    // from the number of a box to its first element and byte
-    int box_count;                // of a load; any further ones are not needed
+    int box_count;                   // of a load; any further ones are not needed
     LinearMap owners, owner_offsets; // the same from the block's rank, or for a store from the warp
 } TmaCopy;
 
@@ -123,7 +123,7 @@ typedef struct Machine {
         TmaCopy tma;
         int mask_run_bits; // of a MACHINE_WRITE: its mask is constant over this many of the nearest bits
         struct {
-            uint32_t bits; // of the elements of the tiles; for a scan, of the totals
+            uint32_t bits;    // of the elements of the tiles; for a scan, of the totals
             LinearMap totals; // for a scan: from the elements of the prefixes to those of the totals
             bool commutes, reverse;
         } fold;

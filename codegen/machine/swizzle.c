@@ -4,7 +4,8 @@
 #include "support/bits.h"
 
 SharedTile ordered_tile(LinearMap order, int element_bytes, int swizzle_bytes) {
-    LinearMap offsets = linear_compose(linear_run((uint32_t)element_bytes, order.count), linear_invert(order));
+    LinearMap offsets =
+        linear_compose(linear_run((uint32_t)element_bytes, order.count), linear_invert(order));
     return (SharedTile){.offsets = offsets, .swizzle_bytes = swizzle_bytes};
 }
 
@@ -17,7 +18,7 @@ SharedTile swizzled_tile(LinearMap nearest, LinearMap others, int element_bytes)
     int swizzle = swizzle_for(nearest, others.count, element_bytes);
     int panel_bits = swizzle ? log2_of((uint64_t)(swizzle / element_bytes)) : nearest.count;
     LinearMap order = linear_join(linear_join(linear_range(nearest, 0, panel_bits), others),
-                               linear_range(nearest, panel_bits, nearest.count));
+                                  linear_range(nearest, panel_bits, nearest.count));
     return ordered_tile(order, element_bytes, swizzle);
 }
 

@@ -85,7 +85,7 @@ void allocate_transfer(Backend *backend, Transfer *transfer, Ring *ring) {
     LinearMap box = access->type.rank ? box_order(access, swizzle) : (LinearMap){0};
     LinearMap rest = linear_without(memory_order(access), linear_reach(box));
     LinearMap order = linear_join(box, linear_join(linear_without(rest, linear_reach(nearest)),
-                                                linear_within(rest, linear_reach(nearest))));
+                                                   linear_within(rest, linear_reach(nearest))));
     transfer->tile = ordered_tile(order, element_bytes, swizzle);
 
     Prefix fetched = fetched_part(backend, transfer, box);
@@ -101,8 +101,8 @@ void allocate_transfer(Backend *backend, Transfer *transfer, Ring *ring) {
     buffer->is_filled_by_tma = by_tma;
     // The producer has finished with a ring when the consumers have, unless it goes on to another block.
     buffer->lifetime = ring->by_producer && backend->blocks.loop ? LIVES_THROUGHOUT
-                       : by_tma || ring->by_producer            ? LIVES_FROM_START
-                                                                : LIVES_WHILE_USED;
+                       : by_tma || ring->by_producer             ? LIVES_FROM_START
+                                                                 : LIVES_WHILE_USED;
     transfer->tile.buffer = buffer;
     transfer->ring = ring;
     VEC_PUSH(backend->arena, &ring->transfers, transfer);

@@ -211,10 +211,11 @@ static void write_pad(Backend *backend, Cursor cursor, const Transfer *transfer,
     insert_sync(backend, &cursor);
 }
 
-static Value *insert_padded(const Backend *backend, const Cursor *cursor, const Op *load,
-                            Unfinished unfinished, Value *tile) {
-    bool is_worth_a_branch = load->code == OP_LOAD && !unfinished.mask &&
-                             type_size(tile->type) >= MIN_BRANCHED_ELEMENTS * team_threads(backend->team);
+static Value *insert_padded(Backend *backend, const Cursor *cursor, const Op *load, Unfinished unfinished,
+                            Value *tile) {
+    const Layout *wanted = info_of(backend, result(load, 0))->wanted;
+    int elements = wanted ? register_count(wanted) : type_size(tile->type) / team_threads(backend->team);
+    bool is_worth_a_branch = load->code == OP_LOAD && !unfinished.mask && elements >= MIN_BRANCHED_ELEMENTS;
     if (!is_worth_a_branch)
         return insert_where(cursor, insert_kept(cursor, load, unfinished), tile, insert_pad(cursor, load));
     Kernel *kernel = cursor->kernel;

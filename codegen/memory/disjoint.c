@@ -55,7 +55,7 @@ static Affine affine_form(const Value *value, const Op *loop) {
             form.base = operand(op, 0);
             continue;
         }
-        if ((op->code != OP_ADD && op->code != OP_MUL) ||
+        if ((op->code != OP_ADD && op->code != OP_SUB && op->code != OP_MUL) ||
             !(form.base->facts.never_wraps || form.base->type.dtype == DTYPE_I64))
             break;
         int fixed = small_constant(operand(op, 1), &number) ||
@@ -63,8 +63,10 @@ static Affine affine_form(const Value *value, const Op *loop) {
         bool is_constant = small_constant(operand(op, fixed), &number);
         if (!is_constant && (op->code == OP_MUL || !is_outside(operand(op, fixed), loop)))
             break;
-        form.constant += op->code == OP_ADD && is_constant ? form.factor * number : 0;
-        form.factor *= op->code == OP_MUL ? number : 1;
+        bool subtracts = op->code == OP_SUB;
+        if (op->code != OP_MUL && is_constant)
+            form.constant += form.factor * (subtracts && fixed ? -number : number);
+        form.factor *= op->code == OP_MUL ? number : subtracts && !fixed ? -1 : 1;
         form.base = operand(op, !fixed);
     }
     return form;
@@ -75,12 +77,26 @@ static bool changes_in_a_loop(const Backend *backend, const Value *value) {
     return region && enclosing_loop(backend, region->last);
 }
 
+// A corner as another plus a constant, as the parts of a divided store have.
+static Affine shifted_form(const Value *corner) {
+    int64_t number;
+    return is_defined_by(corner, OP_ADD) && corner->facts.never_wraps &&
+                   small_constant(operand(corner->op, 1), &number)
+               ? (Affine){operand(corner->op, 0), 1, number}
+               : (Affine){corner, 1, 0};
+}
+
 bool are_disjoint(const Backend *backend, const Op *first, const Op *second) {
     if (first->memory.array != second->memory.array)
         return false;
     for (int axis = 0; axis < first->memory.array->rank; axis++) {
-        Affine a = affine_form(axis_operand(first, axis, AXIS_INDEX), NULL),
-               b = affine_form(axis_operand(second, axis, AXIS_INDEX), NULL);
+        const Value *one = axis_operand(first, axis, AXIS_INDEX),
+                    *other = axis_operand(second, axis, AXIS_INDEX);
+        Affine a = shifted_form(one), b = shifted_form(other);
+        if (a.base != b.base) {
+            a = affine_form(one, NULL);
+            b = affine_form(other, NULL);
+        }
         if (a.base == b.base && a.factor == b.factor && !changes_in_a_loop(backend, a.base) &&
             (a.constant + accessed_type(first).shape[axis] <= b.constant ||
              b.constant + accessed_type(second).shape[axis] <= a.constant))

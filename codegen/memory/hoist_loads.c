@@ -41,8 +41,9 @@ static bool may_wait(const Op *op) {
 // Works on the operations from `first` up to the next control flow, and gives that.
 static Op *hoist_stretch(Hoister *hoister, Op *first) {
     Backend *backend = hoister->backend;
-    int room = max_int(0, REGISTERS_FOR_LOADS - 2 * backend->sizing.held_registers) * 4 * team_threads(backend->team)
-               << backend->team.block_bits;
+    int room =
+        max_int(0, REGISTERS_FOR_LOADS - 2 * backend->sizing.held_registers) * 4 * team_threads(backend->team)
+        << backend->team.block_bits;
     Op *op = first, *next;
     for (hoister->start.before = NULL; op->code != OP_YIELD && op->code != OP_IF && !is_loop(op); op = next) {
         next = op->next;

@@ -5,6 +5,7 @@
 #include "codegen/machine/backend.h"
 
 void survey_memory(Backend *backend);
+void list_global_accesses(Backend *backend); // again, for a pass that has replaced some
 void divide_loads(Backend *backend);
 void hoist_loads(Backend *backend);
 void stage_stores(Backend *backend);

@@ -2,8 +2,8 @@
 // mbarrier. Buffers that are never live together share bytes.
 #include <stdlib.h>
 
-#include "codegen/memory/transfer.h"
 #include "codegen/memory/passes.h"
+#include "codegen/memory/transfer.h"
 #include "ir/passes/patterns.h"
 
 enum {
@@ -191,8 +191,8 @@ static void report_stages(Backend *backend) {
     for (int i = 0; i < backend->rings.count; i++) {
         const Ring *ring = backend->rings.items[i];
         if (ring->in_loop || !backend->products.count)
-            program->bytes_in_flight +=
-                backend->occupancy_by_memory * program->pack * loaded_bytes(ring) * max_int(1, ring->stages - 1);
+            program->bytes_in_flight += backend->occupancy_by_memory * program->pack * loaded_bytes(ring) *
+                                        max_int(1, ring->stages - 1);
     }
 }
 

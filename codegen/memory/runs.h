@@ -5,7 +5,7 @@
 #include "codegen/machine/backend.h"
 
 typedef struct BoxRuns {
-    Access box;    // as if the runs lay one after another in the array; it numbers elements as the tile does
+    Access box; // as if the runs lay one after another in the array; it numbers elements as the tile does
     LinearMap starts; // from the number of a run to its first element
 } BoxRuns;
 

@@ -3,11 +3,11 @@
 // whatever comes next.
 #include "codegen/machine/build_ir.h"
 #include "codegen/memory/disjoint.h"
+#include "codegen/memory/passes.h"
 #include "codegen/memory/runs.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/memory/within.h"
 #include "codegen/mma/plan.h"
-#include "codegen/memory/passes.h"
 #include "ir/passes/passes.h"
 
 enum { BOX_BYTES = 2 * KIB, MIN_BOX_BYTES = 512, MAX_PARTS_BITS = 4, MAX_COMPARED_ACCESSES = 256 };
@@ -245,7 +245,7 @@ static void stage_all(Backend *backend, const Staged *stores, int count) {
     int alignment = 0;
     for (const Staged *staged = stores; staged < stores + count; staged++) {
         const Box *largest = staged->boxes.items;
-        slots.count = staged->boxes.count > 1 ? 2 : slots.count;
+        slots.count = staged->boxes.count > 1 && !backend->plan.has_one_box ? 2 : slots.count;
         slots.alternate &= staged->boxes.count % 2 == 0;
         slots.bytes = max_int(slots.bytes, dtype_bytes(staged->access.type.dtype) << largest->bits.count);
         alignment = max_int(alignment, largest->swizzle_bytes << SWIZZLE_ROW_BITS);

@@ -1,7 +1,7 @@
 // Needs: facts. Leaves: which arrays the kernel writes, which loads may be issued ahead of their place or
 // are the last of several passes, and what the layouts of coalesced tiles have in common.
 #include "codegen/memory/passes.h"
-#include "codegen/machine/slice.h"
+#include "codegen/memory/slice.h"
 #include "ir/passes/patterns.h"
 
 typedef struct Effects {
@@ -35,7 +35,8 @@ static void mark_early_loads(Backend *backend) {
     backend->survey.acquires = earlier.acquires;
 }
 
-static void list_global_accesses(Backend *backend) {
+void list_global_accesses(Backend *backend) {
+    backend->survey.global_accesses.count = 0;
     const int *uses = count_uses(backend->kernel);
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
         if (is_memory_op(op) && (op->code == OP_ATOMIC || is_written(backend, op->memory.array)))
@@ -91,9 +92,16 @@ static void choose_vector_widths(Backend *backend) {
 }
 
 static void find_folded_bits(Backend *backend) {
-    FOR_EACH_NESTED_OP (op, backend->kernel->body)
-        if (op->code == OP_REDUCE || op->code == OP_SCAN)
-            backend->survey.folded_bits[element_bits(operand(op, 0)->type)] |= linear_reach(folded_bits(op));
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        if (op->code != OP_REDUCE && op->code != OP_SCAN)
+            continue;
+        int size = element_bits(operand(op, 0)->type);
+        backend->survey.folded_bits[size] |= linear_reach(folded_bits(op));
+        if (enclosing_loop(backend, op)) {
+            backend->survey.folded_in_loops[size] |= linear_reach(folded_bits(op));
+            backend->survey.scans_in_loops |= op->code == OP_SCAN;
+        }
+    }
 }
 
 static bool repeats_rows(Backend *backend) {

@@ -24,7 +24,7 @@ struct Transfer {
     SharedTile tile;
     TmaCopy tma;
     // For a gather of runs, which has become a load of the first of them:
-    LinearMap runs;       // from the number of a run to its first element
+    LinearMap runs;    // from the number of a run to its first element
     ValueList corners; // of each run in turn
 };
 

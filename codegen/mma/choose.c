@@ -1,8 +1,9 @@
 // Needs: facts. Leaves: each `mma` as a MACHINE_MMA with its instruction chosen and its operands in that
 // instruction's order.
 #include "codegen/machine/build_ir.h"
-#include "codegen/mma/plan.h"
 #include "codegen/mma/passes.h"
+#include "codegen/mma/plan.h"
+#include "ir/passes/passes.h"
 
 enum { MIN_WGMMA_COLUMN_BITS = 3, SYNC_ROW_BITS = 4 };
 
@@ -33,9 +34,9 @@ bool is_zero_tile(const Value *value) {
 
 static MmaOperand describe_operand(Type type, int outer_from_end) {
     return (MmaOperand){.type = type,
-                     .outer = axis_bits(type, type.rank - outer_from_end),
-                     .depth = axis_bits(type, type.rank - 3 + outer_from_end),
-                     .batch = type.rank == 3 ? axis_bits(type, 0) : (LinearMap){0}};
+                        .outer = axis_bits(type, type.rank - outer_from_end),
+                        .depth = axis_bits(type, type.rank - 3 + outer_from_end),
+                        .batch = type.rank == 3 ? axis_bits(type, 0) : (LinearMap){0}};
 }
 
 // Whether wgmma can read the operand from where a copy would put it.
@@ -82,7 +83,16 @@ static const char *wgmma_obstacle(Backend *backend, const MmaPlan *plan) {
     return may_use(backend, ALLOW_WGMMA) ? NULL : "shared memory has no room for wgmma's operands";
 }
 
-static const char *choose_instruction(Backend *backend, const Op *op, MmaPlan *plan, bool *swap) {
+static void absorb_negations(Op *op, MmaPlan *plan) {
+    for (int i = 0; i < 2 && dtype_bytes(plan->input) == 2; i++) {
+        if (is_defined_by(operand(op, i), OP_NEG)) {
+            op->operands.items[i] = operand(operand(op, i)->op, 0);
+            plan->subtracts = !plan->subtracts;
+        }
+    }
+}
+
+static const char *choose_instruction(Backend *backend, Op *op, MmaPlan *plan, bool *swap) {
     const MmaOperand *a = &plan->operands[0], *b = &plan->operands[1];
     plan->instruction = MMA_FMA;
     if (plan->input == DTYPE_F64 && !backend->hardware.rates.tensor_f64)
@@ -99,16 +109,18 @@ static const char *choose_instruction(Backend *backend, const Op *op, MmaPlan *p
         return obstacle;
     }
     plan->instruction = MMA_WGMMA;
+    absorb_negations(op, plan);
     *swap = !fits_wgmma(a, b);
     if (*swap)
         return "operands swapped, since wgmma needs 64 rows";
-    // Of two operands that pass through registers, the smaller is the cheaper to write back. One that a product
-    // made is already where it should be.
+    // Of two operands that pass through registers, the smaller is the cheaper to write back. One that a
+    // product made is already where it should be.
     bool both_are_loaded = is_converted_load(operand(op, 0)) && is_converted_load(operand(op, 1));
     *swap = fits_wgmma(b, a) && !arrives_ready(operand(op, 1), b) &&
             (arrives_ready(operand(op, 0), a) || (both_are_loaded && b->outer.count > a->outer.count));
     int index = backend->products.count;
-    if (fits_wgmma(b, a) && index < MAX_FLIPPED && backend->plan.flipped >> index & 1) {
+    plan->can_swap = fits_wgmma(b, a) && index < MAX_FLIPPED;
+    if (plan->can_swap && backend->plan.flipped >> index & 1) {
         *swap = !*swap;
         return *swap ? "operands swapped, which suits the products around it" : "the tile fills a warpgroup";
     }
@@ -140,15 +152,17 @@ static void choose_for(Backend *backend, Op *op) {
     static const char *const NAMES[] = {[MMA_FMA] = "fma", [MMA_SYNC] = "mma.sync", [MMA_WGMMA] = "wgmma"};
     Type acc = result(op, 0)->type;
     MmaPlan *plan = ARENA_NEW(backend->arena, MmaPlan);
-    *plan =
-        (MmaPlan){.input = operand(op, 0)->type.dtype,
-                  .operands = {describe_operand(operand(op, 0)->type, 2), describe_operand(operand(op, 1)->type, 1)},
-                  .rows = axis_bits(acc, acc.rank - 2),
-                  .columns = axis_bits(acc, acc.rank - 1),
-                  .batch = acc.rank == 3 ? axis_bits(acc, 0) : (LinearMap){0}};
+    *plan = (MmaPlan){
+        .input = operand(op, 0)->type.dtype,
+        .operands = {describe_operand(operand(op, 0)->type, 2), describe_operand(operand(op, 1)->type, 1)},
+        .rows = axis_bits(acc, acc.rank - 2),
+        .columns = axis_bits(acc, acc.rank - 1),
+        .batch = acc.rank == 3 ? axis_bits(acc, 0) : (LinearMap){0}};
     bool swap = false;
     const char *reason = choose_instruction(backend, op, plan, &swap);
     VEC_PUSH(backend->arena, &backend->program->mmas, (MmaReport){op->pos, NAMES[plan->instruction], reason});
+    plan->group = backend->products.count;
+    plan->is_across = swap;
     if (swap)
         swap_operands(op, plan);
 
@@ -172,4 +186,6 @@ void choose_mma_instructions(Backend *backend) {
     FOR_EACH_NESTED_OP (op, backend->kernel->body)
         if (op->code == OP_MMA)
             choose_for(backend, op);
+    if (backend->uses_wgmma)
+        remove_dead_code(backend->kernel);
 }

@@ -1,6 +1,6 @@
 // Needs: instructions and the team. Leaves: each product's layouts, and which operands stay in registers.
-#include "codegen/mma/plan.h"
 #include "codegen/mma/passes.h"
+#include "codegen/mma/plan.h"
 
 enum {
     FMA_STEP_BITS = 2,
@@ -38,7 +38,9 @@ static void deal_fragment(Dealer *dealer, MmaPlan *plan) {
 static void deal_warps(Dealer *dealer, int count, bool rows_first) {
     for (int i = 0; i < count; i++) {
         bool by_rows = rows_first ? dealer->rows.count > 0 : dealer->rows.count >= dealer->columns.count;
-        LinearMap *dimension = dealer->batch.count ? &dealer->batch : by_rows ? &dealer->rows : &dealer->columns;
+        LinearMap *dimension = dealer->batch.count ? &dealer->batch
+                               : by_rows           ? &dealer->rows
+                                                   : &dealer->columns;
         linear_push(&dealer->threads, take_highest(dimension));
     }
 }
@@ -59,7 +61,9 @@ static void deal_fma(Dealer *dealer, MmaPlan *plan, int warp_bits) {
         linear_push(&plan->pieces, take_lowest(&dealer->columns));
     for (int i = 0; i < LANE_BITS; i++) {
         bool across = dealer->columns.count && (i < 3 || !dealer->rows.count);
-        LinearMap *dimension = across ? &dealer->columns : dealer->rows.count ? &dealer->rows : &dealer->batch;
+        LinearMap *dimension = across               ? &dealer->columns
+                               : dealer->rows.count ? &dealer->rows
+                                                    : &dealer->batch;
         linear_push(&dealer->threads, take_lowest(dimension));
     }
     for (int i = 0; i < warp_bits; i++)
@@ -107,7 +111,8 @@ static void lay_out_operand(const MmaPlan *plan, MmaOperand *matrix, bool is_lef
     LinearMap pieces = linear_without(linear_compose(matrix->from_acc, plan->pieces), 0);
     matrix->step.registers = linear_join(matrix->step.registers, pieces);
     LinearMap steps = linear_range(matrix->depth, plan->step_bits, matrix->depth.count);
-    matrix->layout = (Layout){linear_join(linear_without(matrix->step.registers, 0), steps), matrix->step.threads};
+    matrix->layout =
+        (Layout){linear_join(linear_without(matrix->step.registers, 0), steps), matrix->step.threads};
 }
 
 int register_budget(const Backend *backend) {
@@ -125,8 +130,9 @@ static void choose_left_home(Backend *backend, const Op *op, MmaPlan *plan, int 
     if (plan->instruction == MMA_FMA || registers > MAX_OPERAND_REGISTERS ||
         (is_invariant && plan->instruction == MMA_WGMMA))
         return;
-    left->in_registers = is_invariant ? registers <= register_budget(backend) - backend->sizing.tile_registers - *taken
-                                      : !reads_tile(source->op);
+    left->in_registers = is_invariant
+                             ? registers <= register_budget(backend) - backend->sizing.tile_registers - *taken
+                             : !reads_tile(source->op);
     if (left->in_registers)
         *taken += registers;
 }
@@ -175,7 +181,8 @@ void lay_out_mmas(Backend *backend) {
 }
 
 LinearMap packed_elements(const MmaOperand *matrix) {
-    LinearMap in_word = linear_range(matrix->depth, 0, log2_of((uint64_t)(4 / dtype_bytes(matrix->type.dtype))));
+    LinearMap in_word =
+        linear_range(matrix->depth, 0, log2_of((uint64_t)(4 / dtype_bytes(matrix->type.dtype))));
     return drop_bits(element_bits(matrix->type), linear_reach(in_word));
 }
 

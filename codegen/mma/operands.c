@@ -2,8 +2,8 @@
 // takes it, or in shared memory. An operand that was loaded is used where it landed, if the instruction can.
 #include "codegen/machine/build_ir.h"
 #include "codegen/machine/swizzle.h"
-#include "codegen/mma/plan.h"
 #include "codegen/mma/passes.h"
+#include "codegen/mma/plan.h"
 #include "ir/passes/passes.h"
 
 enum { CORE_ROW_BITS = 3 }; // a descriptor's strides step over 8 rows
@@ -12,8 +12,8 @@ static bool is_run(LinearMap offsets, int first) {
     return linear_contiguous(offsets, (uint32_t)first) == offsets.count;
 }
 
-// Finds the descriptor for `matrix->tile`, if it has one of the two forms that wgmma reads: rows as wide as the
-// swizzle that run along k, or along m or n.
+// Finds the descriptor for `matrix->tile`, if it has one of the two forms that wgmma reads: rows as wide as
+// the swizzle that run along k, or along m or n.
 static bool find_descriptor(const MmaPlan *plan, MmaOperand *matrix, int outer_bits) {
     int width = matrix->tile.swizzle_bytes, element_bytes = dtype_bytes(plan->input);
     LinearMap outer = linear_compose(matrix->tile.offsets, linear_range(matrix->outer, 0, outer_bits));
@@ -68,15 +68,50 @@ static Cursor cursor_for(Backend *backend, Op *user, const Value *value) {
     return cursor;
 }
 
-// Two slots let a loop write the next operand while the tensor cores read this one. The barrier that publishes
-// one slot then also frees the other.
+// Two slots let a loop write the next operand while the tensor cores read this one. The barrier that
+// publishes one slot then also frees the other.
 static bool can_alternate(Backend *backend, const Op *product, const Cursor *writing) {
     const Op *loop = product->parent->owner;
     return backend->producer.exists && is_async_mma(product) && writing->region == product->parent &&
            loop->code == OP_FOR && !is_block_loop(backend, loop) && may_use(backend, ALLOW_STAGING);
 }
 
-static void write_to_shared(Backend *backend, Op *op, int index) {
+// A computed tile that is in shared memory for a product.
+typedef struct Written {
+    const Value *source; // behind any views
+    const Region *region;
+    SharedTile tile; // of `source`
+    Value *slot;
+} Written;
+
+typedef struct Placer {
+    Backend *backend;
+    VEC(Written) written;
+} Placer;
+
+// Another product may have had the same tile written, or its transpose.
+static bool use_earlier_write(const Placer *placer, Op *op, int index) {
+    MmaPlan *plan = machine_of(op)->mma;
+    MmaOperand *matrix = &plan->operands[index];
+    LinearMap elements;
+    const Value *source = look_through_views(operand(op, index), &elements);
+    for (int i = max_int(0, placer->written.count - MAX_IN_FLIGHT); i < placer->written.count; i++) {
+        const Written *written = &placer->written.items[i];
+        if (written->source != source || plan->instruction != MMA_WGMMA ||
+            !(written->slot ? written->region == op->parent : region_contains(written->region, op->parent)))
+            continue;
+        matrix->tile = written->tile;
+        matrix->tile.offsets = linear_compose(written->tile.offsets, elements);
+        if (can_read(plan, matrix)) {
+            op->operands.items[MMA_LEFT_SLOT + index] = written->slot;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void write_to_shared(Placer *placer, Op *op, int index) {
+    Backend *backend = placer->backend;
     MmaPlan *plan = machine_of(op)->mma;
     MmaOperand *matrix = &plan->operands[index];
     Value *value = operand(op, index);
@@ -84,13 +119,13 @@ static void write_to_shared(Backend *backend, Op *op, int index) {
     bool outer_is_last = linear_column(&matrix->outer, 0) == 1;
     for (int along_outer = outer_is_last;; along_outer--) {
         LinearMap nearest = along_outer ? matrix->outer : matrix->depth,
-               other = along_outer ? matrix->depth : matrix->outer;
+                  other = along_outer ? matrix->depth : matrix->outer;
         matrix->tile = swizzled_tile(nearest, linear_join(other, matrix->batch), dtype_bytes(plan->input));
         if (can_read(plan, matrix) || !along_outer)
             break;
     }
     matrix->tile.buffer = new_buffer(backend, index ? "right_operand" : "left_operand", op->pos,
-                                   type_bytes(matrix->type), tile_alignment(&matrix->tile));
+                                     type_bytes(matrix->type), tile_alignment(&matrix->tile));
     Cursor cursor = cursor_for(backend, op, value);
     Ring *ring = can_alternate(backend, op, &cursor) ? new_ring(backend, "operand_ring", op->pos) : NULL;
     Value *slot = NULL;
@@ -107,18 +142,24 @@ static void write_to_shared(Backend *backend, Op *op, int index) {
         insert_primitive(&cursor, MACHINE_FENCE_ASYNC, NULL);
     if (ring)
         machine_of(insert_sync(backend, &cursor))->ring = ring;
+    LinearMap elements;
+    Written written = {look_through_views(value, &elements), cursor.region, matrix->tile, slot};
+    written.tile.offsets = linear_compose(matrix->tile.offsets, linear_invert(elements));
+    if (plan->instruction == MMA_WGMMA)
+        VEC_PUSH(backend->arena, &placer->written, written);
 }
 
 static void plan_reading(const MmaPlan *plan, MmaOperand *matrix) {
     LinearMap offsets = swizzled_offsets(&matrix->tile);
     SharedLimits limits = {dtype_bytes(plan->input), VECTOR_BYTES, plan->instruction == MMA_SYNC};
-    LinearMap steps = linear_compose(offsets, linear_range(matrix->depth, plan->step_bits, matrix->depth.count));
+    LinearMap steps =
+        linear_compose(offsets, linear_range(matrix->depth, plan->step_bits, matrix->depth.count));
     // A step that lies within a vector's bytes would leave the next one misaligned.
     while (linear_reach(steps) & (uint32_t)(limits.max_vector_bytes - 1))
         limits.max_vector_bytes /= 2;
     limits.allow_matrix &= limits.max_vector_bytes == VECTOR_BYTES;
     matrix->reading = plan_shared_access(linear_compose(offsets, matrix->step.registers),
-                                       linear_compose(offsets, matrix->step.threads), limits);
+                                         linear_compose(offsets, matrix->step.threads), limits);
     matrix->reading.offsets = linear_join(matrix->reading.offsets, steps);
 }
 
@@ -140,7 +181,8 @@ static bool is_in_other_warps(Backend *backend, const MmaOperand *matrix, const 
                                  linear_range(matrix->layout.threads, LANE_BITS, MAX_MAP_BITS));
 }
 
-static void place_operand(Backend *backend, Op *op, int index) {
+static void place_operand(Placer *placer, Op *op, int index) {
+    Backend *backend = placer->backend;
     MmaPlan *plan = machine_of(op)->mma;
     MmaOperand *matrix = &plan->operands[index];
     bool in_place = !matrix->in_registers && use_in_place(op, index);
@@ -150,14 +192,14 @@ static void place_operand(Backend *backend, Op *op, int index) {
         matrix->in_registers |= register_count(&matrix->layout) * dtype_bytes(plan->input) <= 256;
     if (matrix->in_registers && plan->instruction == MMA_WGMMA)
         matrix->in_registers = is_new_in_each_iteration(backend, op, operand(op, index)) &&
-                             !is_in_other_warps(backend, matrix, operand(op, index));
+                               !is_in_other_warps(backend, matrix, operand(op, index));
     if (matrix->in_registers) {
         if (plan->instruction == MMA_WGMMA)
             pack_left(backend, op);
         return;
     }
-    if (!in_place)
-        write_to_shared(backend, op, index);
+    if (!in_place && !use_earlier_write(placer, op, index))
+        write_to_shared(placer, op, index);
     op->operands.items[index] = NULL;
     VEC_PUSH(backend->arena, &machine_of(op)->reads, matrix->tile.buffer);
     if (plan->instruction != MMA_WGMMA)
@@ -175,11 +217,12 @@ static void remove_unused_reads(Kernel *kernel) {
 }
 
 void place_mma_operands(Backend *backend) {
+    Placer placer = {.backend = backend};
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
         if (!is_machine(op, MACHINE_MMA))
             continue;
-        place_operand(backend, op, MMA_LEFT);
-        place_operand(backend, op, MMA_RIGHT);
+        place_operand(&placer, op, MMA_LEFT);
+        place_operand(&placer, op, MMA_RIGHT);
         if (is_async_mma(op) && is_zero_tile(operand(op, MMA_ACC)))
             op->operands.items[MMA_ACC] = NULL;
     }

@@ -5,10 +5,11 @@
 //  - steps along k where both operands are padding, which add nothing. One zero operand is not enough, since
 //    the other may hold infinities;
 //  - columns of the result that nothing looks at, because every store that they reach clips them.
-//    The operand's columns for those are not loaded either.
+//
+// What no product reads of an operand is not loaded either.
 #include "codegen/machine/build_ir.h"
-#include "codegen/mma/plan.h"
 #include "codegen/mma/passes.h"
+#include "codegen/mma/plan.h"
 
 enum { MAX_SWEEPS = 8 };
 
@@ -16,10 +17,19 @@ static bool is_whole(Prefix prefix) {
     return prefix.count && !prefix.axis;
 }
 
+// What the axis with stride 1 is no longer than, or 0.
+static int row_bound(const Array *array) {
+    int64_t length;
+    int axis = array->facts.unit_axis;
+    return axis >= 0 && constant_integer(array->extents[axis], &length) && length <= INT32_MAX
+               ? (int)length
+               : array->facts.unit_extent_bound;
+}
+
 // The part of a box that can be inside its array.
 static Prefix inside_of(const Op *op) {
     const Array *array = op->memory.array;
-    int axis = array->facts.unit_axis, bound = array->facts.unit_extent_bound;
+    int axis = array->facts.unit_axis, bound = row_bound(array);
     if ((op->code != OP_LOAD && op->code != OP_STORE) || !bound)
         return WHOLE_TILE;
     const IntegerFacts *corner = &axis_operand(op, axis, AXIS_INDEX)->facts;
@@ -43,7 +53,8 @@ static int filled_depth(Value *value, const MmaOperand *matrix) {
     Prefix inside = is_defined_by(value, OP_LOAD) && !operand(value->op, MEMORY_OTHER) ? inside_of(value->op)
                                                                                        : WHOLE_TILE;
     inside = carry_prefix(inside, linear_invert(elements));
-    return inside.axis && inside.axis == linear_reach(matrix->depth) ? inside.count : 1 << matrix->depth.count;
+    return inside.axis && inside.axis == linear_reach(matrix->depth) ? inside.count
+                                                                     : 1 << matrix->depth.count;
 }
 
 typedef struct Demand {
@@ -59,6 +70,31 @@ static void demand(Demand *state, const Value *value, Prefix prefix) {
     state->has_grown = true;
 }
 
+// A thread's columns must be the first of the tile, whichever warp it is in.
+static bool can_skip_columns(const MmaPlan *plan) {
+    return plan->instruction == MMA_WGMMA && !plan->promotes && plan->column_bits == plan->columns.count;
+}
+
+static int seen_columns(const MmaPlan *plan, Prefix seen) {
+    int all = 1 << plan->column_bits;
+    return seen.axis == linear_reach(plan->columns) && can_skip_columns(plan)
+               ? min_int(all, round_up(seen.count, WIDTH_STEP))
+               : all;
+}
+
+// What a product reads of an operand, given what is seen of its sums.
+static Prefix used_part(const MmaPlan *plan, int index, Prefix seen) {
+    const MmaOperand *matrix = &plan->operands[index];
+    int columns = seen_columns(plan, seen), depth = plan->used_steps << plan->step_bits;
+    if (!seen.count)
+        return seen;
+    if (index == MMA_RIGHT && columns < 1 << plan->column_bits)
+        return (Prefix){linear_reach(matrix->outer), columns};
+    return plan->instruction == MMA_WGMMA && depth < 1 << matrix->depth.count
+               ? (Prefix){linear_reach(matrix->depth), depth}
+               : WHOLE_TILE;
+}
+
 static Prefix demand_on(const Demand *state, const Op *op, int index) {
     const Op *owner = op->parent->owner;
     if (op->code == OP_STORE && index == MEMORY_VALUE)
@@ -70,6 +106,8 @@ static Prefix demand_on(const Demand *state, const Op *op, int index) {
         return state->seen[result(op, index - leading_operands(op))->id];
     if (opcode_has(op->code, OP_ELEMENTWISE) || (is_machine(op, MACHINE_MMA) && index == MMA_ACC))
         return state->seen[result(op, 0)->id];
+    if (is_machine(op, MACHINE_MMA) && index < MMA_ACC)
+        return used_part(machine_of(op)->mma, index, state->seen[result(op, 0)->id]);
     return is_view(op) ? carry_prefix(state->seen[result(op, 0)->id], view_source(op)) : WHOLE_TILE;
 }
 
@@ -95,24 +133,6 @@ static const Prefix *find_what_is_seen(Backend *backend) {
     return state.has_grown ? NULL : state.seen;
 }
 
-// A thread's columns must be the first of the tile, whichever warp it is in.
-static bool can_skip_columns(const MmaPlan *plan) {
-    return plan->instruction == MMA_WGMMA && !plan->promotes && plan->column_bits == plan->columns.count;
-}
-
-static void skip_columns(Backend *backend, const Op *product, Prefix seen, const int *uses) {
-    MmaPlan *plan = machine_of(product)->mma;
-    if (seen.axis != linear_reach(plan->columns) || !can_skip_columns(plan))
-        return;
-    plan->used_columns = min_int(plan->used_columns, round_up(seen.count, WIDTH_STEP));
-    Prefix needed = {linear_reach(plan->operands[1].outer), plan->used_columns};
-    const Value *right = operand(product, MMA_RIGHT);
-    for (; uses[right->id] == 1 && is_view(right->op); right = operand(right->op, 0))
-        needed = carry_prefix(needed, view_source(right->op));
-    if (uses[right->id] == 1 && is_defined_by(right, OP_LOAD) && needed.count < 1 << plan->column_bits)
-        info_of(backend, right)->needed = needed;
-}
-
 // Trimming pays only if the tensor cores then do less, and less is loaded for them.
 static void note_trimmable(Backend *backend) {
     Trimmable *trimmable = &backend->program->cost.workload.trimmable;
@@ -130,26 +150,29 @@ void skip_padding(Backend *backend) {
     note_trimmable(backend);
     bool has_padding = false, skips = false;
     FOR_EACH_NESTED_OP (op, backend->kernel->body)
-        has_padding |=
-            is_memory_op(op) && (op->memory.array->facts.unit_extent_bound || kept_prefix(op).axis);
+        has_padding |= is_memory_op(op) && (inside_of(op).axis || kept_prefix(op).axis);
     if (!has_padding || !backend->products.count)
         return;
-    const Prefix *seen = find_what_is_seen(backend);
-    const int *uses = count_uses(backend->kernel);
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
-        if (seen && op->code == OP_LOAD && seen[result(op, 0)->id].axis)
-            info_of(backend, result(op, 0))->needed = seen[result(op, 0)->id];
-        if (!is_machine(op, MACHINE_MMA))
+        MmaPlan *plan = is_machine(op, MACHINE_MMA) ? machine_of(op)->mma : NULL;
+        if (!plan || plan->promotes)
             continue;
-        MmaPlan *plan = machine_of(op)->mma;
         int depth = max_int(filled_depth(operand(op, MMA_LEFT), &plan->operands[0]),
                             filled_depth(operand(op, MMA_RIGHT), &plan->operands[1]));
-        int steps = plan->promotes ? plan->used_steps : ((depth - 1) >> plan->step_bits) + 1,
-            columns = plan->used_columns;
-        if (seen)
-            skip_columns(backend, op, seen[result(op, 0)->id], uses);
-        skips |= steps < plan->used_steps || plan->used_columns < columns;
+        int steps = ((depth - 1) >> plan->step_bits) + 1;
+        skips |= steps < plan->used_steps;
         plan->used_steps = steps;
+    }
+    const Prefix *seen = find_what_is_seen(backend);
+    for (const Op *op = seen ? backend->kernel->body->first : NULL; op;
+         op = next_nested_op(op, backend->kernel->body)) {
+        if (op->code == OP_LOAD && seen[result(op, 0)->id].axis)
+            info_of(backend, result(op, 0))->needed = seen[result(op, 0)->id];
+        if (is_machine(op, MACHINE_MMA)) {
+            MmaPlan *plan = machine_of(op)->mma;
+            plan->used_columns = seen_columns(plan, seen[result(op, 0)->id]);
+            skips |= plan->used_columns < 1 << plan->column_bits;
+        }
     }
     if (skips && !backend->options->width)
         report_schedule(backend, "skip_padding", true,

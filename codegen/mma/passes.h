@@ -5,6 +5,7 @@
 #include "codegen/machine/backend.h"
 
 void choose_mma_instructions(Backend *backend);
+void group_mmas(Backend *backend);
 void lay_out_mmas(Backend *backend);
 void skip_padding(Backend *backend);
 void place_mma_operands(Backend *backend);

@@ -42,14 +42,18 @@ struct MmaPlan {
     MmaInstruction instruction;
     DType input;
     MmaOperand operands[2];
-    LinearMap rows, columns, batch;  // the accumulator's element bits
-    int step_bits;                // of k, for one instruction
-    int used_steps, used_columns; // of those that the tile has, less any that are padding
-    int column_bits;              // of n, for one wgmma
+    LinearMap rows, columns, batch; // the accumulator's element bits
+    int step_bits;                  // of k, for one instruction
+    int used_steps, used_columns;   // of those that the tile has, less any that are padding
+    int column_bits;                // of n, for one wgmma
     Layout acc;
     LinearMap fragment; // the accumulator's registers in one instruction; may have zero columns
     LinearMap pieces;   // its other registers
-    bool promotes;   // adds up short runs of k outside the tensor cores, which round fp8 sums coarsely
+    bool subtracts;     // the product, as wgmma can at no cost
+    // Products whose sums meet belong to one group, and are best all swapped or all not.
+    int group;
+    bool can_swap, is_across; // the second: whether it is swapped, as the group's first sees it
+    bool promotes; // adds up short runs of k outside the tensor cores, which round fp8 sums coarsely
 };
 
 static inline bool is_mma_with(const Op *op, MmaInstruction instruction) {

@@ -1,6 +1,6 @@
 // ptxas 13.0 loses track of a wgmma's register operand when that is loop-invariant: it gives the registers to
-// another value after the first iteration's wait, and later iterations multiply the wrong numbers. So an operand
-// may stay in registers only if no compiler could lift any part of it out of its loop.
+// another value after the first iteration's wait, and later iterations multiply the wrong numbers. So an
+// operand may stay in registers only if no compiler could lift any part of it out of its loop.
 #include "codegen/mma/plan.h"
 #include "ir/passes/patterns.h"
 

@@ -2,8 +2,8 @@
 // each release after the wait for the wgmmas that read its slot. A loop that only accumulates keeps one
 // iteration's products running while the next is issued.
 #include "codegen/machine/build_ir.h"
-#include "codegen/mma/plan.h"
 #include "codegen/mma/passes.h"
+#include "codegen/mma/plan.h"
 
 typedef struct Flight {
     Backend *backend;

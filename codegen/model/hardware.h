@@ -13,6 +13,7 @@ enum {
     MAX_BLOCKS_PER_SM = 32,
     SCHEDULERS = 4,        // of warps, in a multiprocessor
     BANK_LINE_BYTES = 128, // one word in each bank of shared memory, which moves that much in a cycle
+    SECTOR_BYTES = 32,     // the least that memory moves
     REGISTERS_PER_SM = 65536,
     MAX_THREAD_REGISTERS = 255,
     SYSTEM_SHARED_BYTES = 1024, // that the driver keeps in each block

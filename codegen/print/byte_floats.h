@@ -6,6 +6,7 @@
 #include "codegen/print/printer.h"
 
 bool can_print_in_words(const Op *op, int bits);
+const char *spell_as_word(Printer *printer, const Op *op, Place place); // at a multiple of four
 // Sets `array[index]` to the result of `op` at `place`, for 2^`bits` values of `index`.
 void print_in_words(Printer *printer, const Op *op, Place place, const char *array, const char *index,
                     int bits);

@@ -38,8 +38,11 @@ static const char *print_sent_words(Printer *printer, const Value *value, const 
     const char *word = spell(printer, "%s[%s]", words, spell_word_number(printer, shuffle->sent, bits));
     if (bits) {
         open_unrolled(printer, "r", shuffle->sent.count, bits);
-        print_line(printer, "%s = pack_registers<%s>(%s);", word, type,
-                   print_run_source(printer, value, shuffle->sent, bits, 0));
+        const char *packed = dtype_bytes(value->type.dtype) << bits == 4
+                                 ? print_word_source(printer, value, shuffle->sent, bits)
+                                 : spell(printer, "pack_registers<%s>(%s)", type,
+                                         print_run_source(printer, value, shuffle->sent, bits, 0));
+        print_line(printer, "%s = %s;", word, packed);
         close_block(printer);
     } else {
         print_unrolled(printer, "r", shuffle->sent.count, "%s = %s;", word,
@@ -213,7 +216,8 @@ void print_read_at(Printer *printer, const Op *op) {
         declare(printer, value);
     open_take(printer, op);
     const char *base = buffer->name, *offset = spell_taken(printer, op, machine->tile.offsets, true);
-    LinearMap warps = linear_run((uint32_t)buffer->warp_bytes, team_of(printer->backend, op->parent).warp_bits);
+    LinearMap warps =
+        linear_run((uint32_t)buffer->warp_bytes, team_of(printer->backend, op->parent).warp_bits);
     warps = linear_join((LinearMap){.count = LANE_BITS}, warps);
     warps.count = MAX_MAP_BITS;
     base = spell_sum(printer, base, spell_bits(printer, "thread", warps));

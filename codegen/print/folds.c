@@ -124,8 +124,8 @@ typedef struct Step {
     Value *const *inputs, *const *outputs;
     LinearMap folded; // the input's element bits, in order
     LinearMap lanes;  // the lane bit of each, if that is where they are
-    Place output;  // over the outputs' registers
-    Place input;   // the same in the inputs, with the folded bits 0
+    Place output;     // over the outputs' registers
+    Place input;      // the same in the inputs, with the folded bits 0
 } Step;
 
 static Step describe_step(Printer *printer, const Op *op, int first) {
@@ -134,7 +134,8 @@ static Step describe_step(Printer *printer, const Op *op, int first) {
     step.lanes = linear_without(
         linear_compose(linear_invert(layout_of(printer->backend, step.inputs[0])->threads), step.folded), 0);
     step.input = step.output = whole_place(printer, step.outputs[0]);
-    LinearMap restore = linear_invert(drop_bits(element_bits(step.inputs[0]->type), machine_of(op)->fold.bits));
+    LinearMap restore =
+        linear_invert(drop_bits(element_bits(step.inputs[0]->type), machine_of(op)->fold.bits));
     step.input.elements = linear_compose(restore, step.output.elements);
     return step;
 }

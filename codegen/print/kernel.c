@@ -1,8 +1,8 @@
 // The CUDA file: what it assumes, the primitives that it uses, and the kernel's signature and prologue.
 #include <string.h>
 
-#include "codegen/print/passes.h"
 #include "codegen/device/primitives.h"
+#include "codegen/print/passes.h"
 #include "codegen/print/printer.h"
 
 static bool mentions(const char *code, const char *word) {
@@ -45,8 +45,8 @@ static void print_barrier_setup(Printer *printer) {
             continue;
         if (!has_barriers)
             open_block(printer, "if (threadIdx.x == 0)");
-        for (int map = 0; !has_barriers && backend->producer.exists && map < backend->program->tensor_maps.count;
-             map++)
+        for (int map = 0;
+             !has_barriers && backend->producer.exists && map < backend->program->tensor_maps.count; map++)
             print_line(printer, "tma_prefetch_map(&%s);", printer->map_names[map]);
         has_barriers = true;
         print_line(printer, "init_ring(%s, %d, %d);", ring->name, ring->full_arrivals, ring->empty_arrivals);
@@ -172,7 +172,9 @@ void print_cuda(Backend *backend) {
     text_printf(&printer->out, "extern \"C\" __global__ void %s__launch_bounds__(%d%s) %s(%s) {\n",
                 program->cluster > 1 ? spell(printer, "__cluster_dims__(%d, 1, 1) ", program->cluster) : "",
                 program->threads,
-                backend->registers.guaranteed_blocks ? spell(printer, ", %d", backend->registers.guaranteed_blocks) : "",
+                backend->registers.guaranteed_blocks
+                    ? spell(printer, ", %d", backend->registers.guaranteed_blocks)
+                    : "",
                 program->entry, spell_arguments(printer));
     print_prologue(printer, body);
     text_printf(&printer->out, "%s}\n", body);

@@ -1,4 +1,4 @@
-// The printers of the operations in layout/operations.def.
+// The printers of the machine operations that move a tile between threads.
 #ifndef TILEC_CODEGEN_PRINT_LAYOUT_OPERATIONS_H
 #define TILEC_CODEGEN_PRINT_LAYOUT_OPERATIONS_H
 

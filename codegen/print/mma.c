@@ -21,8 +21,8 @@ void print_pack(Printer *printer, const Op *op) {
     open_unrolled(printer, "r", order.count, word_bits);
     Place word = run_start(order, word_bits);
     word.elements = linear_compose(packed_elements(matrix), word.elements);
-    const char *source = print_run_source(printer, operand(op, 0), order, word_bits, 0);
-    print_line(printer, "%s = pack_word(%s);", spell_element(printer, result(op, 0), word), source);
+    const char *packed = print_word_source(printer, operand(op, 0), order, word_bits);
+    print_line(printer, "%s = %s;", spell_element(printer, result(op, 0), word), packed);
     close_block(printer);
 }
 
@@ -66,7 +66,7 @@ static const char *spell_instruction(Printer *printer, const Op *op) {
         return spell(printer, "mma_m16n8%s", types);
     const char *left = plan->operands[0].transposed ? "true" : "false",
                *right = plan->operands[1].transposed ? "true" : "false";
-    return spell(printer, "wgmma_m64n%d%s_%s%s>", plan->used_columns, types,
+    return spell(printer, "wgmma_%sm64n%d%s_%s%s>", plan->subtracts ? "sub_" : "", plan->used_columns, types,
                  plan->operands[0].in_registers ? "rs<" : spell(printer, "ss<%s, ", left), right);
 }
 
@@ -238,7 +238,7 @@ static const char *spell_fragment(Printer *printer, const MmaPlan *plan, int ind
 static void print_sync_step(Printer *printer, const Op *op) {
     const MmaPlan *plan = machine_of(op)->mma;
     const char *matrices = spell(printer, "&left[%s], &right[%s]", or_zero(spell_fragment(printer, plan, 0)),
-                              or_zero(spell_fragment(printer, plan, 1)));
+                                 or_zero(spell_fragment(printer, plan, 1)));
     if (!linear_unused_inputs(plan->fragment)) {
         print_unrolled(printer, "piece", plan->pieces.count, "%s(&%s[%s], %s);",
                        spell_instruction(printer, op), spelling_of(printer, result(op, 0))->variable,

@@ -27,6 +27,10 @@ static const Op *inline_definition(Printer *printer, const Value *value) {
     return value->op && spelling_of(printer, value)->is_inline ? value->op : NULL;
 }
 
+static bool narrows_f32(const Op *op) {
+    return op && op->code == OP_CAST && operand(op, 0)->type.dtype == DTYPE_F32;
+}
+
 static bool works_on_pairs(Printer *printer, const Op *op) {
     while (op && is_view(op))
         op = inline_definition(printer, operand(op, 0));
@@ -35,8 +39,10 @@ static bool works_on_pairs(Printer *printer, const Op *op) {
     DType dtype = result(op, 0)->type.dtype;
     if (op->code == OP_FROM_E2M1)
         return dtype != DTYPE_F32;
+    // Where ptxas itself pairs conversions of sums, it can take them to come before their wait, and
+    // serialize.
     if (op->code == OP_CAST && (dtype == DTYPE_F16 || dtype == DTYPE_BF16))
-        return integer_anchor(dtype, operand(op, 0)) != 0;
+        return narrows_f32(op) ? printer->backend->uses_wgmma : integer_anchor(dtype, operand(op, 0)) != 0;
     return has_16_bit_instruction(op);
 }
 
@@ -102,12 +108,8 @@ static const char *spell_pair_operation(Printer *printer, const Op *op, Pair pai
 
 static const char *spell_pair(Printer *printer, const Value *value, Pair pair) {
     const Op *op = inline_definition(printer, value);
-    if (works_on_pairs(printer, op))
+    if (works_on_pairs(printer, op) || narrows_f32(op))
         return spell_pair_operation(printer, op, pair);
-    if (op && op->code == OP_CAST && operand(op, 0)->type.dtype == DTYPE_F32)
-        return spell(printer, "%s::pack(%s, %s)", dtype_name(value->type.dtype),
-                     spell_element(printer, operand(op, 0), pair.low),
-                     spell_element(printer, operand(op, 0), pair.high));
     const char *low = spell_element(printer, value, pair.low),
                *high = spell_element(printer, value, pair.high);
     return strcmp(low, high) ? spell(printer, "pair_of(%s, %s)", low, high)
@@ -118,6 +120,10 @@ static const char *spell_pair_operation(Printer *printer, const Op *op, Pair pai
     DType dtype = result(op, 0)->type.dtype;
     if (is_view(op))
         return spell_pair(printer, operand(op, 0), source_pair(op, pair));
+    if (narrows_f32(op))
+        return spell(printer, "%s::pack(%s, %s)", dtype_name(dtype),
+                     spell_element(printer, operand(op, 0), pair.low),
+                     spell_element(printer, operand(op, 0), pair.high));
     if (opcode_has(op->code, OP_CONVERTS))
         return spell_pair_of_codes(printer, op, pair);
     Text text = {.arena = printer->arena};
@@ -132,15 +138,22 @@ bool can_print_in_pairs(Printer *printer, const Op *op, int bits) {
     return bits > 0 && works_on_pairs(printer, op);
 }
 
-void print_in_pairs(Printer *printer, const Op *op, Place place, const char *array, const char *index,
-                    int bits) {
+const char *spell_as_pair(Printer *printer, const Op *op, Place place) {
     uint32_t neighbour = place.elements.columns[0];
     place.elements.columns[0] = 0;
     place.zero_bits = 1;
     Pair pair = {place, place};
     pair.high.constant ^= neighbour;
-    const char *expression = spell_pair_operation(printer, op, pair);
-    // The variable has to exist even for a single pair, since the place may mention it.
+    return spell_pair_operation(printer, op, pair);
+}
+
+void print_in_pairs(Printer *printer, const Op *op, Place place, const char *array, const char *index,
+                    int bits) {
+    const char *expression = spell_as_pair(printer, op, place);
+    if (bits == 1) {
+        print_line(printer, "set_pair(%s, %s);", array, expression);
+        return;
+    }
     print_line(printer, "#pragma unroll");
     print_line(printer, "for (int %s = 0; %s < %d; %s += 2) set_pair(&%s[%s], %s);", index, index, 1 << bits,
                index, array, index, expression);

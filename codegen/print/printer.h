@@ -150,6 +150,8 @@ void print_elementwise(Printer *printer, const Op *op);
 // A pointer to a run of registers that hold elements of `value`, which are gathered first if need be.
 const char *print_run_source(Printer *printer, const Value *value, LinearMap order, int width_bits,
                              uint32_t constant);
+// The same as one u32, for a run of four bytes.
+const char *print_word_source(Printer *printer, const Value *value, LinearMap order, int width_bits);
 // A pointer to a run of registers to fill; `finish_run` then moves them into `value` if need be.
 const char *print_run_target(Printer *printer, const Value *value, LinearMap order, int width_bits,
                              uint32_t constant);
@@ -158,6 +160,7 @@ void finish_run(Printer *printer, const Value *value, LinearMap order, int width
 // pairs.c
 bool can_print_in_pairs(Printer *printer, const Op *op, int bits);
 // Sets `array[index]` to the result of `op` at `place`, for 2^`bits` values of `index`.
+const char *spell_as_pair(Printer *printer, const Op *op, Place place); // the word at an even place
 void print_in_pairs(Printer *printer, const Op *op, Place place, const char *array, const char *index,
                     int bits);
 

@@ -339,7 +339,11 @@ const char *print_run_source(Printer *printer, const Value *value, LinearMap ord
     place.constant = constant;
     bool is_inline = spelling_of(printer, value)->is_inline;
     // These two step over several elements at once, and take one variable for all.
-    Place whole = {order.count > width_bits ? "(r + e)" : "e", order, .constant = constant};
+    bool is_one_word = dtype_bytes(value->type.dtype) << width_bits == 4;
+    Place whole = {is_one_word                ? "r"
+                   : order.count > width_bits ? "(r + e)"
+                                              : "e",
+                   order, .constant = constant};
     if (is_inline && can_print_in_words(value->op, width_bits))
         print_in_words(printer, value->op, whole, "part", "e", width_bits);
     else if (is_inline && can_print_in_pairs(printer, value->op, width_bits))
@@ -348,6 +352,16 @@ const char *print_run_source(Printer *printer, const Value *value, LinearMap ord
         print_unrolled(printer, "e", width_bits, "part[%s] = %s;", width_bits ? "e" : "0",
                        spell_element(printer, value, place));
     return run;
+}
+
+const char *print_word_source(Printer *printer, const Value *value, LinearMap order, int width_bits) {
+    bool is_inline = spelling_of(printer, value)->is_inline;
+    Place place = {"r", order, .constant = 0};
+    if (is_inline && can_print_in_words(value->op, width_bits))
+        return spell_as_word(printer, value->op, place);
+    if (is_inline && can_print_in_pairs(printer, value->op, width_bits))
+        return spell_as_pair(printer, value->op, place);
+    return spell(printer, "pack_word(%s)", print_run_source(printer, value, order, width_bits, 0));
 }
 
 void finish_run(Printer *printer, const Value *value, LinearMap order, int width_bits, uint32_t constant) {

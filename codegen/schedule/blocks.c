@@ -1,4 +1,5 @@
-// Needs: copies and warp specialization chosen. Leaves: no `bid`, but the code that finds a block's place in the grid.
+// Needs: copies and warp specialization chosen. Leaves: no `bid`, but the code that finds a block's place in
+// the grid.
 #include "codegen/machine/build_ir.h"
 #include "codegen/schedule/passes.h"
 #include "codegen/schedule/raster.h"
@@ -206,8 +207,8 @@ void schedule_blocks(Backend *backend) {
         program->group[axis] = axis == raster.pair_axis || (raster.zigzags && axis == raster.fast) ? 2 : 1;
     backend->blocks.pair_axis = raster.pair_axis;
     program->cluster = raster.pair_axis >= 0 ? 2 : 1 << backend->team.block_bits;
-    bool is_natural = raster.fast == 0 && !raster.group && raster.pair_axis < 0 && !backend->options->wide_grid &&
-                      program->pack == 1 && !program->partial_bytes;
+    bool is_natural = raster.fast == 0 && !raster.group && raster.pair_axis < 0 &&
+                      !backend->options->wide_grid && program->pack == 1 && !program->partial_bytes;
     program->grid_mode = raster.is_persistent ? GRID_PERSISTENT : is_natural ? GRID_NATIVE : GRID_FLAT;
     Value *place[PLACE_COUNT];
     find_place(backend, &raster, place);

@@ -4,9 +4,9 @@
 //
 //   for i { if c(i) { work(i) } }   becomes   for n in 0..count of c { i = the next with c(i); work(i) }
 #include "codegen/machine/build_ir.h"
+#include "codegen/memory/slice.h"
 #include "codegen/mma/plan.h"
 #include "codegen/schedule/passes.h"
-#include "codegen/machine/slice.h"
 #include "ir/passes/passes.h"
 
 // Whether the loop carries what `branch` gives, and its region `idle` gives back what the loop carried in.

@@ -222,7 +222,8 @@ static void mark_streamed_loads(Backend *backend, EarlyLoads loads) {
     FOR_EACH_NESTED_OP (op, backend->kernel->body)
         if (is_memory_op(op) && operand(op, MEMORY_VALUE))
             stored_bytes = max_int(stored_bytes, type_bytes(operand(op, MEMORY_VALUE)->type));
-    for (int i = 0; backend->program->grid_mode == GRID_NATIVE && !backend->survey.rereads && i < loads.count; i++) {
+    for (int i = 0; backend->program->grid_mode == GRID_NATIVE && !backend->survey.rereads && i < loads.count;
+         i++) {
         const EarlyLoad *early = &loads.items[i];
         int bytes = type_bytes(early->access.type);
         if (transfer_of(backend, early->load) || early->varying_axes != long_axes(backend) ||

@@ -1,8 +1,8 @@
 // Asking L2 for tiles that a block will load once it has waited for something else. That is harmless even if
 // they are still being written, and keeps memory busy meanwhile.
 #include "codegen/machine/build_ir.h"
+#include "codegen/memory/slice.h"
 #include "codegen/schedule/passes.h"
-#include "codegen/machine/slice.h"
 #include "ir/passes/patterns.h"
 
 enum { MIN_PREFETCH_BYTES = 4 * KIB, MIN_ROW_BYTES = 256 };

@@ -2,9 +2,9 @@
 // ahead, and carried in registers, so that the tensor cores never wait for a scale or a gate to come from
 // memory.
 #include "codegen/machine/build_ir.h"
+#include "codegen/memory/slice.h"
 #include "codegen/mma/plan.h"
 #include "codegen/schedule/passes.h"
-#include "codegen/machine/slice.h"
 
 enum { MOST_REGISTERS = 8, MOST_LOADS = 8 }; // for each loop
 

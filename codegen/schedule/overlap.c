@@ -72,9 +72,11 @@ typedef struct Pipelined {
 } Pipelined;
 
 // Tries each way of letting one iteration overlap the next, and carries out the best if it is worth its code.
-static Pipelined pipeline_loop(Backend *backend, Meter *meter, const int *uses, Candidate candidate, double cycles) {
+static Pipelined pipeline_loop(Backend *backend, Meter *meter, const int *uses, Candidate candidate,
+                               double cycles) {
     Op *loop = candidate.region->owner;
-    if (!backend->producer.exists || loop->code != OP_FOR || is_block_loop(backend, loop) || holds_loop(candidate.region))
+    if (!backend->producer.exists || loop->code != OP_FOR || is_block_loop(backend, loop) ||
+        holds_loop(candidate.region))
         return (Pipelined){0};
     Rotation best = {0};
     for (Cut cut = 0; cut < CUT_COUNT; cut++) {
@@ -108,15 +110,16 @@ void overlap_products(Backend *backend) {
         return;
     Meter *meter = new_meter(backend);
     Region *consumers = computing_region(backend);
-    peak_registers(meter, consumers);
     Candidate candidates[MAX_SCHEDULED_REGIONS];
     int count = 0, registers = most_registers(backend) - ADDRESS_REGISTERS;
+    bool spills = peak_registers(meter, consumers) > registers;
     FOR_EACH_NESTED_OP (op, consumers)
         if (is_machine(op, MACHINE_PACK))
             info_of(backend, look_through_views(operand(op, 0), NULL))->becomes_words = true;
     // A yield comes after all that its region holds, so inner regions are met first.
     FOR_EACH_NESTED_OP (op, consumers)
-        if (op->code == OP_YIELD && count < MAX_SCHEDULED_REGIONS && issues_products(op->parent))
+        if (op->code == OP_YIELD && count < MAX_SCHEDULED_REGIONS &&
+            (issues_products(op->parent) || (spills && holds_loop(op->parent))))
             candidates[count++] = (Candidate){op->parent, registers - registers_around(meter, op->parent)};
     const int *uses = count_uses(backend->kernel);
     bool rotates = false, takes_turns = false;

@@ -1,5 +1,5 @@
-// Needs: transfers, the producer and the block schedule. Leaves: staged loads gathered into rings, each with the
-// copies, waits and barriers that fill it, and a MACHINE_READ where each load was.
+// Needs: transfers, the producer and the block schedule. Leaves: staged loads gathered into rings, each with
+// the copies, waits and barriers that fill it, and a MACHINE_READ where each load was.
 #include "codegen/machine/build_ir.h"
 #include "codegen/mma/plan.h"
 #include "codegen/schedule/passes.h"
@@ -59,13 +59,17 @@ static bool shares_slot_anyway(Backend *backend, const Transfer *transfer, const
 static Ring *neighbouring_ring(Backend *backend, const Transfer *transfer, const Op *ahead_of) {
     bool is_next_to_it = true;
     int distance = 0;
-    for (const Op *op = transfer->load->previous; op && (ahead_of || distance++ < MAX_SINK_DISTANCE); op = op->previous) {
+    for (const Op *op = transfer->load->previous; op && (ahead_of || distance++ < MAX_SINK_DISTANCE);
+         op = op->previous) {
         const Transfer *other = transfer_of(backend, op);
         // All loads that a loop fetches ahead share its one barrier.
-        if (other && (info_of(backend, result(op, 0))->borrows_slot || info_of(backend, result(transfer->load, 0))->borrows_slot))
+        if (other && (info_of(backend, result(op, 0))->borrows_slot ||
+                      info_of(backend, result(transfer->load, 0))->borrows_slot))
             return NULL;
         if (other && other->ahead_of == ahead_of && other->by_producer == transfer->by_producer)
-            return ahead_of || is_next_to_it || shares_slot_anyway(backend, transfer, other->ring) ? other->ring : NULL;
+            return ahead_of || is_next_to_it || shares_slot_anyway(backend, transfer, other->ring)
+                       ? other->ring
+                       : NULL;
         if (!ahead_of && op->regions[0] && !is_collective(op))
             return NULL;
         is_next_to_it &= is_view(op);

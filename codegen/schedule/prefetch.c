@@ -1,7 +1,7 @@
 // Rings that are filled by the warps that read them.
 #include "codegen/machine/build_ir.h"
+#include "codegen/memory/slice.h"
 #include "codegen/schedule/rings.h"
-#include "codegen/machine/slice.h"
 
 // Makes what this thread copied, up to where `wait` says, visible to the team.
 static void insert_landing(Backend *backend, const Cursor *cursor, Ring *ring, MachineKind wait) {

@@ -1,7 +1,7 @@
 #include "codegen/schedule/raster.h"
 
+#include "codegen/memory/slice.h"
 #include "codegen/memory/transfer.h"
-#include "codegen/machine/slice.h"
 
 enum {
     GROUP_BLOCKS = 16,       // with 132 blocks at once, a group this wide keeps their operands about square
@@ -114,15 +114,15 @@ static void order_for_products(Backend *backend, const Usage *usage, bool is_per
             "work varies along axis %d, so the longest block is followed by the shortest, and so on", uneven);
     } else if (uneven >= 0) {
         *raster = (Raster){best_axis(usage->bytes_sharing, uneven), uneven, .group = UNEVEN_GROUP_BLOCKS,
-                         .slow_descends = work_trend(backend, uneven) == RISES};
+                           .slow_descends = work_trend(backend, uneven) == RISES};
         reason =
             arena_printf(backend->arena, "work varies along axis %d, so the longest blocks go first", uneven);
     } else if (usage->bytes_sharing[first] && usage->bytes_sharing[first] < usage->bytes) {
         // With one operand known to be shared, the other is often shared through an index that is loaded.
         *raster = (Raster){first, second, .group = GROUP_BLOCKS};
-        reason =
-            arena_printf(backend->arena, "blocks are rasterized in groups of %d along axis %d, to share operands in L2",
-                         GROUP_BLOCKS, first);
+        reason = arena_printf(backend->arena,
+                              "blocks are rasterized in groups of %d along axis %d, to share operands in L2",
+                              GROUP_BLOCKS, first);
     } else if (usage->bytes_sharing[first] && first != 0) {
         *raster = (Raster){first, second, .group = 0};
         reason = arena_printf(backend->arena,
@@ -148,7 +148,8 @@ static bool shares_enough(const Backend *backend, const Usage *usage, const Rast
     int shared = usage->tma_bytes_sharing[axis];
     if (backend->kernel->hints.cluster || 2 * shared > usage->bytes)
         return shared > 0;
-    return shared && 4 * shared >= usage->bytes && axis == raster->fast && backend->options->blocks_per_sm != 1;
+    return shared && 4 * shared >= usage->bytes && axis == raster->fast &&
+           backend->options->blocks_per_sm != 1;
 }
 
 static const char *pairing_obstacle(Backend *backend, const Usage *usage, const Raster *raster, int axis) {
@@ -171,7 +172,8 @@ static const char *pairing_obstacle(Backend *backend, const Usage *usage, const 
 
 static int choose_pairs(Backend *backend, const Usage *usage, const Raster *raster) {
     int axis = best_axis(usage->tma_bytes_sharing, -1), runner_up = best_axis(usage->tma_bytes_sharing, axis);
-    if (pairing_obstacle(backend, usage, raster, axis) && !pairing_obstacle(backend, usage, raster, runner_up))
+    if (pairing_obstacle(backend, usage, raster, axis) &&
+        !pairing_obstacle(backend, usage, raster, runner_up))
         axis = runner_up;
     const char *obstacle = pairing_obstacle(backend, usage, raster, axis);
     report_schedule(

@@ -6,7 +6,8 @@
 
 #include "codegen/machine/backend.h"
 
-// The rasterization of the grid. Blocks go in groups across `fast`, each group along all of `slow`, and then along `outer`.
+// The rasterization of the grid. Blocks go in groups across `fast`, each group along all of `slow`, and then
+// along `outer`.
 typedef struct Raster {
     int fast, slow, outer;
     int group; // 0: all of `fast`

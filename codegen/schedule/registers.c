@@ -1,4 +1,5 @@
-// Needs: the producer and the shared-memory plan. Leaves: the block's size, and how its warps share the registers.
+// Needs: the producer and the shared-memory plan. Leaves: the block's size, and how its warps share the
+// registers.
 #include "codegen/cost/pressure.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
@@ -64,8 +65,9 @@ static int blocks_to_guarantee(Backend *backend) {
     // With fewer registers, ptxas issues a streamed tile's loads a few at a time. That cost Llama 8%.
     if (backend->streamed_bytes && backend->sizing.held_registers < MIN_HELD_REGISTERS) {
         int threads = backend->program->threads, tile = backend->streamed_bytes / threads / 4;
-        return max_int(1, REGISTERS_PER_SM /
-                              (threads * max_int(LEAN_REGISTERS, 2 * (tile + backend->sizing.held_registers))));
+        return max_int(1,
+                       REGISTERS_PER_SM /
+                           (threads * max_int(LEAN_REGISTERS, 2 * (tile + backend->sizing.held_registers))));
     }
     if (backend->sizing.held_registers < MIN_HELD_REGISTERS)
         return 0;
@@ -88,6 +90,19 @@ static int widest_instruction(const Kernel *kernel) {
     return registers;
 }
 
+// Those that one group of wgmmas needs all at once.
+static int unspillable_registers(const Backend *backend) {
+    int most = 0;
+    for (int i = 0; i < backend->products.count; i++) {
+        const MmaPlan *plan = backend->products.items[i];
+        int words = plan->operands[0].packed
+                        ? register_count(&plan->operands[0].layout) * dtype_bytes(plan->input) / 4
+                        : 0;
+        most = max_int(most, (1 << plan->fragment.count) + words);
+    }
+    return most;
+}
+
 int most_registers(const Backend *backend) {
     return min_int(MAX_THREAD_REGISTERS, registers_for_computing(backend, 1, producer_registers(backend)));
 }
@@ -98,11 +113,11 @@ void plan_registers(Backend *backend) {
     int producer = producer_registers(backend), needed = backend->sizing.tile_registers + SPARE_REGISTERS;
     if (backend->products.count)
         needed = peak_registers(new_meter(backend), computing_region(backend)) + SPARE_REGISTERS;
-    int occupancy =
-        max_int(1, min_int(backend->occupancy_by_memory, backend->hardware.gpu.threads_per_sm / program->threads));
+    int occupancy = max_int(
+        1, min_int(backend->occupancy_by_memory, backend->hardware.gpu.threads_per_sm / program->threads));
     // ptxas refuses an instruction that does not fit the registers at launch, whatever is handed over later.
-    int at_launch =
-        max_int(backend->producer.exists ? producer + 1 : 0, widest_instruction(backend->kernel) + SPARE_REGISTERS);
+    int at_launch = max_int(backend->producer.exists ? producer + 1 : 0,
+                            widest_instruction(backend->kernel) + SPARE_REGISTERS);
     while (occupancy > 1 && (registers_for_computing(backend, occupancy, producer) < needed ||
                              registers_at_launch(backend, occupancy) < at_launch))
         occupancy--;
@@ -121,4 +136,8 @@ void plan_registers(Backend *backend) {
     }
     backend->registers.limit = min_int(
         MAX_THREAD_REGISTERS, max_int(backend->registers.consumer, registers_at_launch(backend, occupancy)));
+    if (backend->producer.exists &&
+        unspillable_registers(backend) + SPARE_REGISTERS > backend->registers.limit)
+        refuse(backend, backend->kernel->pos,
+               "a product needs more registers than its warps have; use smaller tiles or fewer warps");
 }

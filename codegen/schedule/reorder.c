@@ -10,6 +10,7 @@
 #include "codegen/schedule/dependences.h"
 
 enum { MAX_GOALS = 12, MAX_ROUNDS = 3 }; // a round tries every move of one goal
+enum { FEW_REGISTERS = 16 };             // by which the count may be too high
 
 typedef struct Sequence {
     int goals[MAX_GOALS], count;
@@ -184,19 +185,43 @@ static void improve(Search *search, Sequence sequence) {
     }
 }
 
+// In the best order so far.
+static Sequence find_goals(const Search *search, bool with_reductions) {
+    Sequence sequence = {.fills_waits = !with_reductions};
+    for (int i = 0; i < search->graph.count && sequence.count < MAX_GOALS; i++) {
+        const Op *op = search->graph.nodes[search->best_order[i]].op;
+        bool reduces = is_machine(op, MACHINE_FOLD) && !is_machine(operand(op, 0)->op, MACHINE_FOLD);
+        if (is_async_mma(op) || is_machine(op, MACHINE_PACK) || (with_reductions && reduces))
+            sequence.goals[sequence.count++] = search->best_order[i];
+    }
+    return sequence;
+}
+
+// A reduction that is done early may be the last use of a large tile. NVVM would put it off again.
+static void hasten_reductions(Search *search) {
+    double before = search->best_cycles;
+    Sequence sequence = find_goals(search, true);
+    improve(search, sequence);
+    apply_order(search, search->best_order);
+    for (int i = 0; i < sequence.count && search->best_cycles < before; i++) {
+        Op *op = search->graph.nodes[sequence.goals[i]].op;
+        Cursor after = cursor_after(search->backend->kernel, op);
+        if (is_machine(op, MACHINE_FOLD) && result(op, 0)->type.dtype == DTYPE_F32 &&
+            result(op, 0)->type.rank)
+            insert_machine(&after, MACHINE_PIN, 1, op->results.items);
+    }
+}
+
 double reorder_region(Backend *backend, Meter *meter, Region *region, int registers) {
     Search search = {backend, meter, region, registers, .best_cycles = 0};
     search.best_cycles = measure(&search);
     if (!build_graph(backend, region, &search.graph))
         return search.best_cycles;
-    Sequence sequence = {.fills_waits = true};
-    for (int i = 0; i < search.graph.count; i++) {
-        const Op *op = search.graph.nodes[i].op;
+    for (int i = 0; i < search.graph.count; i++)
         search.best_order[i] = i;
-        if ((is_async_mma(op) || is_machine(op, MACHINE_PACK)) && sequence.count < MAX_GOALS)
-            sequence.goals[sequence.count++] = i;
-    }
-    improve(&search, sequence);
+    improve(&search, find_goals(&search, false));
     apply_order(&search, search.best_order);
+    if (peak_registers(meter, region) > registers + FEW_REGISTERS)
+        hasten_reductions(&search);
     return search.best_cycles;
 }

@@ -1,12 +1,13 @@
 // Needs: mma plans, the team and the survey. Leaves: a Transfer for each load that goes through shared
 // memory, and a report on every load.
 #include "codegen/layout/infer.h"
+#include "codegen/machine/coalesce.h"
 #include "codegen/memory/runs.h"
+#include "codegen/memory/slice.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
 #include "codegen/schedule/passes.h"
 #include "codegen/schedule/rings.h"
-#include "codegen/machine/slice.h"
 
 enum {
     FEW_BLOCKS = 4,
@@ -32,7 +33,7 @@ typedef struct Candidate {
     Access access;
     LoopFacts *loop_facts;
     CopyHint hint;
-    int read_by; // the strongest instruction that takes it as an operand, or -1
+    int read_by;              // the strongest instruction that takes it as an operand, or -1
     bool is_read_across_rows; // by the lanes of a product, which would meet in one bank
     bool feeds_mma, comes_with_operands;
     Staging staging;
@@ -69,15 +70,17 @@ static bool comes_with_operands(Selector *selector, const Op *load) {
            type_bytes(type) <= MAX_AUXILIARY_BYTES && info_of(backend, result(load, 0))->is_early;
 }
 
-// Without tensor cores, the lanes of a warp read four rows of the left operand and eight vectors of the right.
-// A swizzle that they do not need costs an instruction for each read.
+// Without tensor cores, the lanes of a warp read four rows of the left operand and eight vectors of the
+// right. A swizzle that they do not need costs an instruction for each read.
 static bool reads_across_rows(const Op *product, int index, const Access *access) {
     const MmaPlan *plan = machine_of(product)->mma;
     LinearMap elements, row = axis_bits(access->type, access->axis);
     look_through_views(operand(product, index), &elements);
-    bool is_along_depth = linear_reach(linear_compose(elements, plan->operands[index].depth)) & linear_reach(row);
+    bool is_along_depth =
+        linear_reach(linear_compose(elements, plan->operands[index].depth)) & linear_reach(row);
     return plan->instruction != MMA_FMA ||
-           (is_along_depth && (index == MMA_RIGHT || 4 * dtype_bytes(plan->input) << row.count > BANK_LINE_BYTES));
+           (is_along_depth &&
+            (index == MMA_RIGHT || 4 * dtype_bytes(plan->input) << row.count > BANK_LINE_BYTES));
 }
 
 static void find_candidates(Selector *selector) {
@@ -90,7 +93,7 @@ static void find_candidates(Selector *selector) {
             facts->bytes = min_int(INT32_MAX / 64, facts->bytes + type_bytes(result(op, 0)->type));
             VEC_PUSH(backend->arena, &selector->candidates,
                      (Candidate){op, describe_access(op), facts, hint, .read_by = -1,
- .comes_with_operands = comes_with_operands(selector, op)});
+                                 .comes_with_operands = comes_with_operands(selector, op)});
             index[result(op, 0)->id] = selector->candidates.count;
             slice_add_inputs(&selector->steering, op);
         }
@@ -111,7 +114,8 @@ static Staging decide_for_loop(const Selector *selector, const Candidate *candid
     if (!info_of(backend, result(candidate->load, 0))->is_early)
         return (Staging){false, "it cannot be fetched ahead of the stores or acquires before it"};
     if (candidate->loop_facts->has_tensor_cores) {
-        bool is_async = candidate->comes_with_operands || (candidate->access.has_unit_stride && candidate->access.alignment >= 4);
+        bool is_async = candidate->comes_with_operands ||
+                        (candidate->access.has_unit_stride && candidate->access.alignment >= 4);
         return (Staging){is_async, is_async ? "its loop feeds the tensor cores, which should not wait for it"
                                             : "no asynchronous copy takes its strides"};
     }
@@ -249,9 +253,17 @@ static CopyAnswer ask_rule(Backend *backend, const Candidate *candidate) {
                                       .hint = candidate->hint});
 }
 
+static bool goes_along_rows(const Backend *backend, const Access *access, const Layout *layout) {
+    Layout coalesced = coalesced_layout(backend, access, backend->team);
+    int line_bits = log2_of((uint64_t)(BANK_LINE_BYTES / dtype_bytes(access->type.dtype)));
+    uint32_t line = access->axis < 0
+                        ? 0
+                        : linear_reach(linear_range(axis_bits(access->type, access->axis), 0, line_bits));
+    return same_threads(layout, &coalesced) && !(linear_reach(warp_columns(layout, backend->team)) & line);
+}
+
 static void add_transfer(Backend *backend, const Candidate *candidate, CopyPath path) {
     ValueInfo *info = info_of(backend, result(candidate->load, 0));
-    Layout along_rows = coalesced_layout(backend, &candidate->access, backend->team);
     info->transfer = ARENA_NEW(backend->arena, Transfer);
     *info->transfer = (Transfer){
         .load = candidate->load,
@@ -260,7 +272,9 @@ static void add_transfer(Backend *backend, const Candidate *candidate, CopyPath 
         .section = candidate->loop_facts->loop ? section_of(backend, candidate->loop_facts->loop) : 0,
         .report = backend->program->loads.count,
         .feeds_mma = candidate->feeds_mma,
-        .wants_swizzle = candidate->read_by >= 0 ? candidate->is_read_across_rows : info->wanted && !same_threads(info->wanted, &along_rows)};
+        .wants_swizzle = candidate->read_by >= 0
+                             ? candidate->is_read_across_rows
+                             : info->wanted && !goes_along_rows(backend, &candidate->access, info->wanted)};
     VEC_PUSH(backend->arena, &backend->transfers, info->transfer);
     if (path == COPY_TMA && !candidate->access.is_box)
         take_runs(backend, info->transfer);

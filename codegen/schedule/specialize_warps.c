@@ -1,10 +1,10 @@
-// Warp specialization. A producer warpgroup runs a copy of the kernel's control flow and addressing, and fills each
-// ring as soon as a slot is free. The other warps only wait, compute and release.
+// Warp specialization. A producer warpgroup runs a copy of the kernel's control flow and addressing, and
+// fills each ring as soon as a slot is free. The other warps only wait, compute and release.
 #include "codegen/machine/build_ir.h"
+#include "codegen/memory/slice.h"
 #include "codegen/mma/plan.h"
 #include "codegen/schedule/passes.h"
 #include "codegen/schedule/rings.h"
-#include "codegen/machine/slice.h"
 
 static bool producer_can_fetch(Backend *backend, const Transfer *transfer) {
     return transfer->path != COPY_LDG_STS && info_of(backend, result(transfer->load, 0))->is_early &&
@@ -13,9 +13,9 @@ static bool producer_can_fetch(Backend *backend, const Transfer *transfer) {
 
 static const char *specialization_obstacle(Backend *backend) {
     // Without a producer, all the warps of a large block stall together after each of its barriers.
-    bool fills_multiprocessor = backend->hardware.has_wgmma &&
-                                strongest_mma(backend->kernel->body) == MMA_SYNC &&
-                                team_threads(backend->team) > WARPGROUP_THREADS && backend->sizing.occupancy == 1;
+    bool fills_multiprocessor =
+        backend->hardware.has_wgmma && strongest_mma(backend->kernel->body) == MMA_SYNC &&
+        team_threads(backend->team) > WARPGROUP_THREADS && backend->sizing.occupancy == 1;
     if (!backend->uses_wgmma && !fills_multiprocessor)
         return "only wgmma, or mma.sync in one large block on sm_90a, gains from warps that do nothing but "
                "load";

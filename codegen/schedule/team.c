@@ -1,8 +1,8 @@
 // Needs: mma instructions. Leaves: the warps and blocks that share a tile, and the occupancy to plan for.
 #include "codegen/cost/pressure.h"
+#include "codegen/memory/slice.h"
 #include "codegen/mma/plan.h"
 #include "codegen/schedule/passes.h"
-#include "codegen/machine/slice.h"
 #include "ir/passes/patterns.h"
 #include "ir/scalar.h"
 
@@ -206,7 +206,8 @@ static int choose_pack(Backend *backend, Sizes sizes) {
 
 static int expected_occupancy(const Backend *backend, int instruction) {
     int threads = team_threads(backend->team) * backend->program->pack;
-    int registers = backend->sizing.tile_registers + (instruction < 0 ? OTHER_REGISTERS : 3 * OTHER_REGISTERS);
+    int registers =
+        backend->sizing.tile_registers + (instruction < 0 ? OTHER_REGISTERS : 3 * OTHER_REGISTERS);
     int fitting =
         min_int(backend->hardware.gpu.threads_per_sm / threads, REGISTERS_PER_SM / (threads * registers));
     int hint = backend->kernel->hints.occupancy;
@@ -239,8 +240,10 @@ void choose_team(Backend *backend) {
     backend->sizing.tile_registers =
         (instruction < 0 ? sizes.largest : sizes.accumulated) / team_threads(backend->team);
     if (instruction < 0) {
-        backend->sizing.held_registers = (sizes.held >> backend->team.block_bits) / team_threads(backend->team);
-        backend->sizing.tile_registers = max_int(backend->sizing.tile_registers, backend->sizing.held_registers);
+        backend->sizing.held_registers =
+            (sizes.held >> backend->team.block_bits) / team_threads(backend->team);
+        backend->sizing.tile_registers =
+            max_int(backend->sizing.tile_registers, backend->sizing.held_registers);
     }
     backend->sizing.occupancy = expected_occupancy(backend, instruction);
 }

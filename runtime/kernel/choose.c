@@ -15,7 +15,8 @@ enum {
 typedef struct Memo {
     uint64_t check : 26, combination : 13, parts : 8, blocks : 13, width_steps : 4;
 } Memo;
-_Static_assert(MAX_SPLIT_BLOCKS < 1 << 13 && WIDEST_TRIMMED_TILE / WIDTH_STEP <= 1 << 4, "a memo holds any split");
+_Static_assert(MAX_SPLIT_BLOCKS < 1 << 13 && WIDEST_TRIMMED_TILE / WIDTH_STEP <= 1 << 4,
+               "a memo holds any split");
 
 typedef struct Picks {
     _Atomic Memo memos[1 << MEMO_BITS];
@@ -172,7 +173,8 @@ tilec_status choose_and_acquire(Call *call, Acquire *acquire, void *data) {
          fresh = {.check = hash >> 24 & ((1 << 26) - 1)};
     if (memo.parts && memo.check == fresh.check) {
         tilec_status status =
-            try_pick(call, base, memo.combination, (Split){memo.parts, memo.blocks, memo.width_steps * WIDTH_STEP}, acquire, data);
+            try_pick(call, base, memo.combination,
+                     (Split){memo.parts, memo.blocks, memo.width_steps * WIDTH_STEP}, acquire, data);
         if (!is_refusal(status))
             return status;
         TRY(call_bind(call, base->configuration));

@@ -24,6 +24,11 @@ def test_a_plain_product_gets_everything(name):
     [
         (("-DM=1408", "-DN=2816", "-DK=64", "-DTM=128", "-DTN=256"), "cluster", "not known to be even"),
         ((*SQUARE, "--hint", "cluster=1"), "cluster", "hint"),
+        (
+            ("-DM=1024", "-DN=1024", "-DK=4096", "-DTM=128", "-DTN=128", "-DTK=64"),
+            "cluster",
+            "share too little",
+        ),
         ((*SQUARE, "--arch", "sm_80"), "warp_roles", "only wgmma"),
         ((*SQUARE, "--align", "2"), "warp_roles", "ordinary loads"),
     ],
@@ -32,6 +37,10 @@ def test_explain_says_why_not(flags, name, reason):
     choice = schedule(EXAMPLES / "matmul.tile", *flags)[name]
     assert not choice["applied"]
     assert reason in choice["reason"]
+
+
+def test_a_large_block_of_f64_products_gets_a_producer():
+    assert "warp_roles" in applied(EXAMPLES / "gemm/gemm_f64.tile", *SQUARE)
 
 
 def test_attention_overlaps_its_products_and_balances_causal_blocks():

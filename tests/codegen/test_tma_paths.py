@@ -81,6 +81,9 @@ kernel k(a: f16[M, 64], b: f16[64, 64]) -> (c: f16[M, 128] = 7) grid 1 {
     ("stores", "by_tma", "drains"),
     [
         ("store(c, [i, 0], p); store(c, [i, 1], -p);", True, False),
+        ("store(c, [cdiv(M, 64) - 1 - i, 0], p);", True, False),
+        ("store(c, [i - 1, 0], p); store(c, [i - 1, 1], -p);", True, False),
+        ("store(c, [i - i / 2 * 2, 0], p);", True, True),
         ("store(c, [i / 2, 0], p);", True, True),
         ("store(c, [minimum(i, 1), 0], p);", True, True),
         ("store(c, [i, 0], p); store(c, [i + 1, 0], -p);", False, False),

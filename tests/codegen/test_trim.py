@@ -55,7 +55,7 @@ def width_taken(device, source, inputs, **constants):
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(
     ("tile", "width", "dtype"),
-    [(256, 144, "f16"), (256, 208, "f16"), (256, 176, "f32"), (128, 80, "bf16"), (128, 96, "f16")],
+    [(256, 144, "f16"), (256, 192, "f16"), (256, 176, "f32"), (128, 80, "bf16"), (128, 96, "f16")],
 )
 def test_trimmed_tiles_give_the_same_results(check, compiled, tile, width, dtype, transposed):
     inputs = arrays(*whole_rounds(compiled, width), dtype, transposed)

@@ -31,7 +31,7 @@
 //   229408..229440 the mbarriers of k_ring
 //   229440..229472 the mbarriers of v_ring
 //
-// The kernel starts at line 492, after the primitives that it uses.
+// The kernel starts at line 478, after the primitives that it uses.
 
 // Integers and floats, by width.
 typedef signed char i8;
@@ -59,13 +59,6 @@ struct bf16 {
 // Positive infinity, for which there is no literal.
 template <class T> __device__ __forceinline__ T infinity() {
     return T(__uint_as_float(0x7f800000));
-}
-
-// Rounds to nearest even.
-__device__ __forceinline__ bf16 f32_to_bf16(f32 x) {
-    bf16 narrow;
-    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(x));
-    return narrow;
 }
 
 // 2^x, within 2 ulp.
@@ -111,6 +104,11 @@ template <class T> __device__ __forceinline__ T floor_div(T a, T b) {
         return a / b;
 }
 
+// Sets two neighbouring elements.
+template <class T> __device__ __forceinline__ void set_pair(T *to, u32 pair) {
+    memcpy(to, &pair, sizeof pair);
+}
+
 // Publishes the mbarriers that this thread has set up to TMA and to the cluster.
 __device__ __forceinline__ void mbarrier_fence_init() {
 #if __CUDA_ARCH__ >= 900
@@ -130,18 +128,6 @@ __device__ __forceinline__ u32 shared_address(u32 offset) {
 __device__ __forceinline__ void mbarrier_expect(u32 barrier, int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;"
                  :: "r"(shared_address(barrier)), "r"(bytes) : "memory");
-}
-
-// Gathers neighbouring registers into one wider value.
-template <class Packed, class T> __device__ __forceinline__ Packed pack_registers(const T *regs) {
-    Packed packed;
-    memcpy(&packed, regs, sizeof packed);
-    return packed;
-}
-
-// Four bytes of elements as one register.
-template <class T> __device__ __forceinline__ u32 pack_word(const T *regs) {
-    return pack_registers<u32>(regs);
 }
 
 // The warp stores COUNT matrices of 8 rows of 16 bytes. Lane 8m + r gives the place of row r of matrix m.
@@ -644,10 +630,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                 u32 words[32];
                 #pragma unroll
                 for (int r = 0; r < 64; r += 2) {
-                    bf16 part[2];
-                    #pragma unroll
-                    for (int e = 0; e < 2; ++e) part[e] = f32_to_bf16(p[r + e]);
-                    words[r >> 1] = pack_word(part);
+                    words[r >> 1] = bf16::pack(p[r], p[r + 1]);
                 }
                 // 28: let decay = exp2(peak - new_peak);
                 f32 decay[2];
@@ -773,10 +756,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                     // 30: acc = mma(p as T, load(v[b, g], [j, 0], [TN, TD]), acc * decay[:, none]);
                     #pragma unroll
                     for (int r = 0; r < 64; r += 2) {
-                        bf16 part[2];
-                        #pragma unroll
-                        for (int e = 0; e < 2; ++e) part[e] = f32_to_bf16(p[r + e]);
-                        words[r >> 1] = pack_word(part);
+                        words[r >> 1] = bf16::pack(p[r], p[r + 1]);
                     }
                     #pragma unroll
                     for (int r = 0; r < 2; ++r) peak[r] = new_peak2[r];
@@ -819,7 +799,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
             for (int r = 0; r < 2; ++r) total_reciprocal[r] = fast_reciprocal(total[r]);
             bf16 acc_bf16[64];
             #pragma unroll
-            for (int r = 0; r < 64; ++r) acc_bf16[r] = f32_to_bf16(acc[r] * total_reciprocal[r >> 1 & 1]);
+            for (int r = 0; r < 64; r += 2) set_pair(&acc_bf16[r], bf16::pack(acc[r] * total_reciprocal[r >> 1 & 1], acc[r + 1] * total_reciprocal[r >> 1 & 1]));
             if (elect_one()) {
                 tma_store_wait_read<1>(); // TMA has read the box that is written next
             }

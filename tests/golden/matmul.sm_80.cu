@@ -8,7 +8,7 @@
 //
 // Schedule
 //   128 threads hold each tile together.
-//   block_order: blocks go in bands of 16 along axis 0, to share operands in L2.
+//   block_order: blocks are rasterized in groups of 16 along axis 0, to share operands in L2.
 //
 // Layouts. A tile is an array of one thread's elements, and entry r is this element:
 //   acc of shape [128, 128]:
@@ -224,14 +224,14 @@ extern "C" __global__ void __launch_bounds__(128, 2) matmul_kernel(
     constexpr u32 b_tile = 32768; // 2 slots of 16384 bytes
     constexpr u32 exchange = 0; // 16384 bytes
     Ring<2> a_ring;
-    const u32 band = smaller_of<u32>(u32(blocks0), 16u);
-    const u32 band_size = band * u32(blocks1);
-    const u32 band_start = (blockIdx.x / band_size) * band;
-    const u32 band_width = smaller_of<u32>(band, u32(blocks0) - band_start);
-    const u32 in_band = blockIdx.x - band_start * u32(blocks1);
+    const u32 group = smaller_of<u32>(u32(blocks0), 16u);
+    const u32 group_size = group * u32(blocks1);
+    const u32 group_start = (blockIdx.x / group_size) * group;
+    const u32 group_width = smaller_of<u32>(group, u32(blocks0) - group_start);
+    const u32 in_group = blockIdx.x - group_start * u32(blocks1);
     // 7: let (i, j) = (bid(0), bid(1));
-    const i32 i = i32(band_start + (in_band % band_width));
-    const i32 j = i32(in_band / band_width);
+    const i32 i = i32(group_start + (in_group % group_width));
+    const i32 j = i32(in_group / group_width);
     const i32 k_end = (K + 63) >> 6;
     const i32 m_start = i * 128;
     const i32 n_start = j * 128;

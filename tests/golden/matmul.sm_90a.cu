@@ -11,7 +11,7 @@
 //   256 threads hold each tile together.
 //   warp_roles: a producer warpgroup loads while the others multiply.
 //   persistent: the producer loads the next block's tiles during this one's epilogue.
-//   block_order: blocks go in bands of 16 along axis 0, to share operands in L2.
+//   block_order: blocks are rasterized in groups of 16 along axis 0, to share operands in L2.
 //   cluster: pairs of blocks along axis 0 multicast the tiles that they share.
 //   tma_store: results leave through shared memory and TMA, while the warps go on.
 //
@@ -25,7 +25,7 @@
 //   196608..229376 c_boxes, for line 12: a share for each warp
 //   229376..229440 the mbarriers of a_ring
 //
-// The kernel starts at line 399, after the primitives that it uses.
+// The kernel starts at line 397, after the primitives that it uses.
 
 // Integers and floats, by width.
 typedef signed char i8;
@@ -50,16 +50,14 @@ struct bf16 {
     }
 };
 
-// Rounds to nearest even.
-__device__ __forceinline__ bf16 f32_to_bf16(f32 x) {
-    bf16 narrow;
-    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(x));
-    return narrow;
-}
-
 // The smaller of two integers.
 template <class T> __device__ __forceinline__ T smaller_of(T a, T b) {
     return a < b ? a : b;
+}
+
+// Sets two neighbouring elements.
+template <class T> __device__ __forceinline__ void set_pair(T *to, u32 pair) {
+    memcpy(to, &pair, sizeof pair);
 }
 
 // Publishes the mbarriers that this thread has set up to TMA and to the cluster.
@@ -427,14 +425,14 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384, 1) m
             const u32 plane = count * u32(blocks1);
             #pragma unroll 1
             for (u32 work = blockIdx.x >> 1; work < plane; work += gridDim.x >> 1) {
-                const u32 band = smaller_of<u32>(count, 8u);
-                const u32 band_size = band * u32(blocks1);
-                const u32 band_start = (work / band_size) * band;
-                const u32 band_width = smaller_of<u32>(band, count - band_start);
-                const u32 in_band = work - band_start * u32(blocks1);
+                const u32 group = smaller_of<u32>(count, 8u);
+                const u32 group_size = group * u32(blocks1);
+                const u32 group_start = (work / group_size) * group;
+                const u32 group_width = smaller_of<u32>(group, count - group_start);
+                const u32 in_group = work - group_start * u32(blocks1);
                 // 7: let (i, j) = (bid(0), bid(1));
-                const i32 i = i32((band_start + (in_band % band_width)) * 2u + rank);
-                const i32 j = i32(in_band / band_width);
+                const i32 i = i32((group_start + (in_group % group_width)) * 2u + rank);
+                const i32 j = i32(in_group / group_width);
                 const i32 m_start = i * 128;
                 const i32 n_start = j * 256;
                 // 9: for k in 0..cdiv(K, TK) {
@@ -460,14 +458,14 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384, 1) m
         const u32 plane = count * u32(blocks1);
         #pragma unroll 1
         for (u32 work = blockIdx.x >> 1; work < plane; work += gridDim.x >> 1) {
-            const u32 band = smaller_of<u32>(count, 8u);
-            const u32 band_size = band * u32(blocks1);
-            const u32 band_start = (work / band_size) * band;
-            const u32 band_width = smaller_of<u32>(band, count - band_start);
-            const u32 in_band = work - band_start * u32(blocks1);
+            const u32 group = smaller_of<u32>(count, 8u);
+            const u32 group_size = group * u32(blocks1);
+            const u32 group_start = (work / group_size) * group;
+            const u32 group_width = smaller_of<u32>(group, count - group_start);
+            const u32 in_group = work - group_start * u32(blocks1);
             // 7: let (i, j) = (bid(0), bid(1));
-            const i32 i = i32((band_start + (in_band % band_width)) * 2u + rank);
-            const i32 j = i32(in_band / band_width);
+            const i32 i = i32((group_start + (in_group % group_width)) * 2u + rank);
+            const i32 j = i32(in_group / group_width);
             const i32 k_end = (K + 63) >> 6;
             const i32 m_start = i * 128;
             const i32 n_start = j * 256;
@@ -503,7 +501,7 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384, 1) m
             // 12: store(c, [i, j], acc as T);
             bf16 c_values[128];
             #pragma unroll
-            for (int r = 0; r < 128; ++r) c_values[r] = f32_to_bf16(acc[r]);
+            for (int r = 0; r < 128; r += 2) set_pair(&c_values[r], bf16::pack(acc[r], acc[r + 1]));
             if (elect_one()) {
                 tma_store_wait_read<1>(); // TMA has read the box that is written next
             }

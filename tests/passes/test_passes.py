@@ -156,6 +156,15 @@ def test_a_sum_goes_into_the_product_before_it(body, dtype, attributes, fused):
     assert ("add" not in operations(ir)) == fused
 
 
+@pytest.mark.parametrize("update", ["acc -= t @ t", "acc += t @ t - t @ u", "acc -= t @ t + u @ t + u @ u"])
+def test_differences_and_sums_of_products_go_into_one_accumulator(body, update):
+    ir = body(
+        "let (t, u) = (load(x, [0, 0], [4, 4]) as f16, load(x, [1, 0], [4, 4]) as f16); var acc = zeros([4, 4], f32);"
+        f"for i in 0..M {{ {update}; }} store(y, [0, 0], acc);"
+    )
+    assert not {"add", "sub"} & set(operations(ir))
+
+
 def test_a_product_with_another_use_is_not_repeated(body):
     ir = body("let t = load(x, [0, 0], [4, 4]) as f16; let p = t @ t; store(y, [0, 0], (p + t) * p);")
     assert operations(ir).count("mma") == 1

@@ -62,7 +62,10 @@ def irregular_loop(draft, count):
     span = draft.pick(
         [f"0..minimum({count}, i + j)", f"j % 2..{count} by 2", f"{count} - 1..-1 by -1", f"0..{count}"]
     )
-    with draft.nested(f"for k in {span}"):
+    is_reversed = draft.chance(0.2)
+    with draft.nested(f"for back in 0..{count}" if is_reversed else f"for k in {span}"):
+        if is_reversed:
+            draft.write(f"let k = {count} - 1 - back;")
         yield
         if draft.chance(0.2):
             with draft.nested("if k == i + 1"):
@@ -94,11 +97,30 @@ def load_operand(draft, dtype, lengths, axes, batch=""):
     return f"transpose({x})" if flipped else x.text
 
 
+def _write_gate(draft, acc, lengths, rows, columns, batch):
+    """Two tiles that are loaded together, and a second result, which may take the place of one of them."""
+    names, place = [*batch, rows[0], columns[0]], f"[{rows[1]}, {columns[1]}]"
+    dtype, in_place = draft.pick([acc.dtype, "bf16"]), draft.chance(0.4)
+    views = [
+        add_matrix(draft, dtype, lengths, names, writable=writable).name + "[b]" * len(batch)
+        for writable in [False, in_place] + [True] * (not in_place)
+    ]
+    gate, other = draft.fresh_name("g"), draft.fresh_name("u")
+    for name, view in (gate, views[0]), (other, views[1]):
+        draft.write(
+            f"let {name} = clamp(load({view}, {place}, {listed(acc.shape)}), -{SMALL}, {SMALL}) as {acc.dtype};"
+        )
+    draft.write(f"store({views[-1]}, {place}, (maximum({acc}, {other}) + {gate}) as {dtype});")
+    return f"{acc} * {gate} + {other}"
+
+
 def write_epilogue(draft, acc, lengths, rows, columns, batch=""):
     """Works on `acc` and stores it. `rows` and `columns` are as the axes of `load_operand`."""
     for _ in range(draft.pick({0: 4, 1: 2, 2: 2, 4: 1})):
-        kind = draft.pick(["bias", "scale", "residual", "relu", "row sums"])
-        if kind == "row sums":
+        kind = draft.pick(["bias", "scale", "residual", "relu", "row sums", "gate"])
+        if kind == "gate":
+            text, bound = _write_gate(draft, acc, lengths, rows, columns, batch), (acc.bound + 1) * SMALL
+        elif kind == "row sums":
             text, bound = (
                 f"{acc} + sum({within(acc, SMALL)}, axis = 1)[:, none]",
                 acc.bound + SMALL * columns[2],
@@ -158,6 +180,8 @@ def _write_product_loop(draft, dtype, lengths, tile, batch, is_busy):
             forms = {
                 f"acc = mma({a}, {b}, acc);": 10,
                 f"acc += {a} @ {b};": 2,
+                f"acc -= {a} @ {b};": 1,
+                f"acc += {a} @ {b} - {a} @ {b};": 0.5,
                 f"acc = mma({a}, {b}, -acc);": 1,
             }
             draft.write(draft.pick(forms))

@@ -36,7 +36,7 @@ typedef struct Assignee {
 static Assignee target_at(const Statement *statement, Term right_side, int index) {
     bool is_part = statement->target->kind == EXPR_TUPLE && right_side.kind == TERM_TUPLE;
     return (Assignee){statement, target_names(statement).items[index],
-                    is_part ? right_side.items[index] : right_side};
+                      is_part ? right_side.items[index] : right_side};
 }
 
 // A `var` is a run-time value even when it starts as a constant, unless a constant is being worked out.

@@ -95,16 +95,19 @@ static string host_tensor_copy(const string &name) {
 static string host_wgmma(const string &name) {
     int n;
     char sum[8], a[8], b[8], form[4];
-    int fields = sscanf(name.c_str(), "wgmma_m64n%dk%*d_%7[^_]_%7[^_]_%7[^_]_%3s", &n, sum, a, b, form);
+    bool subtracts = name.rfind("wgmma_sub_", 0) == 0;
+    string adding = subtracts ? "wgmma_" + name.substr(strlen("wgmma_sub_")) : name;
+    int fields = sscanf(adding.c_str(), "wgmma_m64n%dk%*d_%7[^_]_%7[^_]_%7[^_]_%3s", &n, sum, a, b, form);
     if (fields < 4)
         return "";
     bool from_registers = name[name.size() - 2] == 'r';
     return format("template <%sbool TRANSPOSE_B> void %s(%s *regs, %s a, u64 b, bool accumulate) {\n"
                   "    sim::wgmma(__SITE, {sim::Element::%s, sim::Element::%s, %d, %s, TRANSPOSE_B, "
-                  "accumulate, regs, %s, b});\n}",
+                  "accumulate, regs, %s, b, %s});\n}",
                   from_registers ? "" : "bool TRANSPOSE_A, ", name.c_str(), sum,
                   from_registers ? "const u32 *" : "u64", a, fields == 5 ? b : a, n,
-                  from_registers ? "false" : "TRANSPOSE_A", from_registers ? "a, 0" : "nullptr, a");
+                  from_registers ? "false" : "TRANSPOSE_A", from_registers ? "a, 0" : "nullptr, a",
+                  subtracts ? "true" : "false");
 }
 
 static string host_mma(const string &name) {

@@ -87,6 +87,7 @@ struct Wgmma {
     void *regs;
     const u32 *a_regs; // null when `a` describes A
     u64 a, b;
+    bool subtracts;
 };
 
 void mma(Site site, Element a_element, Element b_element, void *regs, const void *a, const void *b);

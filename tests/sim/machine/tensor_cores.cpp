@@ -1,6 +1,7 @@
 // mma.sync and wgmma, with the fragments and shared-memory layouts of the PTX manual.
 #include <cmath>
 #include <cstring>
+#include <functional>
 
 #include "tests/sim/machine/state.h"
 #include "tests/sim/machine/swizzle.h"
@@ -192,6 +193,8 @@ static void multiply_warpgroup(Warpgroup &warpgroup, const Wgmma &own, u32 numbe
     tracker.observe_from(warpgroup.members.data(), WARPGROUP);
     read_lines(b_columns, 0, own.n, own.b, own.transpose_b, tracker);
     Values b(own.b_element, b_columns, own.n);
+    for (int k = 0; k < b.depth && own.subtracts; k++)
+        std::transform(b.at[k], b.at[k] + b.count, b.at[k], std::negate<>());
     for (int warp = 0; warp < WARPGROUP / WARP; warp++) {
         Thread *const *lanes = &warpgroup.members[warp * WARP];
         Line a_rows[WARP_ROWS];

@@ -1,4 +1,4 @@
-#include "codegen/machine/slice.h"
+#include "codegen/memory/slice.h"
 
 #include "codegen/machine/build_ir.h"
 #include "codegen/memory/transfer.h"

@@ -1,7 +1,7 @@
 // The part of a region that some values and places depend on, which can be copied to run elsewhere: ahead of
 // a loop, or in other warps.
-#ifndef TILEC_CODEGEN_MACHINE_SLICE_H
-#define TILEC_CODEGEN_MACHINE_SLICE_H
+#ifndef TILEC_CODEGEN_MEMORY_SLICE_H
+#define TILEC_CODEGEN_MEMORY_SLICE_H
 
 #include "codegen/machine/backend.h"
 

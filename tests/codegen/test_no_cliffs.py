@@ -1,0 +1,200 @@
+"""Kernels one step away from the examples. Each must fit its registers, overlap its products and be right."""
+
+import re
+
+import numpy as np
+import pytest
+
+from codegen.choices import applied
+from harness import emit, explain
+from oracle import small_integers
+
+
+def check_ptxas(source, *flags):
+    log = emit(source, "ptxas-log", *flags)
+    assert " 0 bytes spill stores" in log, log
+    assert "serialized" not in log, log
+    return explain(source, *flags)
+
+
+def halves(*shape, seed=0):
+    return small_integers("f16", *shape, limit=1, seed=seed)
+
+
+PRODUCT = """
+kernel k(a: f16[M, K], b: f16[K, N], g: mut f16[M, N], u: f16[M, N]) -> (c: f16[M, N], d: f16[M, N] = 0)
+    grid cdiv(M, 128), cdiv(N, 256)
+{
+    let (i, j) = (bid(0), bid(1));
+    var acc = zeros([128, 256], f32);
+    for k in 0..cdiv(K, 64) {
+        let (s, t) = (load(a, [i, k], [128, 64]), load(b, [k, j], [64, 256]));
+        STEP;
+    }
+    let (x, y) = (load(g, [i, j], [128, 256]) as f32, load(u, [i, j], [128, 256]) as f32);
+    END;
+}"""
+PLAIN_STEP, PLAIN_END = "acc += s @ t", "store(c, [i, j], acc as f16)"
+STEPS = ["acc -= s @ t", "acc += s @ t - -s @ t", "acc = mma(-s, -t, acc)"]
+ENDS = [
+    "store(c, [i, j], (acc * x + y) as f16); store(d, [i, j], (acc * y - x) as f16)",
+    "store(g, [i, j], (acc * y + x) as f16); store(c, [i, j], maximum(acc, x) as f16)",
+    "store(c, [i, j], (acc * x + y) as f16); store(c, [i, j], (acc - x) as f16)",
+    "let z = acc * x + y; store(c, [i, j], (z - max(z, axis = 1)[:, none]) as f16)",
+]
+PRODUCTS = [(step, PLAIN_END) for step in STEPS] + [(PLAIN_STEP, end) for end in ENDS]
+
+
+def product(step, end):
+    return PRODUCT.replace("STEP", step).replace("END", end)
+
+
+@pytest.mark.no_asan
+@pytest.mark.parametrize(("step", "end"), PRODUCTS[:5])
+def test_one_accumulator_is_all_that_a_product_holds(step, end):
+    report = check_ptxas(product(step, end), "-DM=4096", "-DN=4096", "-DK=4096")
+    assert report["warps"] == 12
+    assert not report["conversions"]
+
+
+@pytest.mark.parametrize("columns", [344, 512])
+@pytest.mark.parametrize(("step", "end"), PRODUCTS)
+def test_subtractions_and_epilogues_of_several_tiles(compiled, cpu, step, end, columns):
+    answers = []
+    for device in compiled, cpu:
+        g = halves(250, columns, seed=1)
+        outputs = device.run(
+            product(step, end), halves(250, 136), halves(136, columns), g, halves(250, columns)
+        )
+        answers.append([g, *outputs])
+    np.testing.assert_array_equal(*answers)
+
+
+BACKWARD = """
+kernel k(q: f16[S, D], k: f16[S, D], v: f16[S, D], g: f16[S, D]) -> (dq: f32[S, D] = 0, dk: f32[S, D], dv: f32[S, D])
+    const TM = 128, TD = next_pow2(D)
+    grid cdiv(S, 128)
+{
+    let (keys, values) = (load(k, [bid(0), 0], [128, TD]), load(v, [bid(0), 0], [128, TD]));
+    var (key_grad, value_grad) = (zeros([128, TD], f32), zeros([128, TD], f32));
+    for i in 0..cdiv(S, TM) {
+        let (queries, grad) = (load(q, [i, 0], [TM, TD]), load(g, [i, 0], [TM, TD]));
+        let p = clamp(queries @ transpose(keys), 0, 1);
+        value_grad += transpose(p as f16) @ grad;
+        let ds = (p * (grad @ transpose(values))) as f16;
+        key_grad += transpose(ds) @ queries;
+        accumulate(dq, [i, 0], ds @ keys);
+    }
+    store(dk, [bid(0), 0], key_grad);
+    store(dv, [bid(0), 0], value_grad);
+}"""
+
+
+@pytest.mark.no_asan
+@pytest.mark.parametrize("flags", [("-DD=64",), ("-DD=128", "-DTM=64")])
+def test_a_tile_that_two_products_read_is_written_once(flags):
+    report = check_ptxas(BACKWARD, *flags)
+    assert report["barriers"] <= 2
+    assert all(load["stages"] > 1 for load in report["loads"] if load["array"] in "qg")
+
+
+@pytest.mark.parametrize(("head", "rows"), [(64, 128), (128, 64)])
+def test_a_backward_pass_with_queries_by_keys(check, head, rows):
+    check(BACKWARD, *(halves(300, head, seed=seed) for seed in range(4)), TM=rows)
+
+
+SCORES = """
+kernel k(x: f16[M, K], w: f16[N, K], labels: i32[M]) -> (y: f32[M]) grid cdiv(M, 128) {
+    let label = load(labels, [bid(0)], [128])[:, none];
+    var (peak, total, picked) = (full([128], -999, f32), zeros([128], f32), zeros([128], f32));
+    for j in 0..cdiv(N, 256) {
+        var acc = zeros([128, 256], f32);
+        for k in 0..cdiv(K, 64) { acc += load(x, [bid(0), k], [128, 64]) @ transpose(load(w, [j, k], [256, 64])); }
+        let columns = j * 256 + arange(256);
+        let z = where(columns < N, acc, -999);
+        peak = maximum(peak, max(z, axis = 1));
+        total += sum(maximum(z - peak[:, none], -9), axis = 1);
+        picked += sum(where(columns == label, acc, 0), axis = 1);
+    }
+    store(y, [bid(0)], peak + total - picked);
+}"""
+
+
+@pytest.mark.no_asan
+def test_a_reduction_goes_first_if_that_frees_a_tile():
+    check_ptxas(SCORES)
+
+
+def test_reductions_in_another_order(check):
+    check(SCORES, halves(200, 72), halves(600, 72), np.arange(200, dtype=np.int32) * 3)
+
+
+WIDE_HEADS = """
+kernel k(q: f16[S, 192], k: f16[S, 192], v: f16[S, 128]) -> (o: f16[S, 128]) grid cdiv(S, 128) {
+    let queries = load(q, [bid(0), 0], [128, 256]);
+    var acc = zeros([128, 128], f32);
+    for j in 0..cdiv(S, 128) {
+        let p = clamp(queries @ transpose(load(k, [j, 0], [128, 256])), -1, 1);
+        acc += p as f16 @ load(v, [j, 0], [128, 128]);
+    }
+    store(o, [bid(0), 0], acc as f16);
+}"""
+
+
+def test_padding_along_the_depth_takes_no_shared_memory(check):
+    assert re.search(r"^// +0\.\.49152 +q_tile", emit(WIDE_HEADS, "cuda"), re.MULTILINE)
+    assert [load["stages"] for load in explain(WIDE_HEADS)["loads"]][1:] == [2, 2]
+    check(WIDE_HEADS, halves(300, 192), halves(300, 192, seed=1), halves(300, 128))
+
+
+COLUMN_SUMS = """
+kernel k(g: f16[M, 128], x: f16[M, 64]) -> (w: f32[128, 64], b: f32[128]) grid 1 {
+    var (acc, sums) = (zeros([128, 64], f32), zeros([128], f32));
+    for m in 0..cdiv(M, 64) {
+        let t = load(g, [m, 0], [64, 128]);
+        acc += transpose(t) @ load(x, [m, 0], [64, 64]);
+        sums += sum(t as f32, axis = 0);
+    }
+    store(w, [0, 0], acc);
+    store(b, [0], sums);
+}"""
+COLUMN_SCAN = """
+kernel k(x: f16[M, 128]) -> (y: f32[M, 128]) grid 2 {
+    var carry = zeros([64], f32);
+    for m in 0..cdiv(M, 32) {
+        let sums = cumsum(load(x, [m, bid(0)], [32, 64]) as f32, axis = 0) + carry;
+        store(y, [m, bid(0)], sums);
+        carry = sums[31];
+    }
+}"""
+
+
+@pytest.mark.parametrize(
+    ("source", "widths"), [(COLUMN_SUMS, [128, 64]), (COLUMN_SCAN, [128])], ids=["sum", "scan"]
+)
+def test_a_loop_folds_columns_within_warps(check, source, widths):
+    assert all(conversion["method"] == "shuffles" for conversion in explain(source)["conversions"])
+    check(source, *(halves(200, width) for width in widths))
+
+
+SCALED = """
+@fast_math
+kernel k(a: f8e4m3[M, K], sa: f32[M, K / 128], w: f8e4m3[N, K], sw: f32[K / 128]) -> (c: f32[M, N])
+    grid cdiv(M, 128), cdiv(N, 128)
+{
+    let (i, j) = (bid(0), bid(1));
+    var acc = zeros([128, 128], f32);
+    for k in 0..K / 128 {
+        let part = load(a, [i, k], [128, 128]) @ transpose(load(w, [j, k], [128, 128]));
+        acc = fma(part, load(sa, [i, k], [128, 1]) * sw[k], acc);
+    }
+    store(c, [i, j], acc);
+}"""
+
+
+@pytest.mark.parametrize("trips", [0, 1, 4, 5])
+def test_scales_come_with_the_operands_of_a_loop_that_goes_in_pairs(check, trips):
+    assert "mma_overlap" in applied(SCALED)
+    assert "direct" not in {load["copy"] for load in explain(SCALED)["loads"]}
+    a, w = (small_integers("f8e4m3", rows, 128 * trips, limit=1) for rows in (200, 136))
+    check(SCALED, a, small_integers("f32", 200, trips), w, small_integers("f32", trips))
