@@ -143,7 +143,7 @@ static Work of_machine(Backend *backend, const Op *op) {
         work.latency = 2 * SHARED_LATENCY; // later reads of shared memory queue behind it
         break;
     default:
-        if (bytes > 4) {
+        if (tile && bytes > 4) {
             bool is_planned = machine->kind == MACHINE_READ || machine->kind == MACHINE_WRITE;
             add_shared_traffic(&work, bytes / (1 << linear_of_mask(machine->part.mask).count),
                                is_planned ? dtype_bytes(tile->type.dtype) << machine->plan.width_bits

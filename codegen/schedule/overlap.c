@@ -35,12 +35,12 @@ static bool take_turns(Backend *backend, const Region *body) {
         first = !first && is_async_mma(op) ? op : first;
         last = is_async_mma(op) ? op : last;
     }
-    for (const Op *op = first; op != last; op = op->next)
+    if (groups < 2 || !first || !last || first == last)
+        return false;
+    for (const Op *op = first; op && op != last; op = op->next)
         for (const Op *product = first; product != op; product = product->next)
             if (op->regions[0] || (is_async_mma(product) && must_wait_for(backend, op, product)))
                 return false;
-    if (groups < 2 || first == last)
-        return false;
     Cursor before = cursor_before(backend->kernel, first), after = cursor_after(backend->kernel, last);
     Machine *take = machine_of(insert_counted(&before, MACHINE_TAKE_TURN, FIRST_TURN_BARRIER, groups));
     // Any barrier that the products need must come before the turn, which the other warpgroups wait for.

@@ -13,7 +13,7 @@ static const MmaPlan *product_behind(Value *value) {
     for (int i = 0; op && op->code == OP_MUL && i < 2; i++)
         if (is_machine(operand(op, i)->op, MACHINE_MMA))
             op = operand(op, i)->op;
-    return is_machine(op, MACHINE_MMA) ? machine_of(op)->mma : NULL;
+    return op && is_machine(op, MACHINE_MMA) ? machine_of(op)->mma : NULL;
 }
 
 // The last product on the way, if carried value `index` only has products added to it, scaled or not.

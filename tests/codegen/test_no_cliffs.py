@@ -71,7 +71,8 @@ def test_subtractions_and_epilogues_of_several_tiles(compiled, cpu, step, end, c
 
 
 BACKWARD = """
-kernel k(q: f16[S, D], k: f16[S, D], v: f16[S, D], g: f16[S, D]) -> (dq: f32[S, D] = 0, dk: f32[S, D], dv: f32[S, D])
+kernel k(q: f16[S, D], k: f16[S, D], v: f16[S, D], g: f16[S, D])
+    -> (dq: f32[S, D] = 0, dk: f32[S, D], dv: f32[S, D])
     const TM = 128, TD = next_pow2(D)
     grid cdiv(S, 128)
 {
@@ -109,7 +110,9 @@ kernel k(x: f16[M, K], w: f16[N, K], labels: i32[M]) -> (y: f32[M]) grid cdiv(M,
     var (peak, total, picked) = (full([128], -999, f32), zeros([128], f32), zeros([128], f32));
     for j in 0..cdiv(N, 256) {
         var acc = zeros([128, 256], f32);
-        for k in 0..cdiv(K, 64) { acc += load(x, [bid(0), k], [128, 64]) @ transpose(load(w, [j, k], [256, 64])); }
+        for k in 0..cdiv(K, 64) {
+            acc += load(x, [bid(0), k], [128, 64]) @ transpose(load(w, [j, k], [256, 64]));
+        }
         let columns = j * 256 + arange(256);
         let z = where(columns < N, acc, -999);
         peak = maximum(peak, max(z, axis = 1));

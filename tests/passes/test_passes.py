@@ -159,8 +159,8 @@ def test_a_sum_goes_into_the_product_before_it(body, dtype, attributes, fused):
 @pytest.mark.parametrize("update", ["acc -= t @ t", "acc += t @ t - t @ u", "acc -= t @ t + u @ t + u @ u"])
 def test_differences_and_sums_of_products_go_into_one_accumulator(body, update):
     ir = body(
-        "let (t, u) = (load(x, [0, 0], [4, 4]) as f16, load(x, [1, 0], [4, 4]) as f16); var acc = zeros([4, 4], f32);"
-        f"for i in 0..M {{ {update}; }} store(y, [0, 0], acc);"
+        "let (t, u) = (load(x, [0, 0], [4, 4]) as f16, load(x, [1, 0], [4, 4]) as f16);"
+        f"var acc = zeros([4, 4], f32); for i in 0..M {{ {update}; }} store(y, [0, 0], acc);"
     )
     assert not {"add", "sub"} & set(operations(ir))
 

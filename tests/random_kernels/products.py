@@ -1,5 +1,5 @@
-"""Random kernels around big matrix products in loops, as it takes those to bring out warp specialization, persistent
-grids and clusters."""
+"""Random kernels around big matrix products in loops, as it takes those to bring out warp
+specialization, persistent grids and clusters."""
 
 from random_kernels.expressions import MMA_DTYPES
 from random_kernels.values import FLOATS, SMALL, Expr, accumulator, bits, cast, listed, within
@@ -107,9 +107,8 @@ def _write_gate(draft, acc, lengths, rows, columns, batch):
     ]
     gate, other = draft.fresh_name("g"), draft.fresh_name("u")
     for name, view in (gate, views[0]), (other, views[1]):
-        draft.write(
-            f"let {name} = clamp(load({view}, {place}, {listed(acc.shape)}), -{SMALL}, {SMALL}) as {acc.dtype};"
-        )
+        tile = f"load({view}, {place}, {listed(acc.shape)})"
+        draft.write(f"let {name} = clamp({tile}, -{SMALL}, {SMALL}) as {acc.dtype};")
     draft.write(f"store({views[-1]}, {place}, (maximum({acc}, {other}) + {gate}) as {dtype});")
     return f"{acc} * {gate} + {other}"
 
