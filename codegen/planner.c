@@ -163,8 +163,10 @@ static void consider_warps(Planner *planner) {
         best->spilled_registers && more.warps <= MAX_WARPS / 2 ? lower_fitted(planner, more) : NULL;
     if (roomier)
         compare(planner, roomier);
-    if (best->program->barriers && best->products.count > 1 && fewer.warps >= WARPGROUP_WARPS)
-        consider(planner, fewer);
+    bool may_halve = best->program->barriers && best->products.count > 1 && fewer.warps >= WARPGROUP_WARPS;
+    Backend *leaner = may_halve ? lower_fitted(planner, fewer) : NULL;
+    if (leaner && leaner->spilled_registers <= best->spilled_registers)
+        compare(planner, leaner);
 }
 
 // Those of the large tiles that warps pass to one another.

@@ -24,6 +24,12 @@ __device__ __forceinline__ void end_basic_block() {
                  "  again: mov.u32 now, %clock; setp.eq.u32 p, now, 0; @p bra.uni again; }");
 }
 
+// A zero that ptxas does not know for one. It takes sums that start from a known zero to be in flight whenever
+// another product is, and waits for that before reading them.
+__device__ __forceinline__ u32 hidden_zero() {
+    return blockDim.z - 1;
+}
+
 // Gives an accumulator that wgmmas will overwrite N registers that ptxas cannot confuse with earlier ones.
 template <int N> __device__ __forceinline__ void renew(f32 *regs) {
 #pragma unroll

@@ -237,6 +237,25 @@ static void run_on(const Flight *flight, Region *body) {
     }
 }
 
+// For the sums that a loop carries and `op` reads while a product runs, as in a recurrence: see
+// `hidden_zero`.
+static void hide_starting_zeros(Backend *backend, const Op *op) {
+    Op *loop = op->parent->owner;
+    for (int i = 0; loop && is_loop(loop) && i < op->operands.count; i++) {
+        const Value *value = behind_views(operand(op, i));
+        int index = value && value->region == op->parent ? value->index - leading_arguments(loop) : -1;
+        Carried carried = index < 0 ? (Carried){0} : carried_value(loop, index);
+        if (index < 0 || !is_async_mma(behind_views(carried.yielded)->op) || !is_zero_tile(carried.initial))
+            continue;
+        Cursor cursor = cursor_before(backend->kernel, loop);
+        Value *zero = insert_unary(&cursor, OP_BITCAST, scalar_type(value->type.dtype),
+                                   insert_query(&cursor, MACHINE_HIDDEN_ZERO, NULL));
+        Value *start = insert_broadcast(&cursor, zero, value->type);
+        set_layout(backend, start, *layout_of(backend, carried.initial));
+        loop->operands.items[leading_operands(loop) + index] = start;
+    }
+}
+
 static void place_waits_in(Backend *backend, Region *region, const int *uses) {
     Flight flight = {.backend = backend, .uses = uses};
     for (Op *op = region->first, *next; op; op = next) {
@@ -255,6 +274,8 @@ static void place_waits_in(Backend *backend, Region *region, const int *uses) {
             finish_oldest(&flight, op, needed);
         if (is_async_mma(op))
             VEC_PUSH(backend->arena, &flight.issued, op);
+        else if (flight.issued.count && op->code != OP_YIELD && !is_view(op))
+            hide_starting_zeros(backend, op);
         for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++)
             place_waits_in(backend, op->regions[r], uses);
     }

@@ -13,7 +13,7 @@ from oracle import small_integers
 def check_ptxas(source, *flags):
     log = emit(source, "ptxas-log", *flags)
     assert " 0 bytes spill stores" in log, log
-    assert "serialized" not in log, log
+    assert not re.search(r"C75\d\d", log), log  # which tell of serialization, or of a wait that was added
     return explain(source, *flags)
 
 
@@ -104,6 +104,30 @@ def test_a_backward_pass_with_queries_by_keys(check, head, rows):
     check(BACKWARD, *(halves(300, head, seed=seed) for seed in range(4)), TM=rows)
 
 
+RECURRENCE = """
+kernel k(q: f16[T, 128], k: f16[T, 128], w: f16[T, 128], u: f16[T, 64]) -> (o: f16[T, 64]) grid 1 {
+    var state = zeros([128, 64], f32);
+    for m in 0..cdiv(T, 64) {
+        let n = cdiv(T, 64) - 1 - m;
+        let s = clamp(state, -1, 1) as f16;
+        let (queries, keys) = (load(q, [n, 0], [64, 128]), load(k, [n, 0], [64, 128]));
+        let fresh = clamp(load(u, [n, 0], [64, 64]) - load(w, [n, 0], [64, 128]) @ s, -1, 1) as f16;
+        store(o, [n, 0], mma(clamp(queries @ transpose(keys), -1, 1) as f16, fresh, queries @ s) as f16);
+        state = mma(transpose(keys), fresh, state);
+    }
+}"""
+
+
+@pytest.mark.no_asan
+def test_a_state_is_read_while_another_product_runs():
+    assert "hidden_zero" in emit(RECURRENCE, "cuda")
+    check_ptxas(RECURRENCE)
+
+
+def test_a_recurrence_that_runs_backwards(check):
+    check(RECURRENCE, *(halves(200, 128, seed=seed) for seed in range(3)), halves(200, 64))
+
+
 SCORES = """
 kernel k(x: f16[M, K], w: f16[N, K], labels: i32[M]) -> (y: f32[M]) grid cdiv(M, 128) {
     let label = load(labels, [bid(0)], [128])[:, none];
@@ -144,10 +168,11 @@ kernel k(q: f16[S, 192], k: f16[S, 192], v: f16[S, 128]) -> (o: f16[S, 128]) gri
 }"""
 
 
-def test_padding_along_the_depth_takes_no_shared_memory(check):
+@pytest.mark.parametrize("rows", [300, 500])
+def test_padding_along_the_depth_takes_no_shared_memory(check, rows):
     assert re.search(r"^// +0\.\.49152 +q_tile", emit(WIDE_HEADS, "cuda"), re.MULTILINE)
     assert [load["stages"] for load in explain(WIDE_HEADS)["loads"]][1:] == [2, 2]
-    check(WIDE_HEADS, halves(300, 192), halves(300, 192, seed=1), halves(300, 128))
+    check(WIDE_HEADS, halves(rows, 192), halves(rows, 192, seed=1), halves(rows, 128))
 
 
 COLUMN_SUMS = """

@@ -123,6 +123,20 @@ def test_an_array_that_is_updated_in_place(compiled, width):
     assert_equal(c, expected)
 
 
+@pytest.mark.parametrize("width", [144, 176])
+def test_trimmed_stores_go_in_parts_with_their_loads(check, compiled, width):
+    source = layer("acc * x + y").replace("(c: S[M, N])", "(c: S[M, N], d: S[M, N])")
+    source = source.replace("r: S[M, N])", "r: S[M, N], t: S[M, N])").replace(
+        "    store(c",
+        "let (x, y) = (load(r, [i, j], [TM, TN]) as f32, load(t, [i, j], [TM, TN]) as f32);"
+        "store(d, [i, j], (acc * y - x) as S); store(c",
+    )
+    inputs = arrays(*whole_rounds(compiled, width))
+    sizes = ("-DM=1408", f"-DN={12 * width}", "-DK=2048", "-DS=f16")
+    assert {"trim", "tma_store"} <= applied(source, *sizes)
+    check(source, *inputs, -inputs[-1], hints={"split": 1})
+
+
 def test_an_update_in_place_goes_through_tma_both_ways():
     assert {"trim", "tma_store"} <= applied(IN_PLACE, *SIZES[:3])
     assert {load["copy"] for load in explain(IN_PLACE, *SIZES[:3])["loads"]} == {"tma"}
