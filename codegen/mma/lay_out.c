@@ -4,8 +4,7 @@
 
 enum {
     FMA_STEP_BITS = 2,
-    PROMOTED_COLUMN_BITS = 7, // the partial sums take registers too
-    MAX_OPERAND_REGISTERS = 64,
+    PROMOTED_COLUMN_BITS = 7,  // the partial sums take registers too
     REGISTERS_FOR_TILES = 200, // of 232 to 255, leaving the rest for addresses and temporaries
 };
 
@@ -125,7 +124,7 @@ static void choose_left_home(Backend *backend, const Op *op, MmaPlan *plan, int 
     MmaOperand *left = &plan->operands[0];
     const Value *source = look_through_views(operand(op, MMA_LEFT), NULL);
     const Op *loop = enclosing_loop(backend, op);
-    int registers = register_count(&left->layout) * dtype_bytes(plan->input) / 4;
+    int registers = left_registers(plan);
     bool is_invariant = loop && !region_contains(loop->regions[0], defining_region(source));
     if (plan->instruction == MMA_FMA || registers > MAX_OPERAND_REGISTERS ||
         (is_invariant && plan->instruction == MMA_WGMMA))

@@ -43,19 +43,24 @@ static bool can_read(const MmaPlan *plan, MmaOperand *matrix) {
            find_descriptor(plan, matrix, is_left ? WGMMA_ROW_BITS : plan->column_bits);
 }
 
-static bool use_in_place(Op *op, int index) {
+// Lets the product read an operand from `tile`, if its instruction can. `elements` leads to those of the
+// tile.
+static bool use_tile(Op *op, int index, SharedTile tile, LinearMap elements, Value *slot) {
     MmaPlan *plan = machine_of(op)->mma;
     MmaOperand *matrix = &plan->operands[index];
-    LinearMap elements;
-    const Op *read = look_through_views(operand(op, index), &elements)->op;
-    if (!is_machine(read, MACHINE_READ))
-        return false;
-    matrix->tile = machine_of(read)->tile;
-    matrix->tile.offsets = linear_compose(matrix->tile.offsets, elements);
+    matrix->tile = tile;
+    matrix->tile.offsets = linear_compose(tile.offsets, elements);
     if (!can_read(plan, matrix))
         return false;
-    op->operands.items[MMA_LEFT_SLOT + index] = operand(read, 1);
+    op->operands.items[MMA_LEFT_SLOT + index] = slot;
     return true;
+}
+
+static bool use_in_place(Op *op, int index) {
+    LinearMap elements;
+    const Op *read = look_through_views(operand(op, index), &elements)->op;
+    return is_machine(read, MACHINE_READ) &&
+           use_tile(op, index, machine_of(read)->tile, elements, operand(read, 1));
 }
 
 // The first place where `value` exists, so that work on a loop-invariant operand stays outside the loop.
@@ -91,21 +96,17 @@ typedef struct Placer {
 
 // Another product may have had the same tile written, or its transpose.
 static bool use_earlier_write(const Placer *placer, Op *op, int index) {
-    MmaPlan *plan = machine_of(op)->mma;
-    MmaOperand *matrix = &plan->operands[index];
+    if (!is_mma_with(op, MMA_WGMMA))
+        return false;
     LinearMap elements;
     const Value *source = look_through_views(operand(op, index), &elements);
     for (int i = max_int(0, placer->written.count - MAX_IN_FLIGHT); i < placer->written.count; i++) {
         const Written *written = &placer->written.items[i];
-        if (written->source != source || plan->instruction != MMA_WGMMA ||
-            !(written->slot ? written->region == op->parent : region_contains(written->region, op->parent)))
-            continue;
-        matrix->tile = written->tile;
-        matrix->tile.offsets = linear_compose(written->tile.offsets, elements);
-        if (can_read(plan, matrix)) {
-            op->operands.items[MMA_LEFT_SLOT + index] = written->slot;
+        bool is_in_reach =
+            written->slot ? written->region == op->parent : region_contains(written->region, op->parent);
+        if (written->source == source && is_in_reach &&
+            use_tile(op, index, written->tile, elements, written->slot))
             return true;
-        }
     }
     return false;
 }
@@ -189,7 +190,7 @@ static void place_operand(Placer *placer, Op *op, int index) {
     // Registers are a shorter way than shared memory from a loaded tile that wgmma cannot read.
     if (index == MMA_LEFT && !in_place && plan->instruction == MMA_WGMMA &&
         is_machine(look_through_views(operand(op, index), NULL)->op, MACHINE_READ))
-        matrix->in_registers |= register_count(&matrix->layout) * dtype_bytes(plan->input) <= 256;
+        matrix->in_registers |= left_registers(plan) <= MAX_OPERAND_REGISTERS;
     if (matrix->in_registers && plan->instruction == MMA_WGMMA)
         matrix->in_registers = is_new_in_each_iteration(backend, op, operand(op, index)) &&
                                !is_in_other_warps(backend, matrix, operand(op, index));

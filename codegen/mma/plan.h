@@ -71,6 +71,13 @@ bool must_wait_for(Backend *backend, const Op *op, const Op *product);
 // The strongest instruction in `region`, or -1 if it has no product.
 int strongest_mma(const Region *region);
 
+enum { MAX_OPERAND_REGISTERS = 64 }; // a larger left operand stays in shared memory
+
+// What the left operand takes of each thread, if it is in registers.
+static inline int left_registers(const MmaPlan *plan) {
+    return register_count(&plan->operands[0].layout) * dtype_bytes(plan->input) / 4;
+}
+
 // The registers that a thread's accumulators and operands may take without spilling.
 int register_budget(const Backend *backend);
 

@@ -95,9 +95,7 @@ static int unspillable_registers(const Backend *backend) {
     int most = 0;
     for (int i = 0; i < backend->products.count; i++) {
         const MmaPlan *plan = backend->products.items[i];
-        int words = plan->operands[0].packed
-                        ? register_count(&plan->operands[0].layout) * dtype_bytes(plan->input) / 4
-                        : 0;
+        int words = plan->operands[0].packed ? left_registers(plan) : 0;
         most = max_int(most, (1 << plan->fragment.count) + words);
     }
     return most;
