@@ -32,6 +32,28 @@ def test_loop_bounds_and_steps(device):
     assert device.run(source, np.int64(cases)).tolist() == [[len(r), r[-1] if r else -1] for r in ranges]
 
 
+@pytest.mark.parametrize("step", [-5, -1, 1, 3])
+@pytest.mark.parametrize("dtype", ["i8", "i32", "i64"])
+def test_loops_with_a_constant_step(device, dtype, step):
+    source = """
+    kernel count(cases: T[N, 2]) -> (sums: i64[N, 3]) const STEP = 1 grid N {
+        let (lo, hi) = (cases[bid(0), 0], cases[bid(0), 1]);
+        var (plain, shifted, short) = (0, 0, 0);
+        for i in lo..hi by STEP { plain += 3 * i + 1; }
+        for i in (lo as i64) - 1..-1 by STEP { shifted += 3 * i + 1; }
+        for i in (hi as i64) + 2..(hi as i64) - 9 by STEP { short += 3 * i + 1; }
+        store(sums[bid(0)], [0], plain);
+        store(sums[bid(0)], [1], shifted);
+        store(sums[bid(0)], [2], short);
+    }"""
+    cases = list(itertools.product([-128, -7, 0, 5, 127], repeat=2))
+    expected = [
+        [sum(3 * i + 1 for i in range(*ends, step)) for ends in ((lo, hi), (lo - 1, -1), (hi + 2, hi - 9))]
+        for lo, hi in cases
+    ]
+    assert device.run(source, np.array(cases, DTYPES[dtype]), STEP=step).tolist() == expected
+
+
 def test_loops_near_the_end_of_32_bits(device):
     source = """
     kernel count(lo: i32, hi: i32) -> (sums: i64[2])
