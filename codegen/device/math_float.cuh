@@ -107,6 +107,7 @@ template <int N> __device__ __forceinline__ void divide_by(f32 *regs, f32 diviso
         for (int i = 0; i < N; ++i) {
             f64 quotient = regs[i] * wide_reciprocal, excess = fma(quotient, f64(divisor), -f64(regs[i]));
             regs[i] = f32(fabs(excess) > 0 ? fma(-excess, wide_reciprocal, quotient) : quotient);
+            asm volatile("" : "+f"(regs[i])); // or these would all be under way at once, and spill
         }
     }
 }

@@ -107,8 +107,9 @@ typedef struct Program {
     const char *entry; // the name of the `extern "C"` function
     const char *dump;  // the IR after the passes that `dump_after` named
     int threads, shared_bytes;
-    int cluster; // blocks in a cluster, along x; above 1, the function carries `__cluster_dims__`
-    int pack;    // blocks of the kernel that one CUDA block runs; above 1, each is a warp
+    int cluster;         // blocks in a cluster, along x; above 1, the function carries `__cluster_dims__`
+    int pack;            // blocks of the kernel that one CUDA block runs; above 1, each is a warp
+    int fallback_blocks; // if not 0, takes the place of those in `__launch_bounds__` where they cause spills
     GridMode grid_mode;
     int group[3];
     VEC(Argument) arguments;

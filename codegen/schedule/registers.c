@@ -121,6 +121,12 @@ void plan_registers(Backend *backend) {
         occupancy--;
     backend->registers.occupancy = occupancy;
     backend->registers.guaranteed_blocks = blocks_to_guarantee(backend);
+    // Spills are not worth avoiding at the price of more than a third of the blocks. A producer's share of
+    // the registers is worked out for just this many.
+    int fewer = (2 * backend->registers.guaranteed_blocks + 2) / 3;
+    if (fewer < backend->registers.guaranteed_blocks && !backend->producer.exists &&
+        !backend->kernel->hints.occupancy)
+        program->fallback_blocks = fewer;
     backend->registers.streams_loads = backend->sizing.held_registers >= LEAN_REGISTERS - SPARE_REGISTERS;
     // A producer that keeps many addresses gets what the consumers can spare.
     while (producer >= BUSY_PRODUCER_REGISTERS && producer < MOST_PRODUCER_REGISTERS &&

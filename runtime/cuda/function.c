@@ -10,6 +10,7 @@ NvrtcJob job_for_gpu(const Gpu *gpu, const Program *program, const CodegenOption
     return (NvrtcJob){.cuda = program->cuda,
                       .arch = options->arch,
                       .line_info = options->line_directives,
+                      .fallback_blocks = program->fallback_blocks,
                       .product = options->arch == gpu->arch ? PRODUCT_CUBIN : PRODUCT_PTX,
                       .driver_version = gpu->driver->version};
 }

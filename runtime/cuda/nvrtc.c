@@ -9,9 +9,10 @@
 #include "runtime/base/cache.h"
 #include "runtime/base/interrupt.h"
 #include "runtime/cuda/nvrtc_library.h"
+#include "runtime/cuda/ptxas_log.h"
 
 enum {
-    MAX_FLAGS = 6,
+    MAX_FLAGS = 8,
     MINOR_STEP = 10,
     // Its predecessor lacks vector `red`, `st.async`, and on sm_89 the conversions of 8-bit floats.
     NVRTC_WITH_ALL_INSTRUCTIONS = 12010,
@@ -76,8 +77,10 @@ static tilec_status explain_failure(const Nvrtc *nvrtc, nvrtcProgram program, nv
     return status;
 }
 
-static nvrtcResult compile_program(const Nvrtc *nvrtc, nvrtcProgram program, const NvrtcJob *job) {
-    char target[32];
+// `blocks`, unless it is 0, overrides those in `__launch_bounds__`.
+static nvrtcResult compile_program(const Nvrtc *nvrtc, nvrtcProgram program, const NvrtcJob *job,
+                                   int blocks) {
+    char target[32], bound[48];
     // Only ptxas notices an instruction that its version lacks.
     bool skips_ptxas = job->product == PRODUCT_PTX && nvrtc->version >= NVRTC_WITH_ALL_INSTRUCTIONS;
     snprintf(target, sizeof target, "-arch=%s%s", skips_ptxas ? "compute" : "sm",
@@ -92,6 +95,11 @@ static nvrtcResult compile_program(const Nvrtc *nvrtc, nvrtcProgram program, con
         flags[count++] = "--ptxas-options=-v";
         if (nvrtc->version >= 12090)
             flags[count++] = "--no-cache"; // ptxas does not run on a hit in NVRTC's own cache
+    }
+    if (blocks) {
+        snprintf(bound, sizeof bound, "--ptxas-options=--minnctapersm=%d", blocks);
+        flags[count++] = bound;
+        flags[count++] = "--ptxas-options=--override-directive-values";
     }
     return nvrtc->nvrtcCompileProgram(program, count, flags);
 }
@@ -127,7 +135,7 @@ static tilec_status collect(const Nvrtc *nvrtc, nvrtcProgram program, NvrtcProdu
     return status;
 }
 
-static tilec_status compile_with(const Nvrtc *nvrtc, const NvrtcJob *job, Output *output) {
+static tilec_status compile_once(const Nvrtc *nvrtc, const NvrtcJob *job, int blocks, Output *output) {
     // Line tables would otherwise name the working folder, and ptxas cannot read every name.
     const char *name = job->line_info ? "/kernel.cu" : "kernel.cu";
     nvrtcProgram program;
@@ -135,11 +143,31 @@ static tilec_status compile_with(const Nvrtc *nvrtc, const NvrtcJob *job, Output
     TRY(nvrtc_status(nvrtc, nvrtc->nvrtcCreateProgram(&program, job->cuda, name, 0, NULL, NULL)));
     if (nvrtc->set_flow_callback)
         nvrtc->set_flow_callback(program, should_stop, &stopped);
-    nvrtcResult result = compile_program(nvrtc, program, job);
+    nvrtcResult result = compile_program(nvrtc, program, job, blocks);
     tilec_status status = stopped                   ? FAIL_INTERRUPTED()
                           : result == NVRTC_SUCCESS ? collect(nvrtc, program, job->product, output)
                                                     : explain_failure(nvrtc, program, result, job->arch);
     nvrtc->nvrtcDestroyProgram(&program);
+    return status;
+}
+
+static void free_output(Output *output) {
+    free(output->product.data);
+    free(output->log.data);
+}
+
+// The compiler only guesses how many blocks there are registers for, and ptxas has the last word.
+static tilec_status compile_with(const Nvrtc *nvrtc, const NvrtcJob *job, Output *output) {
+    TRY(compile_once(nvrtc, job, 0, output));
+    int spilled = read_ptxas_log(output->log.data).spill_bytes;
+    if (!spilled || !job->fallback_blocks || job->product == PRODUCT_PTX)
+        return TILEC_OK;
+    Output roomier;
+    tilec_status status = compile_once(nvrtc, job, job->fallback_blocks, &roomier);
+    bool is_better = !status && read_ptxas_log(roomier.log.data).spill_bytes < spilled;
+    free_output(status || is_better ? output : &roomier);
+    if (is_better)
+        *output = roomier;
     return status;
 }
 
@@ -198,7 +226,7 @@ tilec_status nvrtc_compile(const NvrtcJob *job, Bytes *product) {
 }
 
 Hash nvrtc_job_key(const NvrtcJob *job) {
-    const int settings[] = {job->arch, job->line_info, job->product};
+    const int settings[] = {job->arch, job->line_info, job->fallback_blocks, job->product};
     return hash_string(hash_bytes(hash_string(HASH_START, TILEC_VERSION), settings, sizeof settings),
                        job->cuda);
 }
@@ -241,8 +269,7 @@ tilec_status compile_logged(const NvrtcJob *job, Bytes *product, Bytes *log) {
     if (!is_cached || !same_hash(cached_path, path)) {
         tilec_status status = compile_for_driver(job, true, &fresh);
         if (status != TILEC_ERROR_UNAVAILABLE || !is_cached) {
-            free(output.product.data);
-            free(output.log.data);
+            free_output(&output);
             TRY(status);
             output = fresh;
             Trailer trailer = {path, output.version, output.log.size};

@@ -12,6 +12,7 @@ typedef struct NvrtcJob {
     const char *cuda;
     int arch;
     bool line_info;
+    int fallback_blocks; // as in `Program`
     NvrtcProduct product;
     int driver_version; // of the driver that is to load the product, or 0
 } NvrtcJob;

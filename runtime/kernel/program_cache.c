@@ -77,6 +77,7 @@ void copy_launch_numbers(Program *to, const Program *from) {
     to->shared_bytes = from->shared_bytes;
     to->cluster = from->cluster;
     to->pack = from->pack;
+    to->fallback_blocks = from->fallback_blocks;
     to->partial_bytes = from->partial_bytes;
     to->grid_mode = from->grid_mode;
     memcpy(to->group, from->group, sizeof to->group);

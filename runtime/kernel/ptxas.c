@@ -1,33 +1,15 @@
 #include "runtime/kernel/ptxas.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 
 #include "runtime/kernel/describe.h"
-#include "support/bits.h"
-
-// The largest number that comes right before `words`.
-static int number_before(const char *log, const char *words) {
-    int largest = 0;
-    for (const char *found = log; (found = strstr(found, words)); found++) {
-        const char *start = found;
-        while (start > log && isdigit((unsigned char)start[-1]))
-            start--;
-        largest = start < found ? max_int(largest, (int)strtol(start, NULL, 10)) : largest;
-    }
-    return largest;
-}
-
-PtxasReport read_ptxas_log(const char *log) {
-    return (PtxasReport){number_before(log, " registers"), number_before(log, " bytes spill stores"),
-                         strstr(log, "wgmma.mma_async instructions are serialized")};
-}
 
 NvrtcJob cubin_job(const Call *call, const Generated *generated) {
     const Gpu *gpu = call->target->gpu;
     return (NvrtcJob){.cuda = generated->program->cuda,
                       .arch = generated->options.arch,
                       .line_info = generated->options.line_directives,
+                      .fallback_blocks = generated->program->fallback_blocks,
                       .product = PRODUCT_CUBIN,
                       .driver_version = gpu ? gpu->driver->version : 0};
 }

@@ -1,16 +1,9 @@
-// What ptxas says of a generated program, and the warnings that follow.
+// Assembles a generated program, and warns of what ptxas says.
 #ifndef TILEC_RUNTIME_KERNEL_PTXAS_H
 #define TILEC_RUNTIME_KERNEL_PTXAS_H
 
+#include "runtime/cuda/ptxas_log.h"
 #include "runtime/kernel/variant.h"
-
-typedef struct PtxasReport {
-    int registers; // of a thread; 0 if the log does not say
-    int spill_bytes;
-    bool serialized; // each `wgmma` waits for the one before
-} PtxasReport;
-
-PtxasReport read_ptxas_log(const char *log);
 
 NvrtcJob cubin_job(const Call *call, const Generated *generated);
 
