@@ -1,5 +1,6 @@
 #include "codegen/machine/build_ir.h"
 
+#include "ir/passes/patterns.h"
 #include "ir/scalar.h"
 
 Value *insert_number(const Cursor *cursor, DType dtype, int64_t number) {
@@ -37,8 +38,15 @@ Value *insert_comparison(const Cursor *cursor, Opcode code, Value *left, Value *
     return insert_binary(cursor, code, left, right);
 }
 
+static bool is_true(Value *condition) {
+    uint64_t bits;
+    return constant_bits(condition, &bits) && bits;
+}
+
 Value *insert_conjunction(const Cursor *cursor, Value *left, Value *right) {
-    return !left ? right : !right ? left : insert_binary(cursor, OP_AND, left, right);
+    if (!left || !right)
+        return left ? left : right;
+    return is_true(left) ? right : is_true(right) ? left : insert_binary(cursor, OP_AND, left, right);
 }
 
 static Value *insert_view(const Cursor *cursor, Opcode code, Value *value, Type shape) {

@@ -173,15 +173,25 @@ static void print_register_fold(const Combiner *combiner, const Step *step) {
     close_block(printer);
 }
 
-// Opens a loop of `step` over the lane bits from `first` that follow one another, and gives how many they
-// are.
+// Opens a loop of `step` over the lane bits from `first` that follow one another, up or down, and gives how
+// many they are.
 static int open_lane_loop(Printer *printer, const Step *step, int first) {
     LinearMap rest = linear_range(step->lanes, first, step->lanes.count);
-    int count = linear_contiguous(rest, rest.columns[0]);
+    uint32_t start = rest.columns[0];
+    int up = linear_contiguous(rest, start), down = 1;
+    while (down < rest.count && rest.columns[down] == start >> down)
+        down++;
+    if (up == 1 && down == 1) {
+        open_block(printer, "%s", "");
+        print_line(printer, "const int step = %u;", start);
+        return 1;
+    }
     print_line(printer, "#pragma unroll");
-    open_block(printer, "for (int step = %u; step <= %u; step *= 2)", rest.columns[0],
-               rest.columns[count - 1]);
-    return count;
+    if (up > 1)
+        open_block(printer, "for (int step = %u; step <= %u; step *= 2)", start, rest.columns[up - 1]);
+    else
+        open_block(printer, "for (int step = %u; step >= %u; step /= 2)", start, rest.columns[down - 1]);
+    return max_int(up, down);
 }
 
 static const char *spell_is_later(const Op *op) {

@@ -117,22 +117,30 @@ static void print_promoted(Printer *printer, const Op *op, const char *acc, cons
     const MmaPlan *plan = machine_of(op)->mma;
     int step_bits = steps_of(plan, &plan->operands[0]).count,
         run_bits = min_int(step_bits, PROMOTED_DEPTH_BITS - plan->step_bits);
-    print_line(printer, "#pragma unroll");
-    open_block(printer, "for (int step = 0; step < %d; step += %d)", 1 << step_bits, 1 << run_bits);
+    bool has_runs = run_bits < step_bits;
+    if (has_runs) {
+        print_line(printer, "#pragma unroll");
+        open_block(printer, "for (int step = 0; step < %d; step += %d)", 1 << step_bits, 1 << run_bits);
+    }
     open_unrolled(printer, "piece", plan->pieces.count, 0);
     print_line(printer, "f32 sums[%d];", 1 << plan->fragment.count);
     print_line(printer, "renew<%d>(sums);", 1 << plan->fragment.count);
     print_line(printer, "wgmma_fence();");
-    print_line(printer, "#pragma unroll");
-    print_line(printer, "for (int ks = step; ks < step + %d; ++ks) %s(sums, %s, %s, ks > step);",
-               1 << run_bits, spell_instruction(printer, op), left, right);
+    const char *call = spell(printer, "%s(sums, %s, %s", spell_instruction(printer, op), left, right);
+    if (has_runs) {
+        print_line(printer, "#pragma unroll");
+        print_line(printer, "for (int ks = step; ks < step + %d; ++ks) %s, ks > step);", 1 << run_bits, call);
+    } else {
+        print_unrolled(printer, "ks", run_bits, "%s, %s);", call, run_bits ? "ks > 0" : "false");
+    }
     print_line(printer, "wgmma_commit();");
-    print_line(printer, "wgmma_wait<0>();");
+    print_line(printer, "wgmma_wait<0>(); // for sums, which go on in full precision");
     print_line(printer, "pin<%d>(sums);", 1 << plan->fragment.count);
     print_unrolled(printer, "r", plan->fragment.count, "%s[%s] += sums[r];", acc,
                    spell_sum(printer, spell_piece(printer, plan), "r"));
     close_block(printer);
-    close_block(printer);
+    if (has_runs)
+        close_block(printer);
 }
 
 // Whether no branch is sure to come between `op` and the product before it. Awaiting an mbarrier is a loop.
@@ -284,10 +292,13 @@ void print_mma(Printer *printer, const Op *op) {
     }
     int step_bits = steps_of(plan, &plan->operands[0]).count;
     // Operands in registers can only be indexed by a constant.
-    print_line(printer, plan->operands[0].in_registers || (plan->instruction == MMA_SYNC && step_bits <= 3)
-                            ? "#pragma unroll"
-                            : "#pragma unroll 2");
-    open_block(printer, "for (int ks = 0; ks < %d; ++ks)", plan->used_steps);
+    bool unrolls = plan->operands[0].in_registers || (plan->instruction == MMA_SYNC && step_bits <= 3);
+    if (step_bits) {
+        print_line(printer, unrolls ? "#pragma unroll" : "#pragma unroll 2");
+        open_block(printer, "for (int ks = 0; ks < %d; ++ks)", plan->used_steps);
+    } else {
+        open_block(printer, "%s", "");
+    }
     print_step_operand(printer, op, 0);
     print_step_operand(printer, op, 1);
     (plan->instruction == MMA_SYNC ? print_sync_step : print_fma_step)(printer, op);

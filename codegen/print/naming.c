@@ -201,13 +201,18 @@ static const char *name_by_source(Printer *printer, const Op *op, int index) {
         return name_of_machine_result(printer, op, index);
     if (is_view(op) || op->code == OP_EXTRACT)
         return wanted(printer, operand(op, 0));
+    if (op->code == OP_ARANGE)
+        return "positions";
     if (op->regions[0] || !op->operands.count)
         return NULL;
     return derived_name(printer, op, op->code == OP_WHERE, noun_for(op));
 }
 
 void choose_names(Printer *printer) {
-    const Region *body = printer->backend->kernel->body;
+    const Kernel *kernel = printer->backend->kernel;
+    const Region *body = kernel->body;
+    for (int i = 0; i < kernel->parameters.count; i++)
+        suggest(printer, kernel->parameters.items[i].value, kernel->parameters.items[i].name);
     FOR_EACH_NESTED_OP (op, body) {
         for (int i = 0; i < op->results.count; i++) {
             bool is_slot = machine_has(op, HAS_RING) && machine_has(op, GIVES_U32);

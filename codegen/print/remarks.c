@@ -13,6 +13,11 @@ static const char *list_tiles(Printer *printer, const Ring *ring) {
     return list ? list : "the tiles";
 }
 
+static bool follows_store_wait(const Op *barrier) {
+    const Op *branch = barrier->previous;
+    return branch && branch->code == OP_IF && is_machine(branch->regions[0]->first, MACHINE_STORE_WAIT_READ);
+}
+
 // A barrier stands just before what needs it.
 static const char *remark_on_barrier(Printer *printer, const Op *barrier) {
     if (is_machine(barrier->previous, MACHINE_LDGSTS_WAIT_OLDEST))
@@ -21,6 +26,8 @@ static const char *remark_on_barrier(Printer *printer, const Op *barrier) {
         return "all threads' copies have landed";
     if (is_machine(barrier->previous, MACHINE_FENCE_ASYNC))
         return "all threads have written and fenced their parts";
+    if (follows_store_wait(barrier))
+        return "all lanes may now write that box";
     if (machine_of(barrier)->ring)
         return "one slot of the operand is written, and nobody still reads the other";
     const Op *op = barrier->next;

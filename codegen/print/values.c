@@ -2,6 +2,7 @@
 // unnamed intermediate results get no array, and are written out where they are used.
 #include <string.h>
 
+#include "codegen/mma/plan.h"
 #include "codegen/print/byte_floats.h"
 #include "codegen/print/printer.h"
 #include "codegen/print/scalar.h"
@@ -49,6 +50,11 @@ static bool is_always_inline(const Printer *printer, const Op *op) {
            machine_has(op, IS_PURE);
 }
 
+// A product adds to it in place, so it needs an array in any case.
+static bool is_accumulator(const Value *value, const Op *user) {
+    return is_machine(user, MACHINE_MMA) && operand(user, MMA_ACC) == value;
+}
+
 static void choose_in_region(Printer *printer, const Region *region, Use *uses, int *waits) {
     for (const Op *op = region->last; op; op = op->previous) {
         for (int r = COUNT_OF(op->regions) - 1; r >= 0; r--)
@@ -61,11 +67,12 @@ static void choose_in_region(Printer *printer, const Region *region, Use *uses, 
             Spelling *spelling = spelling_of(printer, value);
             const Use *use = &uses[value->id];
             // Work that was put before a wait is there to overlap the products, so it must not sink past it.
-            spelling->is_inline = is_always_inline(printer, op) || use->renamings % MAX_RENAMINGS ||
-                                  ((opcode_has(op->code, OP_ELEMENTWISE) || op->code == OP_CAT) &&
-                                   !shares_work(printer, op) && spelling->uses == 1 && !value->name &&
-                                   use->user->parent == region && use->depth < MAX_INLINE_DEPTH &&
-                                   (use->waits_before == *waits || opcode_has(op->code, OP_CONVERTS)));
+            spelling->is_inline =
+                is_always_inline(printer, op) || use->renamings % MAX_RENAMINGS ||
+                ((opcode_has(op->code, OP_ELEMENTWISE) || op->code == OP_CAT) && !shares_work(printer, op) &&
+                 spelling->uses == 1 && !value->name && !is_accumulator(value, use->user) &&
+                 use->user->parent == region && use->depth < MAX_INLINE_DEPTH &&
+                 (use->waits_before == *waits || opcode_has(op->code, OP_CONVERTS)));
             if (spelling->is_inline && spelling->uses) {
                 own = (Use){use->user, use->waits_before, .depth = use->depth + !renames(op)};
                 repeats = op->code == OP_BROADCAST ? 2 : spelling->uses;
@@ -337,6 +344,9 @@ const char *print_run_source(Printer *printer, const Value *value, LinearMap ord
         return run;
     Place place = run_element(order, width_bits);
     place.constant = constant;
+    // A store to a row of an array sees its value through a reshape.
+    while (is_defined_by(value, OP_RESHAPE) && spelling_of(printer, value)->is_inline)
+        value = operand(value->op, 0);
     bool is_inline = spelling_of(printer, value)->is_inline;
     // These two step over several elements at once, and take one variable for all.
     bool is_one_word = dtype_bytes(value->type.dtype) << width_bits == 4;

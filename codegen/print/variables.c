@@ -50,9 +50,7 @@ static void find_in_region(Printer *printer, const Region *region, int *position
         // What a product adds to in place is bound for the same variable as its result.
         while (yielded && yielded->op && yielded->op->parent == region) {
             spelling_of(printer, yielded)->target = target;
-            const Value *acc = is_machine(yielded->op, MACHINE_MMA) && !is_loop(owner)
-                                   ? operand(yielded->op, MMA_ACC)
-                                   : NULL;
+            const Value *acc = is_machine(yielded->op, MACHINE_MMA) ? operand(yielded->op, MMA_ACC) : NULL;
             yielded = acc && spelling_of(printer, acc)->uses == 1 ? acc : NULL;
         }
         spelling_of(printer, target)->occupant = is_loop(owner) ? target : NULL;

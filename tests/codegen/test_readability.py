@@ -17,10 +17,14 @@ CASES = {
     "softmax over a cluster": "softmax.tile -DN=131072",
     "cumsum": "cumsum.tile -DN=16384",
     "sort": "algorithms/sort_rows.tile -DN=1024",
+    "fp8 matmul": "fp8_matmul.tile",
+    "top-p": "inference/top_p.tile -DV=32768",
+    "argmax": "llama/llama.tile -k likeliest",
 }
 BLEMISHES = {
     "a name that says nothing": r"\b(t|value)\d*(\[\d+\];| =)",
-    "a loop of one trip": r"for \(int \w+ = 0; \w+ < 1;",
+    "a loop of one trip": r"for \(int \w+ = (0; \w+ < 1;|0; \w+ < (\d+); \w+ \+= \2\)|(\d+); \w+ <= \3;)",
+    "a constant condition": r"\b(true|false) (&&|\|\||\?)",
     "arithmetic on a constant zero": r"[ (]0u? [*+] | [*+] 0u?[,;)]",
     "a copy to itself": r"\b(\w+)\[r\] = \1\[r\];",
     "needless parentheses": r"\[\([^()]*\)\]|\w\(\([^(),]*\)\)",
@@ -55,6 +59,10 @@ def test_the_opening_comment_points_at_the_kernel(case):
     assert all(
         heading in code[: code.index("The kernel starts")] for heading in ["Schedule", "Shared memory"]
     )
+
+
+def test_a_rescaled_accumulator_is_not_copied():
+    assert body_of("attention for Ampere").count("f32 acc") == 1
 
 
 def test_attention_keeps_its_names_and_copies_no_accumulator():

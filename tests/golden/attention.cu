@@ -803,7 +803,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
             if (elect_one()) {
                 tma_store_wait_read<1>(); // TMA has read the box that is written next
             }
-            sync_warp(); // nobody still uses the bytes of o_boxes
+            sync_warp(); // all lanes may now write that box
             const int o_boxes_lane = ((thread & 15) * 128 + (thread & 16) + (thread >> 5) * 4096) ^ ((thread & 7) * 16);
             #pragma unroll
             for (int r = 0; r < 32; r += 8) {
@@ -818,7 +818,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
             if (elect_one()) {
                 tma_store_wait_read<1>(); // TMA has read the box that is written next
             }
-            sync_warp(); // nobody still uses the bytes of o_boxes
+            sync_warp(); // all lanes may now write that box
             #pragma unroll
             for (int r = 0; r < 32; r += 8) {
                 stmatrix<4, false>(o_boxes + 2048 + (o_boxes_lane ^ ((r >> 3) * 32)), &acc_bf16[r + 32]);

@@ -505,7 +505,7 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384, 1) m
             if (elect_one()) {
                 tma_store_wait_read<1>(); // TMA has read the box that is written next
             }
-            sync_warp(); // nobody still uses the bytes of c_boxes
+            sync_warp(); // all lanes may now write that box
             const int c_boxes_lane = ((thread & 15) * 128 + (thread & 16) + (thread >> 5) * 4096) ^ ((thread & 7) * 16);
             #pragma unroll
             for (int r = 0; r < 32; r += 8) {
@@ -520,7 +520,7 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384, 1) m
             if (elect_one()) {
                 tma_store_wait_read<1>(); // TMA has read the box that is written next
             }
-            sync_warp(); // nobody still uses the bytes of c_boxes
+            sync_warp(); // all lanes may now write that box
             #pragma unroll
             for (int r = 0; r < 32; r += 8) {
                 stmatrix<4, false>(c_boxes + 2048 + (c_boxes_lane ^ ((r >> 3) * 32)), &c_values[r + 32]);
@@ -534,7 +534,7 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384, 1) m
             if (elect_one()) {
                 tma_store_wait_read<1>(); // TMA has read the box that is written next
             }
-            sync_warp(); // nobody still uses the bytes of c_boxes
+            sync_warp(); // all lanes may now write that box
             #pragma unroll
             for (int r = 0; r < 32; r += 8) {
                 stmatrix<4, false>(c_boxes + (c_boxes_lane ^ ((r >> 3) * 32)), &c_values[r + 64]);
@@ -548,7 +548,7 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384, 1) m
             if (elect_one()) {
                 tma_store_wait_read<1>(); // TMA has read the box that is written next
             }
-            sync_warp(); // nobody still uses the bytes of c_boxes
+            sync_warp(); // all lanes may now write that box
             #pragma unroll
             for (int r = 0; r < 32; r += 8) {
                 stmatrix<4, false>(c_boxes + 2048 + (c_boxes_lane ^ ((r >> 3) * 32)), &c_values[r + 96]);
