@@ -43,7 +43,7 @@ static const struct {
     PASS(skip_padding),
     PASS(defer_folds),
     PASS(split_loop),
-    PASS(divide_loads),
+    PASS(divide_chains),
     PASS(select_copies),
     {"specialize_warps", specialize_warps, .released_name = "choose_roles"},
     // The schedule.

@@ -9,6 +9,7 @@ enum {
     TYPICAL_BLOCKS = 8, // for each multiprocessor
     LARGE_EXCHANGE_BYTES = 4 * KIB,
     MOST_SUMS = 128, // in one thread
+    SHOWN_LOSERS = 3,
 };
 
 // A change must promise more than the model's own error in telling like plans apart.
@@ -19,7 +20,7 @@ typedef struct Planner {
     void *context;
     Backend *best;
     int effort;
-    Text losers; // for `explain`
+    const Backend *losers[SHOWN_LOSERS]; // the fastest first, for `explain`
 } Planner;
 
 static bool fits(const Backend *backend) {
@@ -60,9 +61,13 @@ static bool compare(Planner *planner, Backend *candidate) {
     planner->effort += candidate->kernel->value_count;
     bool wins = is_better(candidate, planner->best);
     const Backend *loser = wins ? planner->best : candidate;
-    if (fits(loser))
-        text_printf(&planner->losers, "%s%s, %.0f", planner->losers.length ? "; " : "", describe_plan(loser),
-                    cycles_of(loser));
+    for (int i = 0; i < SHOWN_LOSERS && loser && fits(loser); i++) {
+        const Backend *rival = planner->losers[i];
+        if (!rival || cycles_of(loser) < cycles_of(rival)) {
+            planner->losers[i] = loser;
+            loser = rival;
+        }
+    }
     if (wins)
         planner->best = candidate;
     return wins;
@@ -141,11 +146,8 @@ static void consider_room_for_stages(Planner *planner) {
 static Backend *lower_fitted(Planner *planner, Plan plan) {
     if (planner->effort + planner->best->kernel->value_count > MAX_EFFORT)
         return NULL;
-    Planner own = {planner->lower,
-                   planner->context,
-                   planner->lower(planner->context, plan),
-                   planner->effort,
-                   {.arena = planner->losers.arena}};
+    Planner own = {planner->lower, planner->context, planner->lower(planner->context, plan),
+                   .effort = planner->effort};
     make_fit(&own);
     planner->effort = own.effort;
     return own.best;
@@ -195,13 +197,13 @@ static Plan with_group_turned(const Backend *backend, int group, bool is_across)
 // A tile that goes from one product to the next through shared memory may not have to, if either is turned
 // round. That also changes what there is room for. The model is less sure of barriers than of anything else,
 // so only a lack of registers is a reason to exchange more.
-static void consider_orientations(Planner *planner) {
+static void consider_orientations(Planner *planner, Allowance allowed) {
     int count = min_int(planner->best->products.count, MAX_FLIPPED);
     for (int i = 0, untried = count; count > 1 && untried-- && exchanged_bytes(planner->best); i++) {
         const Backend *before = planner->best;
         for (int is_across = 0; is_across < 2; is_across++) {
             Plan plan = with_group_turned(before, i % count, is_across);
-            plan.allowed = ALLOW_ALL;
+            plan.allowed = allowed;
             Backend *turned = plan.flipped != before->plan.flipped ? lower_fitted(planner, plan) : NULL;
             if (turned && (exchanged_bytes(turned) <= exchanged_bytes(before) || before->spilled_registers))
                 compare(planner, turned);
@@ -229,21 +231,31 @@ static void consider_ping_pong(Planner *planner) {
         planner->best->program->cost.lone_pace = best->program->cost.lone_pace;
 }
 
+static const char *describe_search(const Planner *planner) {
+    Text text = {.arena = planner->best->arena};
+    text_printf(&text, "cycles for a launch of middling size: %s, %.0f", describe_plan(planner->best),
+                cycles_of(planner->best));
+    for (int i = 0; i < SHOWN_LOSERS && planner->losers[i]; i++)
+        text_printf(&text, "; %s%s, %.0f", i ? "" : "against ", describe_plan(planner->losers[i]),
+                    cycles_of(planner->losers[i]));
+    return text_string(&text);
+}
+
 Backend *choose_plan(Lowering *lower, void *context) {
     Backend *first = lower(context, (Plan){ALLOW_ALL, .teams = 1});
-    Planner planner = {lower, context, first, .losers = {.arena = first->arena}};
+    Planner planner = {lower, context, first, .effort = 0};
     make_fit(&planner);
     if (fits(planner.best) && planner.best->products.count) {
         consider_warps(&planner);
-        consider_orientations(&planner);
+        consider_orientations(&planner, ALLOW_ALL);
+        Allowance before = planner.best->plan.allowed;
         consider_room_for_stages(&planner);
+        // While stages were short, that hid whatever else was slow.
+        if (planner.best->plan.allowed != before)
+            consider_orientations(&planner, planner.best->plan.allowed);
         consider_ping_pong(&planner);
     }
-    Backend *best = planner.best;
-    if (planner.losers.length)
-        report_schedule(best, "replanned", best != first,
-                        arena_printf(best->arena,
-                                     "cycles for a launch of middling size: %s, %.0f; against %s",
-                                     describe_plan(best), cycles_of(best), text_string(&planner.losers)));
-    return best;
+    if (planner.losers[0])
+        report_schedule(planner.best, "replanned", planner.best != first, describe_search(&planner));
+    return planner.best;
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "codegen/layout/operations.h"
+#include "codegen/machine/philox.h"
 #include "codegen/mma/plan.h"
 
 // For one element.
@@ -11,6 +12,7 @@ typedef struct Instructions {
     double plain, special;
 } Instructions;
 
+enum { PHILOX_INSTRUCTIONS = 64 }; // 40, of which the 20 wide products issue at half the rate, and a counter
 static const double CYCLES_PER_LINE = 1.5;
 static const double HALF_RATE = 1.5; // comparisons, selections and conversions overlap arithmetic in part
 
@@ -24,18 +26,19 @@ static Instructions of_function(Opcode code, bool is_fast) {
     case OP_SIGMOID: return (Instructions){is_fast ? 2 : 14, 2};
     case OP_ERF: return (Instructions){is_fast ? 12 : 18, 1};
     case OP_POW: return (Instructions){60, 2};
-    case OP_RANDOM_BITS: return (Instructions){15, 0};
     default: return (Instructions){is_fast ? 2 : 20, 1};
     }
 }
 
-static Instructions of_elementwise(const Backend *backend, const Op *op) {
+static Instructions of_elementwise(Backend *backend, const Op *op) {
     DType dtype = operand(op, op->code == OP_WHERE)->type.dtype;
     bool is_fast = backend->kernel->fast_math, is_float = !dtype_is(dtype, KIND_INTEGER | KIND_BOOL);
     Instructions each = {HALF_RATE, 0};
+    if (op->code == OP_RANDOM_BITS)
+        return (Instructions){
+            PHILOX_INSTRUCTIONS >> run_in_registers(op, layout_of(backend, result(op, 0))).bits.count, 0};
     if (opcode_has(op->code, OP_COSTLY))
-        each = is_float || op->code == OP_RANDOM_BITS ? of_function(op->code, is_fast && dtype != DTYPE_F64)
-                                                      : (Instructions){8, 0};
+        each = is_float ? of_function(op->code, is_fast && dtype != DTYPE_F64) : (Instructions){8, 0};
     else if (op->code == OP_BITCAST || op->code == OP_NEG || op->code == OP_ABS)
         each.plain = 0; // these become a part of their user's instruction
     else if (op->code == OP_ADD || op->code == OP_SUB)

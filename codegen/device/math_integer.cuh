@@ -97,6 +97,20 @@ __device__ __forceinline__ void philox4(u32 *words, u64 seed, u64 group) {
     words[0] = w0, words[1] = w1, words[2] = w2, words[3] = w3;
 }
 
+// The random words of four counters in a row, which start at a multiple of four more often than not.
+__device__ __forceinline__ void random_run(u32 *words, u64 seed, u64 first) {
+    philox4(words, seed, first >> 2);
+    if (first & 3) {
+        u32 next[4];
+        philox4(next, seed, (first + 3) >> 2);
+        if (first & 2)
+            words[0] = words[2], words[1] = words[3], words[2] = next[0], words[3] = next[1],
+            next[0] = next[2];
+        if (first & 1)
+            words[0] = words[1], words[1] = words[2], words[2] = words[3], words[3] = next[0];
+    }
+}
+
 // The random word of one counter.
 __device__ __forceinline__ u32 random_bits(u64 seed, u64 counter) {
     u32 words[4];

@@ -33,6 +33,8 @@ static Recipe find_recipe(const Assigner *assigner, const Op *op) {
         return (Recipe){1, true};
     if (!opcode_has(op->code, OP_ELEMENTWISE) && !is_view(op) && op->code != OP_CAT && op->code != OP_ARANGE)
         return (Recipe){0};
+    if (op->code == OP_RANDOM_BITS) // dearer than any conversion
+        return (Recipe){0};
     int depth = 1, reread_depth = 0;
     for (int i = 0; i < op->operands.count; i++) {
         Recipe input = assigner->recipes[operand(op, i)->id];

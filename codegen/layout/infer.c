@@ -6,6 +6,7 @@
 #include "codegen/layout/parts.h"
 #include "codegen/machine/build_ir.h"
 #include "codegen/machine/coalesce.h"
+#include "codegen/machine/philox.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
 #include "ir/passes/patterns.h"
@@ -355,6 +356,8 @@ static void settle_result(Inference *inference, const Op *op, const Value *value
     if (is_loop(op))
         *request = stronger(inference->requested[carried_value(op, value->index).argument->id], *request);
     *request = settle(inference, value, *request);
+    if (op->code == OP_RANDOM_BITS)
+        *request = make_wish(inference, with_runs_in_registers(op, *request->layout), request->strength);
     info->layout = info->wanted = request->layout;
     if (is_loop(op))
         info_of(inference->backend, carried_value(op, value->index).argument)->layout = info->layout;

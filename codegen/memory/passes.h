@@ -6,7 +6,7 @@
 
 void survey_memory(Backend *backend);
 void list_global_accesses(Backend *backend); // again, for a pass that has replaced some
-void divide_loads(Backend *backend);
+void divide_chains(Backend *backend);
 void hoist_loads(Backend *backend);
 void stage_stores(Backend *backend);
 void plan_shared_accesses(Backend *backend);

@@ -1,6 +1,7 @@
 // Elementwise operations in which several of a thread's elements share most of the work.
 #include <math.h>
 
+#include "codegen/machine/philox.h"
 #include "codegen/print/printer.h"
 #include "codegen/print/scalar_parts.h"
 #include "ir/scalar.h"
@@ -9,18 +10,6 @@ enum { MIN_DIVIDEND_BITS = 2, MAX_DIVIDEND_BITS = 6 };
 
 static LinearMap run_first(const Layout *layout, LinearMap run) {
     return linear_join(run, linear_without(layout->registers, linear_reach(run)));
-}
-
-// One evaluation of Philox serves four neighbouring counters.
-static LinearMap run_of_counters(const Op *op, const Layout *layout) {
-    const Value *seed = operand(op, 0), *counter = operand(op, 1);
-    for (int axis = 0; axis < counter->type.rank; axis++) {
-        LinearMap four = linear_range(axis_bits(counter->type, axis), 0, 2);
-        if (counter->facts.log2_contiguous[axis] >= 2 && seed->facts.log2_constant[axis] >= 2 &&
-            linear_within(layout->registers, linear_reach(four)).count == 2)
-            return four;
-    }
-    return (LinearMap){0};
 }
 
 // One reciprocal serves the elements that have one divisor. A power of two needs no more than that.
@@ -39,7 +28,7 @@ static LinearMap run_of_dividends(const Op *op, const Layout *layout) {
 static LinearMap find_run(Printer *printer, const Op *op) {
     const Layout *layout = layout_of(printer->backend, result(op, 0));
     if (op->code == OP_RANDOM_BITS)
-        return run_of_counters(op, layout);
+        return run_in_registers(op, layout).bits;
     bool is_exact_division =
         op->code == OP_DIV && result(op, 0)->type.dtype == DTYPE_F32 && !printer->backend->kernel->fast_math;
     return is_exact_division ? run_of_dividends(op, layout) : (LinearMap){0};
@@ -60,6 +49,10 @@ void print_shared_work(Printer *printer, const Op *op) {
     if (op->code == OP_DIV)
         print_line(printer, "divide_by<%d>(%s, %s);", 1 << run.count,
                    print_run_source(printer, value, order, run.count, 0),
+                   spell_element(printer, operand(op, 1), start));
+    else if (!run_in_registers(op, layout_of(printer->backend, value)).is_aligned)
+        print_line(printer, "random_run(%s, %s, %s);", print_run_target(printer, value, order, run.count, 0),
+                   spell_element(printer, operand(op, 0), start),
                    spell_element(printer, operand(op, 1), start));
     else
         print_line(

@@ -70,6 +70,44 @@ def test_subtractions_and_epilogues_of_several_tiles(compiled, cpu, step, end, c
     np.testing.assert_array_equal(*answers)
 
 
+COUNTERS = "(i * 128 + arange(128))[:, none] * N + j * 256 + arange(256)"
+LONG_ENDS = {
+    "dropout": f"store(c, [i, j], where(random(1, {COUNTERS}) > 0.5, acc / 0.75, 0) as f16)",
+    "unaligned dropout": f"store(c, [i, j], (where(random(1, {COUNTERS} + M) > 0.5, acc, 0) + y) as f16)",
+    "three functions": "store(c, [i, j], (y * acc * (sqrt(abs(acc) / 3) / (abs(acc) + 1))) as f16)",
+}
+
+
+@pytest.mark.no_asan
+@pytest.mark.parametrize("end", LONG_ENDS)
+def test_a_long_epilogue_fits_beside_the_sums(end):
+    source, flags = product(PLAIN_STEP, LONG_ENDS[end]), ("-DM=4096", "-DN=4096", "-DK=4096")
+    assert check_ptxas(source, *flags)["warps"] == 12
+    assert "random_bits(" not in emit(source, "cuda", *flags)  # which evaluates Philox for one word
+
+
+@pytest.mark.parametrize("rows", [249, 252])
+@pytest.mark.parametrize("end", LONG_ENDS)
+def test_long_epilogues(check, end, rows):
+    tiles = halves(rows, 512, seed=1), halves(rows, 512, seed=2)
+    check(product(PLAIN_STEP, LONG_ENDS[end]), halves(rows, 136), halves(136, 512), *tiles)
+
+
+ROWS = """
+kernel k(x: bf16[M, N], r: bf16[M, N]) -> (y: f8e4m3[M, N], m: bool[M, N]) grid M {
+    let keep = KEEP;
+    let t = where(keep, load(x[bid(0)], [0], [4096]) as f32 * 1.25, 0) + load(r[bid(0)], [0], [4096]);
+    store(m[bid(0)], [0], keep);
+    store(y[bid(0)], [0], (t / (max(abs(t)) / 448)) as f8e4m3);
+}"""
+
+
+@pytest.mark.no_asan
+@pytest.mark.parametrize("keep", ["arange(4096) < M", "random(1, bid(0) * N + arange(4096)) > 0.25"])
+def test_launch_bounds_cause_no_spills(keep):
+    check_ptxas(ROWS.replace("KEEP", keep), "-DM=32768", "-DN=4096")
+
+
 BACKWARD = """
 kernel k(q: f16[S, D], k: f16[S, D], v: f16[S, D], g: f16[S, D])
     -> (dq: f32[S, D] = 0, dk: f32[S, D], dv: f32[S, D])
@@ -126,6 +164,38 @@ def test_a_state_is_read_while_another_product_runs():
 
 def test_a_recurrence_that_runs_backwards(check):
     check(RECURRENCE, *(halves(200, 128, seed=seed) for seed in range(3)), halves(200, 64))
+
+
+TWO_GRADIENTS = """
+kernel k(q: f16[T, 128], k: f16[T, 128], v: f16[T, 128], g: f16[T, 128])
+    -> (dk: f16[T, 128], dv: f16[T, 128])
+    grid 1
+{
+    var state = zeros([128, 128], f32);
+    for n in cdiv(T, 64) - 1..-1 by -1 {
+        let (queries, keys) = (load(q, [n, 0], [64, 128]), load(k, [n, 0], [64, 128]));
+        let (values, grad) = (load(v, [n, 0], [64, 128]), load(g, [n, 0], [64, 128]));
+        let s = clamp(state, -1, 1) as f16;
+        let (a, b) = (clamp(values @ transpose(grad), -1, 1), clamp(keys @ transpose(queries), -1, 1));
+        store(dk, [n, 0], (a as f16 @ queries + values @ transpose(s)) as f16);
+        store(dv, [n, 0], (b as f16 @ grad + keys @ s) as f16);
+        state += transpose(queries) @ grad;
+    }
+}"""
+
+
+@pytest.mark.no_asan
+def test_products_are_turned_once_there_is_room_for_stages():
+    report = check_ptxas(TWO_GRADIENTS)
+    assert report["barriers"] <= 4
+    assert not report["conversions"]
+    assert "tma_store_wait<" not in emit(
+        TWO_GRADIENTS, "cuda"
+    )  # the iterations' stores are known to be apart
+
+
+def test_a_recurrence_with_a_negative_step(check):
+    check(TWO_GRADIENTS, *(halves(200, 128, seed=seed) for seed in range(4)))
 
 
 SCORES = """

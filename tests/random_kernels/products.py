@@ -113,10 +113,17 @@ def _write_gate(draft, acc, lengths, rows, columns, batch):
     return f"{acc} * {gate} + {other}"
 
 
+def _random_mask(draft, rows, columns):
+    """Its counters run along either axis, from a start that may not be aligned."""
+    slow, fast = draft.rng.sample([(rows, "[:, none]"), (columns, "")], 2)
+    far, near = (f"({axis[1]} * {axis[2]} + arange({axis[2]})){view}" for axis, view in (slow, fast))
+    return f"random(7, {far} * {draft.pick([fast[0][0], '1024'])} + {near} + {draft.pick([0, 0, -3])}) < 0.5"
+
+
 def write_epilogue(draft, acc, lengths, rows, columns, batch=""):
     """Works on `acc` and stores it. `rows` and `columns` are as the axes of `load_operand`."""
     for _ in range(draft.pick({0: 4, 1: 2, 2: 2, 4: 1})):
-        kind = draft.pick(["bias", "scale", "residual", "relu", "row sums", "gate"])
+        kind = draft.pick(["bias", "scale", "residual", "relu", "row sums", "gate", "dropout"])
         if kind == "gate":
             text, bound = _write_gate(draft, acc, lengths, rows, columns, batch), (acc.bound + 1) * SMALL
         elif kind == "row sums":
@@ -124,6 +131,8 @@ def write_epilogue(draft, acc, lengths, rows, columns, batch=""):
                 f"{acc} + sum({within(acc, SMALL)}, axis = 1)[:, none]",
                 acc.bound + SMALL * columns[2],
             )
+        elif kind == "dropout":
+            text, bound = f"where({_random_mask(draft, rows, columns)}, {acc}, 0)", acc.bound
         elif kind == "relu":
             text, bound = f"maximum({acc}, 0)", acc.bound
         else:

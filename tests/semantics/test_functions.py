@@ -147,7 +147,7 @@ def test_random_with_any_seed_and_counter(device):
     check_elementwise(device, expected, seed=seed, counter=counter)
 
 
-@pytest.mark.parametrize("offset", [0, 1])
+@pytest.mark.parametrize("offset", range(4))
 def test_random_with_neighbouring_counters(device, offset):
     source = """
     kernel noise(seed: u64, first: i64) -> (bits: u32[4096])
@@ -161,3 +161,13 @@ def test_random_with_neighbouring_counters(device, offset):
     np.testing.assert_array_equal(
         bits, random_words(np.uint64(seed), first * 2048 + np.arange(4096) + offset)
     )
+
+
+@pytest.mark.parametrize(("dtype", "first"), [("i64", -1022), ("i32", 2**31 - 1022), ("u8", 2)])
+def test_random_with_counters_that_wrap_within_a_run(device, dtype, first):
+    source = """
+    kernel noise(first: i64) -> (bits: u32[2048]) const T = i64 grid 1 {
+        store(bits, [0], random_bits(3, (first as T) + (arange(2048) as T)));
+    }"""
+    counters = (first + np.arange(2048)).astype(DTYPES[dtype])
+    np.testing.assert_array_equal(device.run(source, first, T=dtype), random_words(np.uint64(3), counters))
