@@ -114,7 +114,8 @@ static void lay_out_operand(const MmaPlan *plan, MmaOperand *matrix, bool is_lef
         (Layout){linear_join(linear_without(matrix->step.registers, 0), steps), matrix->step.threads};
 }
 
-int register_budget(const Backend *backend) {
+// The registers that a thread's accumulators and operands may take without spilling.
+static int register_budget(const Backend *backend) {
     return min_int(REGISTERS_FOR_TILES, REGISTERS_PER_SM * 3 / 4 / team_threads(backend->team));
 }
 

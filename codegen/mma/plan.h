@@ -78,9 +78,6 @@ static inline int left_registers(const MmaPlan *plan) {
     return register_count(&plan->operands[0].layout) * dtype_bytes(plan->input) / 4;
 }
 
-// The registers that a thread's accumulators and operands may take without spilling.
-int register_budget(const Backend *backend);
-
 bool is_zero_tile(const Value *value);
 
 // Looks through reshapes and permutations. `elements` leads from those of `value` to those of the result.

@@ -25,9 +25,7 @@ static const char *spell_word_number(Printer *printer, LinearMap order, int word
 }
 
 static const char *spell_sending_lane(Printer *printer, const Shuffle *shuffle) {
-    LinearMap lanes = shuffle->lanes;
-    lanes.count = MAX_MAP_BITS; // so that the higher bits of the thread's number are masked off
-    return or_zero(spell_xor(printer, spell_bits(printer, "thread", lanes),
+    return or_zero(spell_xor(printer, spell_thread_bits(printer, shuffle->lanes),
                              spell_bits(printer, "r", shuffle->word_lanes)));
 }
 
@@ -130,7 +128,7 @@ static const char *spell_taken(Printer *printer, const Op *op, LinearMap map, bo
     LinearMap elements = linear_compose(map, take->elements);
     uint32_t constant = linear_apply(&map, take->constant);
     const char *text =
-        spell_xor(printer, spell_bits(printer, "thread", linear_compose(elements, layout->threads)),
+        spell_xor(printer, spell_thread_bits(printer, linear_compose(elements, layout->threads)),
                   spell_bits(printer, "r", linear_compose(elements, layout->registers)));
     text = spell_xor(printer, text,
                      indexed ? spell_bits(printer, "taken_at", linear_compose(map, take->positions)) : NULL);
@@ -219,8 +217,7 @@ void print_read_at(Printer *printer, const Op *op) {
     LinearMap warps =
         linear_run((uint32_t)buffer->warp_bytes, team_of(printer->backend, op->parent).warp_bits);
     warps = linear_join((LinearMap){.count = LANE_BITS}, warps);
-    warps.count = MAX_MAP_BITS;
-    base = spell_sum(printer, base, spell_bits(printer, "thread", warps));
+    base = spell_sum(printer, base, spell_thread_bits(printer, warps));
     // The first round reads something for every element, and the later ones put right those that they hold.
     const char *round =
         operand(op, 0)

@@ -86,6 +86,8 @@ const char *or_zero(const char *expression);
 const char *spell_string(Printer *printer, const char *text);
 // `map` applied to `variable`, which is below 2^`map.count`; NULL if that is always 0.
 const char *spell_bits(Printer *printer, const char *variable, LinearMap map);
+// The same for the thread's number, whose bits beyond those of `map` are ignored.
+const char *spell_thread_bits(Printer *printer, LinearMap map);
 
 // tidy.c
 void fold_late_constants(Kernel *kernel);

@@ -296,3 +296,10 @@ const char *spell_bits(Printer *printer, const char *variable, LinearMap map) {
     }
     return whole;
 }
+
+const char *spell_thread_bits(Printer *printer, LinearMap map) {
+    Team team = team_of(printer->backend, printer->region);
+    while (map.count < LANE_BITS + team.warp_bits + team.block_bits)
+        linear_push(&map, 0);
+    return spell_bits(printer, "thread", map);
+}

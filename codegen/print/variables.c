@@ -205,7 +205,7 @@ typedef struct LanePart {
 
 // Each is declared where it is first needed: at the top of the kernel it would hold a register throughout.
 const char *spell_lane_part(Printer *printer, LinearMap map, const char *name) {
-    const char *expression = spell_bits(printer, "thread", map);
+    const char *expression = spell_thread_bits(printer, map);
     // The partitions of a kernel with a producer each have a `thread` of their own.
     bool is_outside = !name || (printer->backend->producer.exists && !printer->region->owner);
     if (!expression || !strpbrk(expression, "+^&>") || is_outside)

@@ -66,3 +66,12 @@ def test_a_product_under_a_branch_follows_one_that_it_does_not_use(check):
     check(
         source, small_integers("f16", 64, 64), small_integers("f16", 256, 64), small_integers("f16", 256, 64)
     )
+
+
+@pytest.mark.parametrize("cluster", [2, 8])
+def test_every_block_of_a_cluster_sorts_a_few_keys(check, cluster):
+    source = """
+    kernel k(x: f32[256]) -> (y: i64[256]) grid 1 {
+        store(y, [0], argsort(load(x, [0], [256]), descending = true));
+    }"""
+    check(source, small_integers("f32", 256), hints={"cluster": cluster, "warps": 1})
