@@ -60,10 +60,10 @@ template <int N, class T> __device__ __forceinline__ void load_shared(T *regs, u
     unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)(shared_memory + from + further));
 }
 
-// Stores N elements to shared memory in one instruction.
-template <int N, class T> __device__ __forceinline__ void store_shared(u32 to, const T *regs) {
+// Stores N elements to shared memory in one instruction. A constant `further` becomes its immediate offset.
+template <int N, class T> __device__ __forceinline__ void store_shared(u32 to, const T *regs, int further = 0) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
-    *(Packed *)(shared_memory + to) = pack_registers<Packed>(regs);
+    *(Packed *)(shared_memory + to + further) = pack_registers<Packed>(regs);
 }
 
 // The warp loads COUNT matrices of 8 rows of 16 bytes. Lane 8m + r gives the place of row r of matrix m.

@@ -127,18 +127,23 @@ __device__ __forceinline__ f32 f8e5m2_to_f32(f8e5m2 x) {
     return f16_to_f32(f16{u16(x.bits << 8)});
 }
 
-// Widens exactly.
-__device__ __forceinline__ f32 f8e4m3_to_f32(f8e4m3 x) {
+// Widens the two in `both` exactly, into the halves of a register.
+__device__ __forceinline__ u32 f8e4m3_to_f16x2(u16 both) {
 #if __CUDA_ARCH__ >= 890
     u32 pair;
-    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(u16(x.bits)));
-    return f16_to_f32(f16{u16(pair)});
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(both));
+    return pair;
 #else
-    // The same fields in an f16 are worth 256 times less.
-    u32 magnitude = x.bits & 0x7f;
-    u32 fields = magnitude == 0x7f ? 0x7fff : (x.bits & 0x80) << 8 | magnitude << 7;
-    return f16_to_f32(f16{u16(fields)}) * 256.0f;
+    // The same fields in an f16 are worth 256 times less. Only a NaN carries into the exponent's top bit.
+    u32 bytes = pick_bytes(both, 0, 0x4140), magnitudes = bytes & 0x007f007f;
+    u32 nans = (magnitudes + 0x00010001) & 0x00800080;
+    return mul_f16x2((bytes & 0x00800080) << 8 | (magnitudes | nans) << 7, 0x5c005c00);
 #endif
+}
+
+// Widens exactly.
+__device__ __forceinline__ f32 f8e4m3_to_f32(f8e4m3 x) {
+    return f16_to_f32(f16{u16(f8e4m3_to_f16x2(x.bits))});
 }
 
 // Rounds to nearest even.

@@ -111,20 +111,36 @@ static bool use_earlier_write(const Placer *placer, Op *op, int index) {
     return false;
 }
 
+static int write_width_bits(Backend *backend, const Value *value, const SharedTile *tile) {
+    const Layout *layout = layout_of(backend, value);
+    LinearMap offsets = swizzled_offsets(tile);
+    SharedLimits limits = {dtype_bytes(value->type.dtype), VECTOR_BYTES, backend->hardware.has_tma};
+    return plan_shared_access(linear_compose(offsets, layout->registers),
+                              linear_compose(offsets, layout->threads), limits)
+        .width_bits;
+}
+
+// Its rows run along k, or along the other axis if the instruction can read that. The wider writes decide,
+// and failing that the tile's last axis.
+static void choose_tile(Backend *backend, const MmaPlan *plan, MmaOperand *matrix, const Value *value) {
+    int bytes = dtype_bytes(plan->input);
+    SharedTile along_depth = swizzled_tile(matrix->depth, linear_join(matrix->outer, matrix->batch), bytes),
+               along_outer = swizzled_tile(matrix->outer, linear_join(matrix->depth, matrix->batch), bytes);
+    int gain =
+        write_width_bits(backend, value, &along_outer) - write_width_bits(backend, value, &along_depth);
+    matrix->tile = along_outer;
+    if ((gain ? gain > 0 : linear_column(&matrix->outer, 0) == 1) && can_read(plan, matrix))
+        return;
+    matrix->tile = along_depth;
+    can_read(plan, matrix); // which it always can, and which finds the descriptor
+}
+
 static void write_to_shared(Placer *placer, Op *op, int index) {
     Backend *backend = placer->backend;
     MmaPlan *plan = machine_of(op)->mma;
     MmaOperand *matrix = &plan->operands[index];
     Value *value = operand(op, index);
-    // Writes are widest along the tile's last axis, which 16-bit wgmma and the other instructions all accept.
-    bool outer_is_last = linear_column(&matrix->outer, 0) == 1;
-    for (int along_outer = outer_is_last;; along_outer--) {
-        LinearMap nearest = along_outer ? matrix->outer : matrix->depth,
-                  other = along_outer ? matrix->depth : matrix->outer;
-        matrix->tile = swizzled_tile(nearest, linear_join(other, matrix->batch), dtype_bytes(plan->input));
-        if (can_read(plan, matrix) || !along_outer)
-            break;
-    }
+    choose_tile(backend, plan, matrix, value);
     matrix->tile.buffer = new_buffer(backend, index ? "right_operand" : "left_operand", op->pos,
                                      type_bytes(matrix->type), tile_alignment(&matrix->tile));
     Cursor cursor = cursor_for(backend, op, value);

@@ -214,22 +214,15 @@ static void print_step_operand(Printer *printer, const Op *op, int index) {
                        spell_element(printer, operand(op, index), place));
         return;
     }
-    // Added to a slot's offset, the constants would each cost an instruction, since the sum might wrap.
-    uint32_t apart = reading->instruction == SHARED_PLAIN ? ~linear_reach(reading->thread_offsets) : 0;
-    const char *offset = spell_shared_offset(
-        printer, spell_slot(printer, matrix->tile.buffer, operand(op, MMA_LEFT_SLOT + index)),
-        reading->thread_offsets, variable, linear_masked(reading->offsets, ~apart));
-    const char *further = spell_bits(printer, variable, linear_masked(reading->offsets, apart));
-    if (further)
-        offset = spell(printer, "%s, %s", offset, further);
+    const char *slot = spell_slot(printer, matrix->tile.buffer, operand(op, MMA_LEFT_SLOT + index));
     open_unrolled(printer, "r", bits, reading->width_bits);
     if (linear_contiguous(reading->order, 1) >= reading->width_bits) {
         const char *first = spell_place(printer, run_start(reading->order, reading->width_bits));
-        print_shared_move(printer, reading, plan->input, false, offset,
+        print_shared_move(printer, reading, plan->input, false, slot, variable,
                           spell(printer, "&%s[%s]", name, or_zero(first)));
     } else {
         print_line(printer, "%s part[%d];", dtype_name(matrix->type.dtype), 1 << reading->width_bits);
-        print_shared_move(printer, reading, plan->input, false, offset, "part");
+        print_shared_move(printer, reading, plan->input, false, slot, variable, "part");
         print_unrolled(printer, "e", reading->width_bits, "%s[%s] = part[e];", name,
                        spell_place(printer, run_element(reading->order, reading->width_bits)));
     }

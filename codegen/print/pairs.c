@@ -73,15 +73,20 @@ static bool steps_by_nibble(const Value *count, Pair pair) {
     return false;
 }
 
+bool masks_nibble(const Op *op) {
+    return op->code == OP_AND && is_integer_constant(operand(op, 1), 15) &&
+           is_defined_by(operand(op, 0), OP_SHR);
+}
+
 // The byte whose halves a pair of `(word >> 4 * arange(..)) & 15` are, or NULL if they are anything else.
 static const char *spell_both_nibbles(Printer *printer, const Value *codes, Pair pair) {
     const Op *mask = inline_definition(printer, codes);
     for (; is_view(mask); mask = inline_definition(printer, operand(mask, 0)))
         pair = source_pair(mask, pair);
-    if (!mask || mask->code != OP_AND || !is_integer_constant(operand(mask, 1), 15))
+    if (!mask || !masks_nibble(mask))
         return NULL;
     const Op *shift = inline_definition(printer, operand(mask, 0));
-    if (!shift || shift->code != OP_SHR || !steps_by_nibble(operand(shift, 1), pair) ||
+    if (!shift || !steps_by_nibble(operand(shift, 1), pair) ||
         strcmp(spell_element(printer, operand(shift, 0), pair.low),
                spell_element(printer, operand(shift, 0), pair.high)) != 0)
         return NULL;

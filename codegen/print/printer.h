@@ -160,9 +160,10 @@ const char *print_run_target(Printer *printer, const Value *value, LinearMap ord
 void finish_run(Printer *printer, const Value *value, LinearMap order, int width_bits, uint32_t constant);
 
 // pairs.c
+bool masks_nibble(const Op *op); // as in `word >> shift & 15`, two of which a conversion can take at once
 bool can_print_in_pairs(Printer *printer, const Op *op, int bits);
-// Sets `array[index]` to the result of `op` at `place`, for 2^`bits` values of `index`.
 const char *spell_as_pair(Printer *printer, const Op *op, Place place); // the word at an even place
+// Sets `array[index]` to the result of `op` at `place`, for 2^`bits` values of `index`.
 void print_in_pairs(Printer *printer, const Op *op, Place place, const char *array, const char *index,
                     int bits);
 
@@ -190,8 +191,8 @@ void print_prefetch(Printer *printer, const Op *op);
 const char *spell_slot(Printer *printer, const Buffer *buffer, const Value *slot);
 const char *spell_shared_offset(Printer *printer, const char *base, LinearMap threads, const char *variable,
                                 LinearMap offsets);
-void print_shared_move(Printer *printer, const SharedAccess *plan, DType dtype, bool writes,
-                       const char *offset, const char *registers);
+void print_shared_move(Printer *printer, const SharedAccess *plan, DType dtype, bool writes, const char *base,
+                       const char *variable, const char *registers);
 
 // tma.c
 void print_tma(Printer *printer, const Op *op);

@@ -26,22 +26,26 @@ const char *spell_shared_offset(Printer *printer, const char *base, LinearMap th
     return spell_sum(printer, spell_sum(printer, base, own), spell_bits(printer, variable, added));
 }
 
-void print_shared_move(Printer *printer, const SharedAccess *plan, DType dtype, bool writes,
-                       const char *offset, const char *registers) {
+void print_shared_move(Printer *printer, const SharedAccess *plan, DType dtype, bool writes, const char *base,
+                       const char *variable, const char *registers) {
     const char *function =
         spell(printer, "%s<%d>", writes ? "store_shared" : "load_shared", 1 << plan->width_bits);
     if (plan->instruction != SHARED_PLAIN)
         function = spell(printer, "%s<%d, %s>", writes ? "stmatrix" : "ldmatrix",
                          (dtype_bytes(dtype) << plan->width_bits) / 4,
                          plan->instruction == SHARED_MATRIX_TRANSPOSED ? "true" : "false");
-    print_line(printer, "%s(%s, %s);", function, writes ? offset : registers, writes ? registers : offset);
+    // Added to a slot's offset, the constants would each cost an instruction, since the sum might wrap.
+    uint32_t apart = plan->instruction == SHARED_PLAIN ? ~linear_reach(plan->thread_offsets) : 0;
+    const char *offset = spell_shared_offset(printer, base, plan->thread_offsets, variable,
+                                             linear_masked(plan->offsets, ~apart));
+    const char *further = spell_bits(printer, variable, linear_masked(plan->offsets, apart));
+    print_line(printer, "%s(%s, %s%s%s);", function, writes ? offset : registers, writes ? registers : offset,
+               further ? ", " : "", further ? further : "");
 }
 
-static const char *spell_run_offset(Printer *printer, const Machine *machine, const Value *slot) {
+static const char *spell_start(Printer *printer, const Machine *machine, const Value *slot) {
     const char *base = spell_slot(printer, machine->tile.buffer, slot);
-    if (machine->part.offset)
-        base = spell(printer, "%s + %d", base, machine->part.offset);
-    return spell_shared_offset(printer, base, machine->plan.thread_offsets, "r", machine->plan.offsets);
+    return machine->part.offset ? spell(printer, "%s + %d", base, machine->part.offset) : base;
 }
 
 void print_shared_read(Printer *printer, const Op *op) {
@@ -55,8 +59,8 @@ void print_shared_read(Printer *printer, const Op *op) {
     open_unrolled(printer, "r", plan->order.count, plan->width_bits);
     const char *target =
         print_run_target(printer, value, plan->order, plan->width_bits, machine->part.element);
-    print_shared_move(printer, plan, value->type.dtype, false,
-                      spell_run_offset(printer, machine, operand(op, 1)), target);
+    print_shared_move(printer, plan, value->type.dtype, false, spell_start(printer, machine, operand(op, 1)),
+                      "r", target);
     finish_run(printer, value, plan->order, plan->width_bits, machine->part.element);
     close_block(printer);
 }
@@ -81,8 +85,8 @@ void print_shared_write(Printer *printer, const Op *op) {
     int blocks = open_writes(printer, plan, operand(op, 2));
     const char *source =
         print_run_source(printer, value, plan->order, plan->width_bits, machine->part.element);
-    print_shared_move(printer, plan, value->type.dtype, true,
-                      spell_run_offset(printer, machine, operand(op, 1)), source);
+    print_shared_move(printer, plan, value->type.dtype, true, spell_start(printer, machine, operand(op, 1)),
+                      "r", source);
     while (blocks--)
         close_block(printer);
 }

@@ -24,11 +24,23 @@ static LinearMap run_of_dividends(const Op *op, const Layout *layout) {
     return linear_range(run, 0, run.count < MIN_DIVIDEND_BITS ? 0 : MAX_DIVIDEND_BITS);
 }
 
+// The primitive that does this cast for two elements, or NULL. pairs.c does better for integers that are
+// known to be short.
+static const char *widening_of(const Op *cast) {
+    DType from = operand(cast, 0)->type.dtype, to = result(cast, 0)->type.dtype;
+    if (from == DTYPE_F8E4M3 && (to == DTYPE_F16 || to == DTYPE_BF16 || to == DTYPE_F32))
+        return "widen_floats";
+    IntegerRange range = from == DTYPE_I8 ? integer_range(operand(cast, 0)) : (IntegerRange){0};
+    return to == DTYPE_BF16 && range.highest - range.lowest > INT8_MAX ? "widen_integers" : NULL;
+}
+
 // The register bits over which the work is shared.
 static LinearMap find_run(Printer *printer, const Op *op) {
     const Layout *layout = layout_of(printer->backend, result(op, 0));
     if (op->code == OP_RANDOM_BITS)
         return run_in_registers(op, layout).bits;
+    if (op->code == OP_CAST)
+        return linear_range(layout->registers, 0, widening_of(op) != NULL);
     bool is_exact_division =
         op->code == OP_DIV && result(op, 0)->type.dtype == DTYPE_F32 && !printer->backend->kernel->fast_math;
     return is_exact_division ? run_of_dividends(op, layout) : (LinearMap){0};
@@ -38,26 +50,35 @@ bool shares_work(Printer *printer, const Op *op) {
     return find_run(printer, op).count > 0;
 }
 
+static void print_run(Printer *printer, const Op *op, LinearMap order, int bits) {
+    const Value *value = result(op, 0);
+    Place start = run_start(order, bits), next = start;
+    next.constant = order.columns[0];
+    const char *run = op->code == OP_DIV ? print_run_source(printer, value, order, bits, 0)
+                                         : print_run_target(printer, value, order, bits, 0);
+    if (op->code == OP_DIV)
+        print_line(printer, "divide_by<%d>(%s, %s);", 1 << bits, run,
+                   spell_element(printer, operand(op, 1), start));
+    else if (op->code == OP_CAST)
+        print_line(printer, "%s(%s, %s, %s);", widening_of(op), run,
+                   spell_element(printer, operand(op, 0), start),
+                   spell_element(printer, operand(op, 0), next));
+    else if (run_in_registers(op, layout_of(printer->backend, value)).is_aligned)
+        print_line(printer, "philox4(%s, %s, %s >> 2);", run, spell_element(printer, operand(op, 0), start),
+                   spell_operand(printer, operand(op, 1), start));
+    else
+        print_line(printer, "random_run(%s, %s, %s);", run, spell_element(printer, operand(op, 0), start),
+                   spell_element(printer, operand(op, 1), start));
+    finish_run(printer, value, order, bits, 0);
+}
+
 void print_shared_work(Printer *printer, const Op *op) {
     const Value *value = result(op, 0);
     LinearMap run = find_run(printer, op), order = run_first(layout_of(printer->backend, value), run);
-    Place start = run_start(order, run.count);
     declare(printer, value);
     if (op->code == OP_DIV)
         print_assignment(printer, value, operand(op, 0));
     open_unrolled(printer, "r", order.count, run.count);
-    if (op->code == OP_DIV)
-        print_line(printer, "divide_by<%d>(%s, %s);", 1 << run.count,
-                   print_run_source(printer, value, order, run.count, 0),
-                   spell_element(printer, operand(op, 1), start));
-    else if (!run_in_registers(op, layout_of(printer->backend, value)).is_aligned)
-        print_line(printer, "random_run(%s, %s, %s);", print_run_target(printer, value, order, run.count, 0),
-                   spell_element(printer, operand(op, 0), start),
-                   spell_element(printer, operand(op, 1), start));
-    else
-        print_line(
-            printer, "philox4(%s, %s, %s >> 2);", print_run_target(printer, value, order, run.count, 0),
-            spell_element(printer, operand(op, 0), start), spell_operand(printer, operand(op, 1), start));
-    finish_run(printer, value, order, run.count, 0);
+    print_run(printer, op, order, run.count);
     close_block(printer);
 }

@@ -55,6 +55,16 @@ static bool is_accumulator(const Value *value, const Op *user) {
     return is_machine(user, MACHINE_MMA) && operand(user, MMA_ACC) == value;
 }
 
+static bool can_join_user(Printer *printer, const Op *op, const Use *use, int waits) {
+    const Value *value = result(op, 0);
+    if (!(opcode_has(op->code, OP_ELEMENTWISE) || op->code == OP_CAT) || shares_work(printer, op) ||
+        is_accumulator(value, use->user) || use->user->parent != op->parent || use->depth >= MAX_INLINE_DEPTH)
+        return false;
+    // Work that was put before a wait is there to overlap the products, so it must not sink past it.
+    bool stays_put = use->waits_before != waits && !opcode_has(op->code, OP_CONVERTS);
+    return (!value->name && !stays_put) || masks_nibble(op);
+}
+
 static void choose_in_region(Printer *printer, const Region *region, Use *uses, int *waits) {
     for (const Op *op = region->last; op; op = op->previous) {
         for (int r = COUNT_OF(op->regions) - 1; r >= 0; r--)
@@ -66,13 +76,8 @@ static void choose_in_region(Printer *printer, const Region *region, Use *uses, 
             Value *value = result(op, 0);
             Spelling *spelling = spelling_of(printer, value);
             const Use *use = &uses[value->id];
-            // Work that was put before a wait is there to overlap the products, so it must not sink past it.
-            spelling->is_inline =
-                is_always_inline(printer, op) || use->renamings % MAX_RENAMINGS ||
-                ((opcode_has(op->code, OP_ELEMENTWISE) || op->code == OP_CAT) && !shares_work(printer, op) &&
-                 spelling->uses == 1 && !value->name && !is_accumulator(value, use->user) &&
-                 use->user->parent == region && use->depth < MAX_INLINE_DEPTH &&
-                 (use->waits_before == *waits || opcode_has(op->code, OP_CONVERTS)));
+            spelling->is_inline = is_always_inline(printer, op) || use->renamings % MAX_RENAMINGS ||
+                                  (spelling->uses == 1 && can_join_user(printer, op, use, *waits));
             if (spelling->is_inline && spelling->uses) {
                 own = (Use){use->user, use->waits_before, .depth = use->depth + !renames(op)};
                 repeats = op->code == OP_BROADCAST ? 2 : spelling->uses;

@@ -275,6 +275,25 @@ def test_a_loop_folds_columns_within_warps(check, source, widths):
     check(source, *(halves(200, width) for width in widths))
 
 
+WIDENED = """
+kernel k(a: S[M, K], w: W[N, K]) -> (c: f32[M, N]) const S = bf16, W = i8 grid cdiv(M, 128), cdiv(N, 128) {
+    var acc = zeros([128, 128], f32);
+    for k in 0..cdiv(K, 64) {
+        let (x, y) = (load(a, [bid(0), k], [128, 64]) as bf16, load(w, [bid(1), k], [128, 64]) as bf16);
+        acc += x @ transpose(y);
+    }
+    store(c, [bid(0), bid(1)], acc);
+}"""
+
+
+@pytest.mark.parametrize(("left", "right"), [("bf16", "i8"), ("f8e4m3", "f8e4m3"), ("f32", "f32")])
+def test_converted_operands_move_several_elements_at_once(check, left, right):
+    code = emit(WIDENED, "cuda", f"-DS={left}", f"-DW={right}")
+    assert not re.search(r"store_shared<1>\(\w+_operand", code)
+    assert not re.search(r"(f8e4m3|small)_to_f32\(", code)
+    check(WIDENED, small_integers(left, 200, 144), small_integers(right, 136, 144), S=left, W=right)
+
+
 SCALED = """
 @fast_math
 kernel k(a: f8e4m3[M, K], sa: f32[M, K / 128], w: f8e4m3[N, K], sw: f32[K / 128]) -> (c: f32[M, N])

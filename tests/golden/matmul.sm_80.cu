@@ -131,10 +131,10 @@ template <int N, class T> __device__ __forceinline__ void load_shared(T *regs, u
     unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)(shared_memory + from + further));
 }
 
-// Stores N elements to shared memory in one instruction.
-template <int N, class T> __device__ __forceinline__ void store_shared(u32 to, const T *regs) {
+// Stores N elements to shared memory in one instruction. A constant `further` becomes its immediate offset.
+template <int N, class T> __device__ __forceinline__ void store_shared(u32 to, const T *regs, int further = 0) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
-    *(Packed *)(shared_memory + to) = pack_registers<Packed>(regs);
+    *(Packed *)(shared_memory + to + further) = pack_registers<Packed>(regs);
 }
 
 // The warp loads COUNT matrices of 8 rows of 16 bytes. Lane 8m + r gives the place of row r of matrix m.
@@ -327,24 +327,24 @@ extern "C" __global__ void __launch_bounds__(128, 2) matmul_kernel(
     const int exchange_lane = (thread & 31) * 4 + (thread >> 5) * 4096;
     #pragma unroll
     for (int r = 0; r < 64; r += 2) {
-        store_shared<2>(exchange + (exchange_lane ^ ((r & 4) * 16 + (r & 8) * 4 + (r & 16))) + (r & 2) * 512 + (r & 28) * 32 + (r >> 5) * 2048, &acc_bf16[r]);
+        store_shared<2>(exchange + (exchange_lane ^ ((r & 4) * 16 + (r & 8) * 4 + (r & 16))), &acc_bf16[r], (r & 2) * 512 + (r & 28) * 32 + (r >> 5) * 2048);
     }
     sync_warp(); // exchange is written
     const int exchange_lane2 = ((thread & 7) * 128 + (thread & 24) * 2 + (thread >> 5) * 4096) ^ ((thread & 1) * 64 + (thread & 2) * 16 + (thread & 4) * 4);
     bf16 acc_bf16_2[128];
     #pragma unroll
     for (int r = 0; r < 64; r += 8) {
-        load_shared<8>(&acc_bf16_2[r], exchange + (exchange_lane2 ^ ((r & 8) * 8)) + (r >> 4) * 1024);
+        load_shared<8>(&acc_bf16_2[r], exchange + (exchange_lane2 ^ ((r & 8) * 8)), (r >> 4) * 1024);
     }
     sync_warp(); // nobody still uses the bytes of exchange
     #pragma unroll
     for (int r = 0; r < 64; r += 2) {
-        store_shared<2>(exchange + (exchange_lane ^ ((r & 4) * 16 + (r & 8) * 4 + (r & 16))) + (r & 2) * 512 + (r & 28) * 32 + (r >> 5) * 2048, &acc_bf16[r + 64]);
+        store_shared<2>(exchange + (exchange_lane ^ ((r & 4) * 16 + (r & 8) * 4 + (r & 16))), &acc_bf16[r + 64], (r & 2) * 512 + (r & 28) * 32 + (r >> 5) * 2048);
     }
     sync_warp(); // exchange is written
     #pragma unroll
     for (int r = 0; r < 64; r += 8) {
-        load_shared<8>(&acc_bf16_2[r + 64], exchange + (exchange_lane2 ^ ((r & 8) * 8)) + (r >> 4) * 1024);
+        load_shared<8>(&acc_bf16_2[r + 64], exchange + (exchange_lane2 ^ ((r & 8) * 8)), (r >> 4) * 1024);
     }
     const int lane_row3 = (thread >> 3 & 3) + (thread >> 6) * 64;
     const int lane_column3 = (thread & 7) * 8 + (thread & 32) * 2;

@@ -183,10 +183,10 @@ template <int N, class T> __device__ __forceinline__ void load_shared(T *regs, u
     unpack_registers(regs, *(const typename Chunk<N * sizeof(T)>::Type *)(shared_memory + from + further));
 }
 
-// Stores N elements to shared memory in one instruction.
-template <int N, class T> __device__ __forceinline__ void store_shared(u32 to, const T *regs) {
+// Stores N elements to shared memory in one instruction. A constant `further` becomes its immediate offset.
+template <int N, class T> __device__ __forceinline__ void store_shared(u32 to, const T *regs, int further = 0) {
     using Packed = typename Chunk<N * sizeof(T)>::Type;
-    *(Packed *)(shared_memory + to) = pack_registers<Packed>(regs);
+    *(Packed *)(shared_memory + to + further) = pack_registers<Packed>(regs);
 }
 
 // Waits for the block, and orders its memory accesses.
@@ -272,7 +272,7 @@ extern "C" __global__ void __launch_bounds__(64, 15) sort_rows_kernel(
         u32 part[4];
         #pragma unroll
         for (int e = 0; e < 4; ++e) part[e] = keys[(r >> 2 & 1) + (r >> 3) * 8 + e * 2];
-        store_shared<4>(exchange + exchange_lane + (r >> 2) * 128, part);
+        store_shared<4>(exchange + exchange_lane, part, (r >> 2) * 128);
     }
     sync_block(); // exchange is written
     const int exchange_lane2 = (thread & 7) * 16 + (thread & 24) * 64 + (thread >> 5) * 128;
@@ -280,7 +280,7 @@ extern "C" __global__ void __launch_bounds__(64, 15) sort_rows_kernel(
     #pragma unroll
     for (int r = 0; r < 16; r += 4) {
         u32 part[4];
-        load_shared<4>(part, exchange + exchange_lane2 + (r & 4) * 512 + (r >> 3) * 256);
+        load_shared<4>(part, exchange + exchange_lane2, (r & 4) * 512 + (r >> 3) * 256);
         #pragma unroll
         for (int e = 0; e < 4; ++e) keys2[(r >> 2 & 1) + (r >> 3) * 8 + e * 2] = part[e];
     }
@@ -293,14 +293,14 @@ extern "C" __global__ void __launch_bounds__(64, 15) sort_rows_kernel(
     const int exchange2_lane = (thread & 7) * 16 + (thread & 24) * 128 + (thread >> 5) * 128;
     #pragma unroll
     for (int r = 0; r < 16; r += 4) {
-        store_shared<4>(exchange2 + exchange2_lane + (r >> 2) * 256, &keys2[r]);
+        store_shared<4>(exchange2 + exchange2_lane, &keys2[r], (r >> 2) * 256);
     }
     sync_block(); // exchange2 is written
     const int exchange2_lane2 = (thread & 7) * 16 + (thread & 24) * 128 + (thread >> 5) * 512;
     u32 keys3[16];
     #pragma unroll
     for (int r = 0; r < 16; r += 4) {
-        load_shared<4>(&keys3[r], exchange2 + exchange2_lane2 + (r & 4) * 64 + (r >> 3) * 128);
+        load_shared<4>(&keys3[r], exchange2 + exchange2_lane2, (r & 4) * 64 + (r >> 3) * 128);
     }
     order_registers<8, 16>(keys3);
     sync_block(); // nobody still uses the bytes of exchange3
@@ -310,14 +310,14 @@ extern "C" __global__ void __launch_bounds__(64, 15) sort_rows_kernel(
         u32 part[4];
         #pragma unroll
         for (int e = 0; e < 4; ++e) part[e] = keys3[(r >> 2 & 1) + (r >> 3) * 4 + (e & 1) * 8 + (e >> 1) * 2];
-        store_shared<4>(exchange3 + (exchange3_lane ^ ((r >> 3) * 64)) + (r & 4) * 512 + (r >> 3) * 128, part);
+        store_shared<4>(exchange3 + (exchange3_lane ^ ((r >> 3) * 64)), part, (r & 4) * 512 + (r >> 3) * 128);
     }
     sync_block(); // exchange3 is written
     const int exchange3_lane2 = ((thread & 3) * 128 + (thread & 28) * 4 + (thread >> 5) * 2048) ^ ((thread & 1) * 64 + (thread & 2) * 16);
     u32 keys4[16];
     #pragma unroll
     for (int r = 0; r < 16; r += 4) {
-        load_shared<4>(&keys4[r], exchange3 + exchange3_lane2 + (r >> 2) * 512);
+        load_shared<4>(&keys4[r], exchange3 + exchange3_lane2, (r >> 2) * 512);
     }
     u32 keys_sum[16];
     #pragma unroll

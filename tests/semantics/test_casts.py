@@ -73,6 +73,13 @@ def test_casts_of_neighbouring_elements(device):
     check_elementwise(device, expected, tile=2048, x=x, n=n)
 
 
+@pytest.mark.parametrize("name", FLOAT8S)
+def test_every_8_bit_float_widens_beside_any_other(device, name):
+    x = np.random.default_rng(0).permutation(4096).astype(np.uint8).view(DTYPES[name])
+    expected = {f"x as {target}": cast(x, target) for target in ["f16", "bf16", "f32"]}
+    check_elementwise(device, expected, tile=4096, x=x)
+
+
 def test_casts_from_tf32(device):
     x = inputs_for("f32")
     expected = {f"x as tf32 as {target}": cast(cast(x, "tf32"), target) for target in DTYPES}

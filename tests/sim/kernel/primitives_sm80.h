@@ -17,8 +17,8 @@ template <int N, class T> void load_shared(T *regs, u32 from, int further = 0) {
     sim::load_shared(__SITE, regs, from + further, N * sizeof(T));
 }
 
-template <int N, class T> void store_shared(u32 to, const T *regs) {
-    sim::store_shared(__SITE, to, regs, N * sizeof(T));
+template <int N, class T> void store_shared(u32 to, const T *regs, int further = 0) {
+    sim::store_shared(__SITE, to + further, regs, N * sizeof(T));
 }
 
 template <class T> void add_to_shared(u32 at, T value, bool adds) {
