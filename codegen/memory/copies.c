@@ -137,7 +137,8 @@ void insert_register_loads(Backend *backend, const Cursor *cursor, const Ring *r
     for (int i = 0; i < ring->transfers.count; i++) {
         const Transfer *transfer = ring->transfers.items[i];
         if (transfer->path == COPY_LDG_STS)
-            info_of(backend, result(clone_op(cursor, transfer->load, map), 0))->is_early = true;
+            info_of(backend, result(clone_op(cursor, transfer->load, map), 0))->is_early =
+                info_of(backend, result(transfer->load, 0))->is_early;
     }
 }
 

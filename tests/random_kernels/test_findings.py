@@ -1,5 +1,6 @@
 """What the random kernels have found, each cut down to a few lines."""
 
+import numpy as np
 import pytest
 
 from harness import aligned
@@ -75,3 +76,13 @@ def test_every_block_of_a_cluster_sorts_a_few_keys(check, cluster):
         store(y, [0], argsort(load(x, [0], [256]), descending = true));
     }"""
     check(source, small_integers("f32", 256), hints={"cluster": cluster, "warps": 1})
+
+
+def test_a_load_that_is_staged_by_hand_stays_behind_an_atomic(compiled):
+    source = """
+    kernel k(counts: mut i32[M, N]) -> (y: i32[32, 1]) grid 1 {
+        atomic_add(counts, [arange(32)[:, none], 0], 5);
+        store(y, [0, 0], load(counts, [0, 0], [32, 1], copy = shared));
+    }"""
+    counts = np.ones((32, 6), np.int32)[:, ::2]  # no asynchronous copy takes such strides
+    np.testing.assert_array_equal(compiled.run(source, counts), 6)
