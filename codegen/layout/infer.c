@@ -17,6 +17,7 @@ enum {
     // A thread may take on this many bits of a tile that is split, even where that makes copies.
     SPLIT_REGISTER_BITS = 3,
     MINOR_SPLIT_REGISTER_BITS = 5,
+    MIN_SHARED_WORK_BITS = 2, // an exact function is 8 instructions or more, and its shuffle one or two
 };
 
 typedef enum Strength {
@@ -350,14 +351,31 @@ static Wish settle(const Inference *inference, const Value *value, Wish request)
                      STRENGTH_WEAK);
 }
 
+// Where lanes would repeat one another's costly work, as on a gate that is broadcast over a state, each does
+// a share and shuffles pass the results on.
+static Layout with_less_work(const Inference *inference, const Op *op, Layout layout) {
+    if (op->code == OP_RANDOM_BITS)
+        return with_runs_in_registers(op, layout);
+    const Value *value = result(op, 0);
+    LinearMap copies = linear_of_mask(linear_unused_inputs(lane_columns(&layout)));
+    int shared_bits = min_int(copies.count, layout.registers.count);
+    if (shared_bits < MIN_SHARED_WORK_BITS || inference->backend->kernel->fast_math ||
+        !dtype_is(value->type.dtype, KIND_FLOAT) || inference->preferred[value->id].strength != STRENGTH_WEAK)
+        return layout;
+    for (int i = 0; i < shared_bits; i++)
+        layout.threads.columns[log2_of(copies.columns[i])] =
+            layout.registers.columns[--layout.registers.count];
+    return layout;
+}
+
 static void settle_result(Inference *inference, const Op *op, const Value *value) {
     ValueInfo *info = info_of(inference->backend, value);
     Wish *request = &inference->requested[value->id];
     if (is_loop(op))
         *request = stronger(inference->requested[carried_value(op, value->index).argument->id], *request);
     *request = settle(inference, value, *request);
-    if (op->code == OP_RANDOM_BITS)
-        *request = make_wish(inference, with_runs_in_registers(op, *request->layout), request->strength);
+    if (opcode_has(op->code, OP_COSTLY))
+        *request = make_wish(inference, with_less_work(inference, op, *request->layout), request->strength);
     info->layout = info->wanted = request->layout;
     if (is_loop(op))
         info_of(inference->backend, carried_value(op, value->index).argument)->layout = info->layout;

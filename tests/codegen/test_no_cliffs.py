@@ -275,6 +275,21 @@ def test_a_loop_folds_columns_within_warps(check, source, widths):
     check(source, *(halves(200, width) for width in widths))
 
 
+GATED = """
+kernel k(g: f32[T, 64], x: f32[T, 64]) -> (y: f32[T, 64]) grid 1 {
+    var state = zeros([64, 64], f32);
+    for t in 0..T {
+        state = state * floor(sqrt(abs(load(g[t], [0], [64]))))[:, none] % 5 + load(x[t], [0], [64]);
+        store(y[t], [0], sum(state, axis = 0));
+    }
+}"""
+
+
+def test_lanes_share_the_functions_of_a_gate(check):
+    assert re.search(r"< 2;.* sqrtf\(", emit(GATED, "cuda"))
+    check(GATED, small_integers("f32", 9, 64), small_integers("f32", 9, 64, seed=1))
+
+
 WIDENED = """
 kernel k(a: S[M, K], w: W[N, K]) -> (c: f32[M, N]) const S = bf16, W = i8 grid cdiv(M, 128), cdiv(N, 128) {
     var acc = zeros([128, 128], f32);
