@@ -18,6 +18,14 @@ static Value *without_reshapes(Value *value) {
     return value;
 }
 
+static bool reads_buffer(const Op *product, const Buffer *buffer) {
+    const Machine *machine = machine_of(product);
+    for (int i = 0; i < machine->reads.count; i++)
+        if (machine->reads.items[i] == buffer)
+            return true;
+    return false;
+}
+
 static bool reads_ring(const Op *product, const Ring *ring) {
     const Machine *machine = machine_of(product);
     for (int i = 0; i < machine->reads.count; i++)
@@ -56,6 +64,9 @@ static bool overwrites_operand(Backend *backend, const Op *op, const Op *product
     // ptxas gives words that a loop carries the registers of their successors, and merges equal ones.
     if (is_machine(op, MACHINE_PACK) || (op->results.count && info_of(backend, result(op, 0))->becomes_words))
         return operand(product, MMA_LEFT) && !operand(product, MMA_LEFT)->op;
+    // In a loop that is unrolled, both iterations use a buffer that has only one slot.
+    if (is_machine(op, MACHINE_WRITE) && !machine_of(op)->tile.buffer->ring)
+        return reads_buffer(product, machine_of(op)->tile.buffer);
     return is_machine(op, MACHINE_SYNC) && machine_of(op)->ring && reads_ring(product, machine_of(op)->ring);
 }
 

@@ -86,3 +86,23 @@ def test_a_load_that_is_staged_by_hand_stays_behind_an_atomic(compiled):
     }"""
     counts = np.ones((32, 6), np.int32)[:, ::2]  # no asynchronous copy takes such strides
     np.testing.assert_array_equal(compiled.run(source, counts), 6)
+
+
+def test_an_unrolled_loop_rewrites_an_operand_only_after_its_readers(check):
+    source = """
+    kernel k(q: f16[32, 64], a: f16[64, L], b: f16[L, 128]) -> (c: f32[32, 128], d: f32[32, 128]) grid 1 {
+        let queries = load(q, [0, 0], [32, 64]);
+        var (even, all) = (zeros([32, 128], f32), zeros([32, 128], f32));
+        for k in 0..L / 64 {
+            let s = queries @ maximum(load(a, [0, k], [64, 64]), -1);
+            let p = clamp(floor(where(arange(32)[:, none] >= k * 64 + arange(64), s, 0) * 0.125), -3, 3) as f16;
+            let values = load(b, [k, 0], [64, 128]);
+            if k % 2 == 0 {
+                even = mma(p, values, even);
+            }
+            all = mma(p, values, all * (1 - k % 2 * 2) as f32);
+        }
+        store(c, [0, 0], even);
+        store(d, [0, 0], all);
+    }"""
+    check(source, *(small_integers("f16", *shape) for shape in [(32, 64), (64, 320), (320, 128)]))
