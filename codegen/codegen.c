@@ -150,6 +150,7 @@ Backend *plan_kernel(Kernel *kernel, const CodegenOptions *options, bool verifie
         start.trimmable = (Trimmable){0};
     }
     Text dump = {.arena = kernel_arena(kernel)};
+    halve_scaled_products(kernel);
     expand_shape_ops(kernel);
     for (const Pass *pass = OPTIMIZATION_PASSES; pass->name; pass++) {
         pass->run(kernel);

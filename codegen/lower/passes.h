@@ -4,7 +4,9 @@
 
 #include "codegen/machine/backend.h"
 
-void expand_shape_ops(Kernel *kernel); // before the target-independent passes
+// These come before the target-independent passes.
+void halve_scaled_products(Kernel *kernel);
+void expand_shape_ops(Kernel *kernel);
 
 void lower_interface(Backend *backend);
 void count_loops(Backend *backend);

@@ -6,6 +6,8 @@
 #include "codegen/machine/build_ir.h"
 #include "ir/passes/passes.h"
 
+enum { MAX_VIEWS = 16 }; // between a load and a part of it
+
 Type around_axis(Type type, int axis) {
     Type around = {type.dtype, 3, {1, 1, 1}};
     for (int i = 0; i < type.rank; i++)
@@ -83,26 +85,27 @@ static bool is_inside(const Op *extract) {
     return true;
 }
 
-// Loads the part by itself, if `extract` takes a box out of a load.
-static void load_part(Kernel *kernel, Op *extract) {
-    Value *whole = current_value(operand(extract, 0));
-    while (is_defined_by(whole, OP_RESHAPE))
-        whole = current_value(operand(whole->op, 0));
-    if (!is_defined_by(whole, OP_LOAD) || operand(whole->op, MEMORY_MASK) || !is_inside(extract))
-        return;
-    Type part = whole->type;
+// The elements whose bits `fixed` are those of `first`.
+typedef struct Selection {
+    uint32_t fixed, first;
+} Selection;
+
+// NULL unless they are a box with rows that can be copied.
+static Value *insert_part_load(Kernel *kernel, Op *whole, Selection selection) {
+    Type type = result(whole, 0)->type, part = type;
     int64_t offsets[MAX_RANK] = {0};
     for (int axis = 0; axis < part.rank; axis++) {
-        LinearMap position = linear_invert(axis_bits(whole->type, axis));
-        part.shape[axis] -= (int)linear_apply(&position, fixed_bits(extract));
-        offsets[axis] = linear_apply(&position, first_extracted(extract));
-        bool is_too_narrow = axis == whole->op->memory.array->facts.unit_axis &&
+        LinearMap position = linear_invert(axis_bits(type, axis));
+        part.shape[axis] -= (int)linear_apply(&position, selection.fixed);
+        offsets[axis] = linear_apply(&position, selection.first);
+        bool is_too_narrow = axis == whole->memory.array->facts.unit_axis &&
+                             part.shape[axis] < type.shape[axis] &&
                              part.shape[axis] * dtype_bytes(part.dtype) < VECTOR_BYTES;
         if (!is_power_of_two((uint64_t)part.shape[axis]) || is_too_narrow)
-            return;
+            return NULL;
     }
-    Cursor cursor = cursor_before(kernel, whole->op);
-    Op *load = clone_op(&cursor, whole->op, &(ValueMap){0});
+    Cursor cursor = cursor_before(kernel, whole);
+    Op *load = clone_op(&cursor, whole, &(ValueMap){0});
     Cursor before = cursor_before(kernel, load);
     result(load, 0)->type = part;
     for (int axis = 0; axis < part.rank; axis++) {
@@ -110,7 +113,37 @@ static void load_part(Kernel *kernel, Op *extract) {
         *corner = insert_binary(&before, OP_ADD, *corner,
                                 insert_number(&before, (*corner)->type.dtype, offsets[axis]));
     }
-    supersede(result(extract, 0), insert_reshape(&cursor, result(load, 0), result(extract, 0)->type));
+    return result(load, 0);
+}
+
+// Loads the part by itself, if `whole` is a load, however reshaped and transposed. Otherwise gives NULL.
+static Value *insert_loaded_part(const Cursor *cursor, Value *whole, Selection selection, int depth) {
+    Op *op = current_value(whole)->op;
+    if (op && op->code == OP_LOAD && !operand(op, MEMORY_MASK))
+        return insert_part_load(cursor->kernel, op, selection);
+    if (!is_view(op) || op->code == OP_BROADCAST || depth == MAX_VIEWS)
+        return NULL;
+    LinearMap source = view_source(op);
+    Selection inner = {linear_apply(&source, selection.fixed), linear_apply(&source, selection.first)};
+    Value *part = insert_loaded_part(cursor, operand(op, 0), inner, depth + 1);
+    if (!part)
+        return NULL;
+    Op *view = clone_op(cursor, op, &(ValueMap){0});
+    view->operands.items[0] = part;
+    for (int axis = 0; axis < whole->type.rank; axis++)
+        result(view, 0)->type.shape[axis] >>=
+            linear_within(axis_bits(whole->type, axis), selection.fixed).count;
+    return result(view, 0);
+}
+
+void load_part(Kernel *kernel, Op *extract) {
+    if (!is_inside(extract))
+        return;
+    Cursor cursor = cursor_before(kernel, extract);
+    Selection selection = {fixed_bits(extract), first_extracted(extract)};
+    Value *part = insert_loaded_part(&cursor, operand(extract, 0), selection, 0);
+    if (part)
+        supersede(result(extract, 0), insert_reshape(&cursor, part, result(extract, 0)->type));
 }
 
 // Tensor cores read a loaded tile where it lands in shared memory, but a part of one would pass through

@@ -15,4 +15,7 @@ Value *insert_plain_reduction(const Cursor *cursor, Opcode code, Value *tile, in
 // `type` as [the axes before `axis`, `axis`, those after it].
 Type around_axis(Type type, int axis);
 
+// If `extract` takes a box out of a load, loads that by itself, and supersedes the `extract`.
+void load_part(Kernel *kernel, Op *extract);
+
 #endif

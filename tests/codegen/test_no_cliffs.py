@@ -324,6 +324,37 @@ kernel k(a: f8e4m3[M, K], sa: f32[M, K / 128], w: f8e4m3[N, K], sw: f32[K / 128]
 }"""
 
 
+LARGE_SCALED = """
+kernel k(a: f8e4m3[M, K], sa: f32[M, K / 128], w: f8e4m3[N, K], sw: f32[K / 128, N]) -> (c: f32[M, N])
+    const TM = 256, TN = 128, SN = 1
+    grid cdiv(M, TM), cdiv(N, TN)
+{
+    let (i, j) = (bid(0), bid(1));
+    var acc = ones([TM, TN], f32);
+    for k in 0..K / 128 {
+        let part = load(a, [i, k], [TM, 128]) @ transpose(load(w, [j, k], [TN, 128]));
+        acc = fma(part, load(sa, [i, k], [TM, 1]) * load(sw, [k, j], [1, SN]), acc);
+    }
+    store(c, [i, j], acc);
+}"""
+
+
+@pytest.mark.no_asan
+@pytest.mark.parametrize("flags", [(), ("-DTM=128", "-DTN=256")])
+def test_a_large_scaled_product_goes_in_halves(flags):
+    report = check_ptxas(LARGE_SCALED, *flags)
+    assert report["warps"] == 12
+    assert len(report["mmas"]) == 2
+    assert not report["conversions"]
+
+
+@pytest.mark.parametrize("tile", [(256, 128, 1), (128, 256, 1), (128, 256, 256)])
+def test_halves_of_scaled_products(check, tile):
+    a, w = (small_integers("f8e4m3", rows, 384, limit=1) for rows in (300, 280))
+    sizes = dict(zip(("TM", "TN", "SN"), tile, strict=True))
+    check(LARGE_SCALED, a, small_integers("f32", 300, 3), w, small_integers("f32", 3, 280), **sizes)
+
+
 @pytest.mark.parametrize("trips", [0, 1, 4, 5])
 def test_scales_come_with_the_operands_of_a_loop_that_goes_in_pairs(check, trips):
     assert "mma_overlap" in applied(SCALED)

@@ -191,6 +191,8 @@ def _write_product_loop(draft, dtype, lengths, tile, batch, is_busy):
                 f"acc -= {a} @ {b};": 1,
                 f"acc += {a} @ {b} - {a} @ {b};": 0.5,
                 f"acc = mma({a}, {b}, -acc);": 1,
+                f"acc += ({a} @ {b}) * ((k + arange({tm})[:, none]) % 3 - 1) as {wide};": 1,
+                f"acc = fma({a} @ {b}, ((k + arange({tn})) % 3 - 1) as {wide}, acc);": 1,
             }
             draft.write(draft.pick(forms))
     acc = Expr("acc", wide, (tm, tn), 2 * SMALL**2 * (lengths["K"] + tk) + 1)
