@@ -119,7 +119,9 @@ static Value *insert_part_load(Kernel *kernel, Op *whole, Selection selection) {
 // Loads the part by itself, if `whole` is a load, however reshaped and transposed. Otherwise gives NULL.
 static Value *insert_loaded_part(const Cursor *cursor, Value *whole, Selection selection, int depth) {
     Op *op = current_value(whole)->op;
-    if (op && op->code == OP_LOAD && !operand(op, MEMORY_MASK))
+    if (!op)
+        return NULL;
+    if (op->code == OP_LOAD && !operand(op, MEMORY_MASK))
         return insert_part_load(cursor->kernel, op, selection);
     if (!is_view(op) || op->code == OP_BROADCAST || depth == MAX_VIEWS)
         return NULL;

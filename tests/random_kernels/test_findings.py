@@ -95,7 +95,8 @@ def test_an_unrolled_loop_rewrites_an_operand_only_after_its_readers(check):
         var (even, all) = (zeros([32, 128], f32), zeros([32, 128], f32));
         for k in 0..L / 64 {
             let s = queries @ maximum(load(a, [0, k], [64, 64]), -1);
-            let p = clamp(floor(where(arange(32)[:, none] >= k * 64 + arange(64), s, 0) * 0.125), -3, 3) as f16;
+            let masked = where(arange(32)[:, none] >= k * 64 + arange(64), s, 0);
+            let p = clamp(floor(masked * 0.125), -3, 3) as f16;
             let values = load(b, [k, 0], [64, 128]);
             if k % 2 == 0 {
                 even = mma(p, values, even);
