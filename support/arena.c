@@ -72,11 +72,17 @@ void *arena_grow(Arena *arena, void *items, int count, int *capacity, size_t ite
     return moved;
 }
 
-void arena_free(Arena *arena) {
-    while (arena->chunks) {
+void arena_rewind(Arena *arena, Arena earlier) {
+    while (arena->chunks != earlier.chunks) {
         ArenaChunk *previous = arena->chunks->previous;
         free(arena->chunks);
         arena->chunks = previous;
     }
-    *arena = (Arena){.escape = arena->escape, .interrupted = arena->interrupted};
+    if (earlier.next)
+        memset(earlier.next, 0, (size_t)(earlier.end - earlier.next));
+    *arena = earlier;
+}
+
+void arena_free(Arena *arena) {
+    arena_rewind(arena, (Arena){.escape = arena->escape, .interrupted = arena->interrupted});
 }

@@ -25,6 +25,8 @@ enum { ARENA_EXHAUSTED = 1, ARENA_INTERRUPTED };
 void *arena_alloc(Arena *arena, size_t count, size_t item_size);
 char *arena_copy_string(Arena *arena, const char *text, size_t length);
 char *arena_printf(Arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
+// Takes back all that was allocated since `earlier` was copied from the arena.
+void arena_rewind(Arena *arena, Arena earlier);
 void arena_free(Arena *arena);
 
 #define ARENA_NEW(arena, T) ((T *)arena_alloc(arena, 1, sizeof(T)))

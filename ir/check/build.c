@@ -122,12 +122,17 @@ static int check_combinations(Compilation *compilation, const Signature *signatu
     bool checked = false;
     for (int i = 0, count = count_combinations(signature, request);
          i < count && compilation->error_count == errors && !(checked && steps > budget); i++) {
+        Arena before = compilation->arena;
+        int warnings = compilation->warnings.count;
         BindRequest chosen = with_combination(&compilation->arena, signature, request, i);
         const Builder *binder = try_binding(compilation, signature, &chosen, true);
         steps += binder->steps;
         if (!binder->failures)
             steps += run_builder(compilation, binder->binding, PHASE_CHECKING)->steps;
         checked |= !binder->failures;
+        // Only diagnostics outlive a check, and fresh pages would cost as much as the checking does.
+        if (!compilation->error_count && compilation->warnings.count == warnings)
+            arena_rewind(&compilation->arena, before);
     }
     return steps;
 }

@@ -62,6 +62,19 @@ def test_warnings(folder, command):
     assert folder.tilec(f"{command} -w").stderr == ""
 
 
+def test_a_warning_about_one_choice_outlives_the_checks_of_the_others(folder):
+    folder.write(
+        "k.tile",
+        "kernel k(x: mut f64[1]) const C in [1, 2, 3, 4] grid 1 {\n"
+        "    if C == 2 { store(x, [0], x[0] * sqrt(2.0)); }\n"
+        "    unroll for i in 0..200 { store(x, [0], x[0] + C); }\n"
+        "}\n",
+    )
+    warned = folder.tilec("check k.tile").stderr
+    assert warned.startswith("k.tile:2:")
+    assert warned.count(" warning: ") == 1
+
+
 def test_spills_are_warned_of(folder):
     folder.write("k.tile", SPILLING)
     words = "k.tile -D M=128 -D N=1024 --arch sm_80"
