@@ -113,6 +113,9 @@ static void measure_region(Meter *meter, const Region *region) {
             measure_region(meter, op->regions[r]);
         for (int i = 0; i < op->results.count; i++)
             define(meter, result(op, i), is_data);
+        // All prefixes wait for the totals.
+        if (is_machine(op, MACHINE_SCAN))
+            VEC_PUSH(arena, &meter->pauses, meter->position);
     }
     VEC_PUSH(arena, &meter->spans, (Span){region, first_position, meter->position});
     if (!region->owner || !is_loop(region->owner))

@@ -147,7 +147,8 @@ static Work of_machine(Backend *backend, const Op *op) {
         break;
     default:
         if (tile && bytes > 4) {
-            bool is_planned = machine->kind == MACHINE_READ || machine->kind == MACHINE_WRITE;
+            bool is_planned = machine->kind == MACHINE_READ || machine->kind == MACHINE_READ_AT ||
+                              machine->kind == MACHINE_WRITE;
             add_shared_traffic(&work, bytes / (1 << linear_of_mask(machine->part.mask).count),
                                is_planned ? dtype_bytes(tile->type.dtype) << machine->plan.width_bits
                                           : VECTOR_BYTES);

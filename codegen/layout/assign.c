@@ -22,6 +22,14 @@ typedef struct Recipe {
     bool rereads; // they start from a read of shared memory, and not only from indices
 } Recipe;
 
+typedef struct Need {
+    Op *op;
+    int index; // of the operand
+    Layout layout;
+} Need;
+
+typedef VEC(Need) Needs;
+
 typedef struct Assigner {
     Backend *backend;
     Recipe *recipes;     // by id
@@ -57,12 +65,20 @@ static bool can_reread(const Op *read, const Layout *layout) {
            CONVERSION_CYCLES_PER_WORD * words;
 }
 
+// The bytes that a cast adds to each element.
+static int growth(const Op *op) {
+    return op && op->code == OP_CAST
+               ? dtype_bytes(result(op, 0)->type.dtype) - dtype_bytes(operand(op, 0)->type.dtype)
+               : 0;
+}
+
 static bool is_worth_rematerializing(const Assigner *assigner, const Value *value, const Layout *layout) {
     if (is_machine(value->op, MACHINE_READ))
         return can_reread(value->op, layout);
-    // What is broadcast is smaller, and what is reshaped may be wanted so in its other shapes too.
+    // What is broadcast or widened is smaller, and what is reshaped may be wanted so in its other shapes too.
     bool is_reshaped = is_defined_by(value, OP_RESHAPE) && !is_view(operand(value->op, 0)->op);
-    return assigner->recipes[value->id].depth || is_defined_by(value, OP_BROADCAST) || is_reshaped;
+    return assigner->recipes[value->id].depth || is_defined_by(value, OP_BROADCAST) ||
+           growth(value->op) > 0 || is_reshaped;
 }
 
 // Among `variants`, one that came through a buffer from which the tile can also be read in `layout`.
@@ -147,6 +163,38 @@ static void check_sizes(Backend *backend) {
     }
 }
 
+static Needs find_unmet_needs(Backend *backend, const Inference *inference) {
+    Needs needs = {0};
+    FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        for (int i = 0; i < op->operands.count; i++) {
+            Need need = {.op = op, .index = i};
+            if (needed_layout(inference, op, i, &need.layout) &&
+                !same_threads(layout_of(backend, operand(op, i)), &need.layout))
+                VEC_PUSH(backend->arena, &needs, need);
+        }
+    }
+    return needs;
+}
+
+// If a tile would be converted only to be narrowed, it is narrowed where it lies, and fewer bytes move.
+static bool narrow_before_converting(const Assigner *assigner, const Needs *needs) {
+    Backend *backend = assigner->backend;
+    int *others = ARENA_ARRAY(backend->arena, int, backend->kernel->value_count);
+    for (int i = 0; i < needs->count; i++)
+        others[operand(needs->items[i].op, needs->items[i].index)->id] += growth(needs->items[i].op) >= 0;
+    bool changed = false;
+    for (int i = 0; i < needs->count; i++) {
+        const Need *need = &needs->items[i];
+        const Value *wide = operand(need->op, need->index);
+        if (growth(need->op) < 0 && !others[wide->id] &&
+            !is_worth_rematerializing(assigner, wide, &need->layout)) {
+            set_layout(backend, result(need->op, 0), *layout_of(backend, wide));
+            changed = true;
+        }
+    }
+    return changed;
+}
+
 void assign_layouts(Backend *backend) {
     Kernel *kernel = backend->kernel;
     const Inference *inference = infer_layouts(backend);
@@ -159,20 +207,9 @@ void assign_layouts(Backend *backend) {
         if (op->results.count == 1 && type_size(result(op, 0)->type) > 1)
             assigner.recipes[result(op, 0)->id] = find_recipe(&assigner, op);
     // What each operation needs is settled first, since that depends on its operands as they are now.
-    typedef struct Need {
-        Op *op;
-        int index;
-        Layout layout;
-    } Need;
-    VEC(Need) needs = {0};
-    FOR_EACH_NESTED_OP (op, kernel->body) {
-        for (int i = 0; i < op->operands.count; i++) {
-            Need need = {.op = op, .index = i};
-            if (needed_layout(inference, op, i, &need.layout) &&
-                !same_threads(layout_of(backend, operand(op, i)), &need.layout))
-                VEC_PUSH(backend->arena, &needs, need);
-        }
-    }
+    Needs needs = find_unmet_needs(backend, inference);
+    if (narrow_before_converting(&assigner, &needs))
+        needs = find_unmet_needs(backend, inference);
     for (int i = 0; i < needs.count; i++) {
         const Need *need = &needs.items[i];
         Value **slot = &need->op->operands.items[need->index];

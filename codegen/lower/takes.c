@@ -17,6 +17,9 @@ enum {
     MAX_WHOLE_BYTES = 64 << 10,  // of a source that is written at once; three such blocks fit an H100
     MAX_PASSED_BYTES = 32 << 10, // another buffer that is live beside it has fewer
     MAX_WRITE_DISTANCE = 256,    // in operations
+    // A source that is taken from this often, or in a loop, is written once and stays in shared memory.
+    MANY_TAKES = 4,
+    MAX_KEPT_BYTES = 48 << 10, // of all such
 };
 
 // A `take` that is still to be done.
@@ -27,7 +30,24 @@ typedef struct Request {
     Layout layout;
 } Request;
 
+// A source that stays in shared memory for the rest of `region`.
+typedef struct Kept {
+    const Value *source; // behind any reshapes
+    const Region *region;
+    SharedTile tile;
+} Kept;
+
+typedef struct Keeper {
+    Backend *backend;
+    VEC(Kept) kept;
+    int bytes;
+} Keeper;
+
 static Value *lower_request(Backend *backend, const Cursor *cursor, Request request);
+
+static bool is_uniform(const Request *request) {
+    return !request->index || type_size(request->index->type) == 1;
+}
 
 static uint32_t indexed_bits(const Request *request) {
     return linear_reach(request->take.positions);
@@ -165,28 +185,57 @@ static const SharedTile *find_written(const Cursor *cursor, const Value *source,
     return NULL;
 }
 
+// Elements with one index lie together as they did in the source, so a thread may read vectors of them.
+static SharedAccess plan_vectors(const Request *request, SharedTile tile) {
+    LinearMap offsets = linear_compose(tile.offsets, request->take.elements);
+    uint32_t starts = linear_reach(linear_compose(offsets, request->layout.threads)) |
+                      linear_reach(linear_compose(tile.offsets, request->take.positions)) |
+                      linear_apply(&tile.offsets, request->take.constant) | (uint32_t)tile.buffer->warp_bytes;
+    return plan_shared_access(linear_compose(offsets, request->layout.registers), linear_of_mask(starts),
+                              (SharedLimits){dtype_bytes(request->type.dtype), VECTOR_BYTES, false});
+}
+
 static Value *read_at(Backend *backend, const Cursor *cursor, const Request *request, Value *so_far,
                       SharedTile tile, Part part) {
-    Value *taken = insert_step(backend, cursor, MACHINE_READ_AT, so_far, request);
+    Request ordered = *request;
+    SharedAccess plan = {0};
+    if (is_uniform(request) && !part.mask) {
+        plan = plan_vectors(request, tile);
+        ordered.layout.registers = linear_compose(request->layout.registers, plan.order);
+    }
+    Value *taken = insert_step(backend, cursor, MACHINE_READ_AT, so_far, &ordered);
     Machine *machine = machine_of(taken->op);
+    machine->plan.width_bits = plan.width_bits;
     machine->tile = tile;
     machine->part = part;
     VEC_PUSH(backend->arena, &machine->reads, tile.buffer);
     return taken;
 }
 
-static Value *through_shared(Backend *backend, const Cursor *cursor, const Request *request) {
-    const Layout *source = layout_of(backend, request->source);
-    Team team = team_of(backend, cursor->region);
-    // Banks are planned for an index that counts up, as those of `roll` and of ranges do.
-    Layout looking = looking_layout(request), guess = looking;
+// The layout to plan banks for. An index tile is taken to count up, as those of `roll` and of ranges do.
+static Layout reading_layout(const Request *request, const Layout *source) {
+    Layout guess = looking_layout(request);
+    if (is_uniform(request))
+        return guess;
     LinearMap indexed = linear_of_mask(indexed_bits(request));
     for (int lane = 0, used = 0; lane < min_int(LANE_BITS, guess.threads.count); lane++)
         guess.threads.columns[lane] =
             guess.threads.columns[lane] ? guess.threads.columns[lane] : linear_column(&indexed, used++);
     guess.registers = linear_without(source->registers, linear_reach(guess.threads));
+    return guess;
+}
+
+static bool stays_in_warp(const Request *request, const Layout *source, Team team) {
+    Layout looking = looking_layout(request);
     LinearMap warps = warp_columns(source, team);
-    bool in_warp = linear_equal(warps, warp_columns(&looking, team)) && !linear_unused_inputs(warps);
+    return linear_equal(warps, warp_columns(&looking, team)) && !linear_unused_inputs(warps);
+}
+
+static Value *through_shared(Backend *backend, const Cursor *cursor, const Request *request) {
+    const Layout *source = layout_of(backend, request->source);
+    Team team = team_of(backend, cursor->region);
+    Layout guess = reading_layout(request, source);
+    bool in_warp = stays_in_warp(request, source, team);
     const SharedTile *written = find_written(cursor, request->source, in_warp);
     if (written)
         return read_at(backend, cursor, request, NULL, *written, (Part){0});
@@ -264,8 +313,8 @@ static Request gather_from_blocks(Backend *backend, const Cursor *cursor, Reques
 static Value *lower_request(Backend *backend, const Cursor *cursor, Request request) {
     const Layout *source = layout_of(backend, request.source);
     uint32_t chosen = ((uint32_t)type_size(request.source->type) - 1) & ~linear_reach(request.take.elements);
-    bool is_uniform = !request.index || type_size(request.index->type) == 1;
-    if (is_uniform && chosen & linear_reach(source->registers) && chosen & linear_reach(source->threads))
+    if (is_uniform(&request) && chosen & linear_reach(source->registers) &&
+        chosen & linear_reach(source->threads))
         request = select_registers_first(backend, cursor, request, chosen & linear_reach(source->registers));
     if (!stays_put(layout_of(backend, request.source), &request,
                    LANE_BITS + team_of(backend, cursor->region).warp_bits, MAX_MAP_BITS))
@@ -284,6 +333,60 @@ static Value *lower_request(Backend *backend, const Cursor *cursor, Request requ
     return insert_step(backend, cursor, MACHINE_TAKE, request.source, &request);
 }
 
+static Value *unshaped(Value *value) {
+    while (is_defined_by(value = current_value(value), OP_RESHAPE))
+        value = operand(value->op, 0);
+    return value;
+}
+
+// The outermost loop around `op` that does not change `source`, or NULL.
+static Op *invariant_loop(const Backend *backend, const Op *op, const Value *source) {
+    Op *outermost = NULL;
+    for (Op *loop = enclosing_loop(backend, op);
+         loop && region_contains(defining_region(source), loop->parent); loop = enclosing_loop(backend, loop))
+        outermost = loop;
+    return outermost;
+}
+
+static bool is_cheaper_to_read(Backend *backend, Request request) {
+    int cost = plan_in_warp(backend, &request), count = register_count(&request.layout);
+    // Registers would be selected first, and only the one that is left shuffled.
+    if (cost < INT32_MAX && is_uniform(&request))
+        cost = min_int(cost, count * (request.take.candidates - 1 + SHUFFLE_COST));
+    return cost > READ_COST * count;
+}
+
+// Gives NULL unless the source of `op`, which has `takes` in all, is better kept in shared memory.
+static Value *read_kept(Keeper *keeper, Op *op, const Request *request, int takes) {
+    Backend *backend = keeper->backend;
+    Value *source = unshaped(request->source);
+    Team team = team_of(backend, op->parent);
+    Op *loop = invariant_loop(backend, op, source);
+    if ((!loop && takes < MANY_TAKES) || team.block_bits || !is_cheaper_to_read(backend, *request))
+        return NULL;
+    Cursor cursor = cursor_before(backend->kernel, op);
+    bool in_warp = stays_in_warp(request, layout_of(backend, source), team);
+    for (int i = 0; i < keeper->kept.count; i++) {
+        const Kept *kept = &keeper->kept.items[i];
+        if (kept->source == source && region_contains(kept->region, op->parent) &&
+            (in_warp || !kept->tile.buffer->warp_bytes))
+            return read_at(backend, &cursor, request, NULL, kept->tile, (Part){0});
+    }
+    int bytes = type_bytes(source->type) * backend->program->pack;
+    if (keeper->bytes + bytes > MAX_KEPT_BYTES || !may_use(backend, ALLOW_STAGING))
+        return NULL;
+    keeper->bytes += bytes;
+    Cursor first = cursor_before(backend->kernel, loop ? loop : op), early = cursor_for_write(&first, source);
+    Layout guess = reading_layout(request, layout_of(backend, source));
+    Exchange exchange = open_exchange(backend, &cursor, source, &guess, in_warp, (LinearMap){0});
+    write_round(&early, &exchange, 0);
+    // Left to `insert_barriers`, it would stand in the loop.
+    if (loop && !in_warp && !is_machine(loop->previous, MACHINE_SYNC))
+        insert_sync(backend, &first);
+    VEC_PUSH(backend->arena, &keeper->kept, (Kept){source, first.region, exchange.tile});
+    return read_at(backend, &cursor, request, NULL, exchange.tile, (Part){0});
+}
+
 static bool is_in_registers(Backend *backend, const Op *extract) {
     Layout whole = whole_layout(extract, layout_of(backend, result(extract, 0)));
     return same_threads(&whole, layout_of(backend, current_value(operand(extract, 0))));
@@ -291,6 +394,11 @@ static bool is_in_registers(Backend *backend, const Op *extract) {
 
 void lower_takes(Backend *backend) {
     Kernel *kernel = backend->kernel;
+    Keeper keeper = {.backend = backend};
+    int *takes = ARENA_ARRAY(backend->arena, int, kernel->value_count);
+    FOR_EACH_NESTED_OP (op, kernel->body)
+        if (op->code == OP_TAKE || op->code == OP_EXTRACT)
+            takes[behind_reshapes(operand(op, 0))->id]++;
     for (Op *op = kernel->body->first, *next; op && !backend->refusal.message; op = next) {
         next = next_nested_op(op, kernel->body);
         if (op->code != OP_TAKE && (op->code != OP_EXTRACT || is_in_registers(backend, op)))
@@ -306,7 +414,8 @@ void lower_takes(Backend *backend) {
             request.take.constant = first_extracted(op);
         }
         Cursor cursor = cursor_before(kernel, op);
-        Value *taken = lower_request(backend, &cursor, request);
+        Value *taken = read_kept(&keeper, op, &request, takes[behind_reshapes(operand(op, 0))->id]);
+        taken = taken ? taken : lower_request(backend, &cursor, request);
         taken->facts = old->facts;
         supersede(old, taken);
         remove_op(op);

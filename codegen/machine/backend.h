@@ -88,9 +88,10 @@ typedef struct Survey {
     OpList global_accesses;  // to those arrays, and all atomics
     bool acquires;           // has an atomic that can make others' writes visible
     bool scans_in_loops;
-    bool repeats_rows; // a row of data is broadcast over the rows of a tile
-    bool rereads;      // some load is a last read, so caches should hold on to what earlier passes brought
-    bool data_steers;  // control flow may depend on memory that can change, or on a product
+    uint32_t carried_sizes; // of the tiles that loops carry, each a bit
+    bool repeats_rows;      // a row of data is broadcast over the rows of a tile
+    bool rereads;     // some load is a last read, so caches should hold on to what earlier passes brought
+    bool data_steers; // control flow may depend on memory that can change, or on a product
     // By the size of a tile:
     int vector_bits[MAX_TILE_BITS + 1];          // the widest vector that suits every access
     uint32_t folded_bits[MAX_TILE_BITS + 1];     // the element bits that some reduction or scan runs along

@@ -16,7 +16,10 @@ static LinearMap spare_lanes_from_folds(LinearMap order, int vector_bits, uint32
     return linear_join(near, linear_without(order, linear_reach(near)));
 }
 
-void spare_warps_from_folds(const Backend *backend, LinearMap order, DType dtype, Team team, Layout *layout) {
+// Where a loop reduces or scans down the columns of such tiles, gives each warp a strip of whole columns, so
+// that it needs no barrier. A strip must be a sector wide. `order` lists the element bits, the nearest first.
+static void spare_warps_from_folds(const Backend *backend, LinearMap order, DType dtype, Team team,
+                                   Layout *layout) {
     uint32_t folded = backend->survey.folded_in_loops[order.count];
     LinearMap kept = linear_without(order, folded);
     int own_bits = kept.count - team.warp_bits;
@@ -35,6 +38,18 @@ void spare_warps_from_folds(const Backend *backend, LinearMap order, DType dtype
     order = linear_join(linear_join(linear_range(kept, 0, own_bits), rows),
                         linear_range(kept, own_bits, kept.count));
     *layout = blocked_layout(order, vector_bits, team);
+}
+
+Layout default_layout(const Backend *backend, Type type, Team team) {
+    int count = element_bits(type);
+    int bits = min_int(backend->survey.vector_bits[count], dtype_bytes(type.dtype) == 2 ? 3 : 2);
+    LinearMap order = linear_run(1, count);
+    // Other folds tend to move behind their loop, but those of a recurrence's state cannot.
+    uint32_t folded = backend->survey.carried_sizes >> count & 1 ? backend->survey.folded_in_loops[count] : 0;
+    Layout layout =
+        blocked_layout(folded ? spare_lanes_from_folds(order, bits, folded, team) : order, bits, team);
+    spare_warps_from_folds(backend, order, type.dtype, team, &layout);
+    return layout;
 }
 
 Layout coalesced_layout(const Backend *backend, const Access *access, Team team) {

@@ -9,7 +9,8 @@
 enum {
     MBARRIER_BYTES = 8,
     AMPLE_BYTES = 128 * KIB, // for loops: more help less than a second slot for a tile that is loaded once
-    MIN_SHARED_STAGES = 3,   // with fewer, a multiprocessor is better left to fewer blocks
+    SMALL_BUFFER_BYTES = 4 * KIB,
+    MIN_SHARED_STAGES = 3, // with fewer, a multiprocessor is better left to fewer blocks
 };
 
 // In the numbering of operations.
@@ -22,9 +23,9 @@ typedef struct Planner {
     Backend *backend;
     Span *spans; // by `Buffer.index`, then sorted by `first`
     int position;
-    bool keeps_apart;  // the buffers of one loop
-    const Span **live; // while placing: the buffers that are, by offset
-    int64_t *ends;     // of those
+    int64_t apart_bytes; // a buffer of up to this size shares with no other of its loop
+    const Span **live;   // while placing: the buffers that are, by offset
+    int64_t *ends;       // of those
 } Planner;
 
 static void touch(Planner *planner, const Buffer *buffer) {
@@ -47,8 +48,8 @@ static void measure_spans(Planner *planner, const Region *region) {
         for (int i = 0; i < backend->buffers.count && is_loop(op); i++) {
             Span *span = &planner->spans[i];
             // The next iteration needs what came from outside, and TMA must not meet another tenant.
-            if (span->last > start &&
-                (span->first < start || span->buffer->lifetime != LIVES_WHILE_USED || planner->keeps_apart)) {
+            if (span->last > start && (span->first < start || span->buffer->lifetime != LIVES_WHILE_USED ||
+                                       buffer_bytes(span->buffer) <= planner->apart_bytes)) {
                 span->first = min_int(span->first, start);
                 span->last = planner->position;
             }
@@ -208,13 +209,16 @@ static int64_t wanted_bytes(const Planner *planner) {
     return lay_out(planner);
 }
 
-// Two buffers of a loop that share bytes need barriers between them, for which the tensor cores would wait.
-static void keep_apart_if_there_is_room(Planner *planner, int budget) {
+// Two buffers of a loop that share bytes need barriers between them. The smallest are the cheapest to part.
+static void keep_apart(Planner *planner, int budget, int most_bytes) {
     Planner apart = *planner;
-    apart.keeps_apart = true;
-    find_spans(&apart);
-    if (lay_out(&apart) <= budget)
-        *planner = apart;
+    for (apart.apart_bytes = most_bytes;
+         apart.apart_bytes > planner->apart_bytes && apart.apart_bytes >= BANK_LINE_BYTES;
+         apart.apart_bytes /= 2) {
+        find_spans(&apart);
+        if (lay_out(&apart) <= budget)
+            *planner = apart;
+    }
 }
 
 void plan_shared_memory(Backend *backend) {
@@ -236,10 +240,11 @@ void plan_shared_memory(Backend *backend) {
         return;
     }
     grow_rings(&planner, budget, true, ample_stages(backend));
+    keep_apart(&planner, budget, SMALL_BUFFER_BYTES);
     grow_rings(&planner, budget, false, MAX_STAGES);
     grow_rings(&planner, budget, true, MAX_STAGES);
     if (backend->uses_wgmma)
-        keep_apart_if_there_is_room(&planner, budget);
+        keep_apart(&planner, budget, 1 << log2_of(budget));
     backend->program->shared_bytes = (int)lay_out(&planner);
     report_stages(backend);
 }

@@ -93,6 +93,8 @@ static void choose_vector_widths(Backend *backend) {
 
 static void find_folded_bits(Backend *backend) {
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
+        for (int i = 0; i < op->results.count && is_loop(op); i++)
+            backend->survey.carried_sizes |= (uint32_t)type_size(result(op, i)->type);
         if (op->code != OP_REDUCE && op->code != OP_SCAN)
             continue;
         int size = element_bits(operand(op, 0)->type);

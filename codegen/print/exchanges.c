@@ -114,7 +114,7 @@ void print_shuffle(Printer *printer, const Op *op) {
 static void open_take(Printer *printer, const Op *op) {
     const Take *take = machine_of(op)->take;
     Place place = whole_place(printer, result(op, 0));
-    open_unrolled(printer, "r", place.elements.count, 0);
+    open_unrolled(printer, "r", place.elements.count, machine_of(op)->plan.width_bits);
     if (operand(op, 1))
         print_line(printer, "[[maybe_unused]] const int taken_at = %s & %d;",
                    spell_operand(printer, operand(op, 1), place), (1 << take->positions.count) - 1);
@@ -126,10 +126,12 @@ static const char *spell_taken(Printer *printer, const Op *op, LinearMap map, bo
     const Take *take = machine_of(op)->take;
     const Layout *layout = layout_of(printer->backend, result(op, 0));
     LinearMap elements = linear_compose(map, take->elements);
+    LinearMap starts =
+        linear_masked(linear_run(1, layout->registers.count), ~0u << machine_of(op)->plan.width_bits);
     uint32_t constant = linear_apply(&map, take->constant);
-    const char *text =
-        spell_xor(printer, spell_thread_bits(printer, linear_compose(elements, layout->threads)),
-                  spell_bits(printer, "r", linear_compose(elements, layout->registers)));
+    const char *text = spell_xor(
+        printer, spell_thread_bits(printer, linear_compose(elements, layout->threads)),
+        spell_bits(printer, "r", linear_compose(elements, linear_compose(layout->registers, starts))));
     text = spell_xor(printer, text,
                      indexed ? spell_bits(printer, "taken_at", linear_compose(map, take->positions)) : NULL);
     return spell_xor(printer, text, constant ? spell(printer, "%u", constant) : NULL);
@@ -225,8 +227,9 @@ void print_read_at(Printer *printer, const Op *op) {
             : NULL;
     const char *condition =
         operand(op, 0) ? spell(printer, "if ((%s) == %u) ", or_zero(round), machine->part.element) : "";
-    print_line(printer, "%sload_shared<1>(&%s, %s);", condition,
-               spell_element(printer, value, whole_place(printer, value)),
+    print_line(printer, "%sload_shared<%d>(&%s, %s);", condition, 1 << machine->plan.width_bits,
+               spell_element(printer, value,
+                             run_start(whole_place(printer, value).elements, machine->plan.width_bits)),
                spell_sum(printer, base, offset ? as_primary(printer, offset) : NULL));
     close_block(printer);
 }

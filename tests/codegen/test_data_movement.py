@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from harness import emit
+from harness import emit, explain
+from oracle import small_integers
 
 MEANS = {
     "shuffles": r"\bshuffle(_xor)?\(|order_lanes<",
@@ -166,3 +167,66 @@ def test_sums_become_an_operand_of_bytes_by_shuffles():
     between = body[body.index("wgmma_m") : body.rindex("wgmma_m")]
     assert count("shuffles", between) == 1
     assert count("shared", between) == 0
+
+
+RECURRENCE = """
+kernel k(a: i32[T, 64], b: i32[T, 64]) -> (o: i32[T, 64]) grid 1 {
+    var s = zeros([64, 64], i32);
+    for t in 0..cdiv(T, 16) {
+        let (keys, values) = (load(a, [t, 0], [16, 64]) * 2, load(b, [t, 0], [16, 64]) + 1);
+        var out = zeros([16, 64], i32);
+        for i in 0..16 {
+            s = s * keys[i] + values[i][:, none];
+            out[i] = sum(s * keys[15 - i], axis = 1);
+        }
+        store(o, [t, 0], out);
+    }
+}"""
+
+
+def test_a_loop_over_the_rows_of_a_tile_only_reads_them():
+    body = body_of(RECURRENCE)
+    steps = body[body.index("for (i32 i") : body.index("store(o,")]
+    assert count("barriers", steps) == count("shared", steps) == 0
+    assert re.findall(r"load_shared<(\d+)>", steps) == ["4"] * 3
+    assert "step <= 4;" in steps  # a row's sum crosses eight lanes
+
+
+def test_unrolled_steps_share_the_writes_of_their_tiles():
+    body = body_of(RECURRENCE.replace("for i", "unroll for i"))
+    assert count("barriers", body) < 8  # for 16 steps
+
+
+@pytest.mark.parametrize("loop", ["for i", "unroll for i"])
+def test_rows_that_stay_in_shared_memory(check, loop):
+    check(RECURRENCE.replace("for i", loop), *(small_integers("i32", 40, 64, seed=seed) for seed in (1, 2)))
+
+
+REDUCED_OPERAND = """
+kernel k(a: f16[M, K], b: f16[K, N]) -> (c: f32[M, N], d: f32[M]) grid cdiv(M, 128) {
+    var acc = zeros([128, 128], f32);
+    var peak = zeros([128], f32);
+    for k in 0..cdiv(K, 64) {
+        let x = where(k * 64 + arange(64) < K, load(a, [bid(0), k], [128, 64]) as f32, -1);
+        peak = maximum(peak, max(x, axis = 1));
+        acc += (x - peak[:, none]) as f16 @ load(b, [k, 0], [64, 128]);
+    }
+    store(c, [bid(0), 0], acc);
+    store(d, [bid(0)], peak);
+}"""
+
+
+def test_an_operand_is_reduced_in_the_layout_of_its_product(check):
+    assert not explain(REDUCED_OPERAND)["conversions"]
+    check(REDUCED_OPERAND, small_integers("f16", 200, 136), small_integers("f16", 136, 128))
+
+
+def test_a_tile_is_narrowed_before_it_is_converted(check):
+    source = """
+    kernel k(x: f32[N, N]) -> (y: f32[N, N], z: f16[N, N]) grid 1 {
+        let t = cumsum(load(x, [0, 0], [64, 64]));
+        store(y, [0, 0], t);
+        store(z, [0, 0], transpose(t as f16) + load(z, [0, 0], [64, 64], mask = false));
+    }"""
+    assert re.findall(r"u32 exchange\d* = \d+; // (\d+) bytes", body_of(source)) == ["8192"]
+    check(source, small_integers("f32", 64, 64))

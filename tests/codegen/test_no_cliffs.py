@@ -361,3 +361,26 @@ def test_scales_come_with_the_operands_of_a_loop_that_goes_in_pairs(check, trips
     assert "direct" not in {load["copy"] for load in explain(SCALED)["loads"]}
     a, w = (small_integers("f8e4m3", rows, 128 * trips, limit=1) for rows in (200, 136))
     check(SCALED, a, small_integers("f32", 200, trips), w, small_integers("f32", trips))
+
+
+STICK_BREAKING = """
+@fast_math
+kernel k(q: bf16[S, 64], k: bf16[S, 64], v: bf16[S, 64]) -> (o: bf16[S, 64]) grid cdiv(S, 64) {
+    let queries = load(q, [bid(0), 0], [64, 64]);
+    var rest = zeros([64], f32);
+    var acc = zeros([64, 64], f32);
+    for j in 0..cdiv(S, 128) {
+        let z = queries @ transpose(load(k, [j, 0], [128, 64]));
+        let soft = log(1 + exp(z));
+        let p = exp(z - cumsum(soft) - rest[:, none]);
+        rest += sum(soft, axis = 1);
+        acc = mma(p as bf16, load(v, [j, 0], [128, 64]), acc);
+    }
+    store(o, [bid(0), 0], acc as bf16);
+}"""
+
+
+@pytest.mark.no_asan
+def test_a_scan_between_products_leaves_no_room_to_overlap_them():
+    assert "mma_overlap" not in applied(STICK_BREAKING)
+    assert int(re.search(r"(\d+) bytes spill stores", emit(STICK_BREAKING, "ptxas-log"))[1]) < 64
