@@ -87,29 +87,13 @@ typedef struct Written {
     const Region *region;
     SharedTile tile; // of `source`
     Value *slot;
+    MmaInstruction instruction; // only a wgmma's was fenced
 } Written;
 
 typedef struct Placer {
     Backend *backend;
     VEC(Written) written;
 } Placer;
-
-// Another product may have had the same tile written, or its transpose.
-static bool use_earlier_write(const Placer *placer, Op *op, int index) {
-    if (!is_mma_with(op, MMA_WGMMA))
-        return false;
-    LinearMap elements;
-    const Value *source = look_through_views(operand(op, index), &elements);
-    for (int i = max_int(0, placer->written.count - MAX_IN_FLIGHT); i < placer->written.count; i++) {
-        const Written *written = &placer->written.items[i];
-        bool is_in_reach =
-            written->slot ? written->region == op->parent : region_contains(written->region, op->parent);
-        if (written->source == source && is_in_reach &&
-            use_tile(op, index, written->tile, elements, written->slot))
-            return true;
-    }
-    return false;
-}
 
 static int write_width_bits(Backend *backend, const Value *value, const SharedTile *tile) {
     const Layout *layout = layout_of(backend, value);
@@ -133,6 +117,27 @@ static void choose_tile(Backend *backend, const MmaPlan *plan, MmaOperand *matri
         return;
     matrix->tile = along_depth;
     can_read(plan, matrix); // which it always can, and which finds the descriptor
+}
+
+// Another product may have had the same tile written. Only 16-bit elements are read as fast across its rows.
+static bool use_earlier_write(const Placer *placer, Op *op, int index) {
+    const MmaPlan *plan = machine_of(op)->mma;
+    LinearMap elements;
+    const Value *source = look_through_views(operand(op, index), &elements);
+    MmaOperand own = plan->operands[index];
+    choose_tile(placer->backend, plan, &own, operand(op, index));
+    bool transposes =
+        plan->instruction == MMA_WGMMA || (plan->instruction == MMA_SYNC && dtype_bytes(plan->input) == 2);
+    for (int i = max_int(0, placer->written.count - MAX_IN_FLIGHT); i < placer->written.count; i++) {
+        const Written *written = &placer->written.items[i];
+        bool is_in_reach =
+            written->slot ? written->region == op->parent : region_contains(written->region, op->parent);
+        if (written->source == source && is_in_reach && written->instruction == plan->instruction &&
+            (transposes || linear_equal(linear_compose(written->tile.offsets, elements), own.tile.offsets)) &&
+            use_tile(op, index, written->tile, elements, written->slot))
+            return true;
+    }
+    return false;
 }
 
 static void write_to_shared(Placer *placer, Op *op, int index) {
@@ -160,10 +165,10 @@ static void write_to_shared(Placer *placer, Op *op, int index) {
     if (ring)
         machine_of(insert_sync(backend, &cursor))->ring = ring;
     LinearMap elements;
-    Written written = {look_through_views(value, &elements), cursor.region, matrix->tile, slot};
+    Written written = {look_through_views(value, &elements), cursor.region, matrix->tile, slot,
+                       plan->instruction};
     written.tile.offsets = linear_compose(matrix->tile.offsets, linear_invert(elements));
-    if (plan->instruction == MMA_WGMMA)
-        VEC_PUSH(backend->arena, &placer->written, written);
+    VEC_PUSH(backend->arena, &placer->written, written);
 }
 
 static void plan_reading(const MmaPlan *plan, MmaOperand *matrix) {
