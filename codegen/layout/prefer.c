@@ -126,7 +126,7 @@ static Wish take_preference(const Inference *inference, const Op *op, Team team)
 static Wish filled_preference(const Inference *inference, const Op *edit) {
     const Op *broadcast = behind_reshapes(operand(edit, 1))->op;
     Wish part = inference->preferred[operand(broadcast, 0)->id];
-    if (part.strength < STRENGTH_COMPUTED || inference->preferred[edited_tile(edit)->id].layout)
+    if (!part.layout || inference->preferred[edited_tile(edit)->id].layout)
         return (Wish){0};
     LinearMap source = view_source(broadcast), parts = linear_of_mask(linear_unused_inputs(source));
     LinearMap threads = linear_compose(linear_invert(source), part.layout->threads);
@@ -135,7 +135,7 @@ static Wish filled_preference(const Inference *inference, const Op *edit) {
     for (int i = 0, dealt = 0; i < LANE_BITS + team.warp_bits; i++)
         threads.columns[i] = threads.columns[i] ? threads.columns[i] : linear_column(&parts, dealt++);
     return make_wish(inference, layout_from_threads(threads, element_bits(result(edit, 0)->type)),
-                     STRENGTH_COMPUTED);
+                     min_int(part.strength, STRENGTH_COMPUTED));
 }
 
 static Wish preference_of(const Inference *inference, const Op *op) {
@@ -156,6 +156,9 @@ static Wish preference_of(const Inference *inference, const Op *op) {
     // These end with a conversion, which can lead to any layout, as long as it stays in the block.
     if (op->code == OP_SORT || op->code == OP_HISTOGRAM) {
         Layout source = given_layout(inference, op), layout;
+        if (op->code == OP_SORT &&
+            !(linear_reach(source.threads) & linear_reach(axis_bits(operand(op, 0)->type, op->fold.axis))))
+            return make_wish(inference, taken_layout(op, &source), STRENGTH_WEAK);
         bool keeps_rows = op->code == OP_SORT && layout_within_blocks(op, &source, team, &layout);
         return keeps_rows ? make_wish(inference, layout, STRENGTH_WEAK) : (Wish){0};
     }

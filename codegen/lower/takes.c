@@ -49,6 +49,16 @@ static bool is_uniform(const Request *request) {
     return !request->index || type_size(request->index->type) == 1;
 }
 
+// The bits of the result's elements along which the index does not change.
+static uint32_t steady_bits(const Request *request) {
+    if (is_uniform(request))
+        return UINT32_MAX;
+    LinearMap elements = linear_run(1, element_bits(request->index->type));
+    for (const Value *index = request->index; is_view(index->op); index = operand(index->op, 0))
+        elements = linear_compose(view_source(index->op), elements);
+    return linear_unused_inputs(elements);
+}
+
 static uint32_t indexed_bits(const Request *request) {
     return linear_reach(request->take.positions);
 }
@@ -191,6 +201,8 @@ static SharedAccess plan_vectors(const Request *request, SharedTile tile) {
     uint32_t starts = linear_reach(linear_compose(offsets, request->layout.threads)) |
                       linear_reach(linear_compose(tile.offsets, request->take.positions)) |
                       linear_apply(&tile.offsets, request->take.constant) | (uint32_t)tile.buffer->warp_bytes;
+    starts |= linear_reach(
+        linear_compose(offsets, linear_without(request->layout.registers, steady_bits(request))));
     return plan_shared_access(linear_compose(offsets, request->layout.registers), linear_of_mask(starts),
                               (SharedLimits){dtype_bytes(request->type.dtype), VECTOR_BYTES, false});
 }
@@ -199,7 +211,7 @@ static Value *read_at(Backend *backend, const Cursor *cursor, const Request *req
                       SharedTile tile, Part part) {
     Request ordered = *request;
     SharedAccess plan = {0};
-    if (is_uniform(request) && !part.mask) {
+    if (!part.mask) {
         plan = plan_vectors(request, tile);
         ordered.layout.registers = linear_compose(request->layout.registers, plan.order);
     }
@@ -221,7 +233,9 @@ static Layout reading_layout(const Request *request, const Layout *source) {
     for (int lane = 0, used = 0; lane < min_int(LANE_BITS, guess.threads.count); lane++)
         guess.threads.columns[lane] =
             guess.threads.columns[lane] ? guess.threads.columns[lane] : linear_column(&indexed, used++);
-    guess.registers = linear_without(source->registers, linear_reach(guess.threads));
+    LinearMap steady = linear_compose(request->take.elements,
+                                      linear_within(request->layout.registers, steady_bits(request)));
+    guess.registers = linear_without(steady.count ? steady : source->registers, linear_reach(guess.threads));
     return guess;
 }
 

@@ -113,8 +113,9 @@ void print_shuffle(Printer *printer, const Op *op) {
 // Opens the loop over the result's registers, with the index in `taken_at`.
 static void open_take(Printer *printer, const Op *op) {
     const Take *take = machine_of(op)->take;
-    Place place = whole_place(printer, result(op, 0));
-    open_unrolled(printer, "r", place.elements.count, machine_of(op)->plan.width_bits);
+    int width_bits = machine_of(op)->plan.width_bits;
+    Place place = run_start(whole_place(printer, result(op, 0)).elements, width_bits);
+    open_unrolled(printer, "r", place.elements.count, width_bits);
     if (operand(op, 1))
         print_line(printer, "[[maybe_unused]] const int taken_at = %s & %d;",
                    spell_operand(printer, operand(op, 1), place), (1 << take->positions.count) - 1);
