@@ -21,6 +21,14 @@ const Value *edited_tile(const Op *op) {
     return is_edit ? operand(op, 2) : NULL;
 }
 
+Op *invariant_loop(const Backend *backend, const Op *op, const Value *source) {
+    Op *outermost = NULL;
+    for (Op *loop = enclosing_loop(backend, op);
+         loop && region_contains(defining_region(source), loop->parent); loop = enclosing_loop(backend, loop))
+        outermost = loop;
+    return outermost;
+}
+
 static const Value *origin_of(const Splits *splits, const Value *value) {
     return splits->origins[value->id] ? splits->origins[value->id] : value;
 }
@@ -75,6 +83,9 @@ static void look_ahead(Backend *backend, Splits *splits, const Op *op) {
         Team team = team_of(backend, op->parent);
         LinearMap axis = axis_bits(type, op->axis);
         int most = is_defined_by(operand(op, 1), OP_BROADCAST) ? MAX_SHARED_INDEX_BITS : AMPLE_REGISTER_BITS;
+        // A loop reads from shared memory what it would otherwise select among many registers.
+        if (invariant_loop(backend, op, behind_reshapes(operand(op, 0))))
+            most = SELECTED_TABLE_BITS;
         if (axis.count <= min_int(most, element_bits(type) - LANE_BITS - team.warp_bits - team.block_bits))
             want_first(backend, splits, operand(op, 0), axis);
     } else if (later.count &&

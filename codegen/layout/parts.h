@@ -19,6 +19,9 @@ const Value *behind_reshapes(const Value *value);
 // For the `where` that assigning a part comes to: the tile that it goes into. Otherwise NULL.
 const Value *edited_tile(const Op *op);
 
+// The outermost loop around `op` that does not change `source`, or NULL.
+Op *invariant_loop(const Backend *backend, const Op *op, const Value *source);
+
 Splits find_splits(Backend *backend);
 LinearMap upcoming_splits(const Splits *splits, const Value *value);
 // Whether `extract`s use so much of the tile that moving all of it costs little more than moving their parts.

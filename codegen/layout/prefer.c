@@ -115,8 +115,12 @@ static Wish take_preference(const Inference *inference, const Op *op, Team team)
         return index;
     Layout source = own_layout(inference, op, operand(op, 0)), layout;
     LinearMap axis = axis_bits(operand(op, 0)->type, op->axis);
+    // A source that stays in shared memory throughout a loop can be read in any layout.
+    Strength strength = invariant_loop(inference->backend, op, behind_reshapes(operand(op, 0)))
+                            ? STRENGTH_WEAK
+                            : STRENGTH_COMPUTED;
     if (!(linear_reach(linear_range(source.threads, LANE_BITS, MAX_MAP_BITS)) & linear_reach(axis)))
-        return make_wish(inference, taken_layout(op, &source), STRENGTH_COMPUTED);
+        return make_wish(inference, taken_layout(op, &source), strength);
     return layout_within_blocks(op, &source, team, &layout) ? make_wish(inference, layout, STRENGTH_COMPUTED)
                                                             : index;
 }

@@ -353,15 +353,6 @@ static Value *unshaped(Value *value) {
     return value;
 }
 
-// The outermost loop around `op` that does not change `source`, or NULL.
-static Op *invariant_loop(const Backend *backend, const Op *op, const Value *source) {
-    Op *outermost = NULL;
-    for (Op *loop = enclosing_loop(backend, op);
-         loop && region_contains(defining_region(source), loop->parent); loop = enclosing_loop(backend, loop))
-        outermost = loop;
-    return outermost;
-}
-
 static bool is_cheaper_to_read(Backend *backend, Request request) {
     int cost = plan_in_warp(backend, &request), count = register_count(&request.layout);
     // Registers would be selected first, and only the one that is left shuffled.
