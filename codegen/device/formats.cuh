@@ -49,6 +49,22 @@ __device__ __forceinline__ u32 spread_nibbles(u8 both) {
     return both * 0x1001u & 0x000f000f;
 }
 
+// The halves of two bytes, in the four bytes of a register.
+__device__ __forceinline__ u32 spread_four_nibbles(u8 low, u8 high) {
+    const u32 both = low | u32(high) << 16;
+    return (both | both << 4) & 0x0f0f0f0f;
+}
+
+// Four bytes as one register.
+__device__ __forceinline__ u32 word_of(u8 a, u8 b, u8 c, u8 d) {
+    return a | u32(b) << 8 | u32(c) << 16 | u32(d) << 24;
+}
+
+// Subtracts byte by byte. The top bits stop borrows, and are then put right.
+__device__ __forceinline__ u32 subtract_bytes(u32 a, u32 b) {
+    return ((a | 0x80808080) - (b & 0x7f7f7f7f)) ^ ((a ^ ~b) & 0x80808080);
+}
+
 // Rounds toward zero.
 __device__ __forceinline__ f16 f32_to_f16_rz(f32 x) {
     f16 narrow;

@@ -6,11 +6,6 @@
 #include "codegen/print/scalar_parts.h"
 #include "ir/scalar.h"
 
-// An element of a tile, and the one in the next register.
-typedef struct Pair {
-    Place low, high;
-} Pair;
-
 // The float whose last place is 1, raised so that adding any element of `integers` to its bits stays within
 // the mantissa; or 0 if there is none.
 static uint64_t integer_anchor(DType dtype, const Value *integers) {
@@ -23,7 +18,7 @@ static uint64_t integer_anchor(DType dtype, const Value *integers) {
     return fits ? scalar_from_int(dtype, span - lowest) : 0;
 }
 
-static const Op *inline_definition(Printer *printer, const Value *value) {
+const Op *inline_definition(Printer *printer, const Value *value) {
     return value->op && spelling_of(printer, value)->is_inline ? value->op : NULL;
 }
 
@@ -78,8 +73,7 @@ bool masks_nibble(const Op *op) {
            is_defined_by(operand(op, 0), OP_SHR);
 }
 
-// The byte whose halves a pair of `(word >> 4 * arange(..)) & 15` are, or NULL if they are anything else.
-static const char *spell_both_nibbles(Printer *printer, const Value *codes, Pair pair) {
+const char *spell_both_nibbles(Printer *printer, const Value *codes, Pair pair) {
     const Op *mask = inline_definition(printer, codes);
     for (; is_view(mask); mask = inline_definition(printer, operand(mask, 0)))
         pair = source_pair(mask, pair);

@@ -159,7 +159,15 @@ const char *print_run_target(Printer *printer, const Value *value, LinearMap ord
                              uint32_t constant);
 void finish_run(Printer *printer, const Value *value, LinearMap order, int width_bits, uint32_t constant);
 
+// An element of a tile, and the one in the next register.
+typedef struct Pair {
+    Place low, high;
+} Pair;
+
 // pairs.c
+const Op *inline_definition(Printer *printer, const Value *value); // NULL if it has a variable
+// The byte whose halves a pair of `(word >> 4 * arange(..)) & 15` are, or NULL if they are anything else.
+const char *spell_both_nibbles(Printer *printer, const Value *codes, Pair pair);
 bool masks_nibble(const Op *op); // as in `word >> shift & 15`, two of which a conversion can take at once
 bool can_print_in_pairs(Printer *printer, const Op *op, int bits);
 const char *spell_as_pair(Printer *printer, const Op *op, Place place); // the word at an even place

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "codegen/mma/plan.h"
-#include "codegen/print/byte_floats.h"
 #include "codegen/print/printer.h"
 #include "codegen/print/scalar.h"
+#include "codegen/print/words.h"
 
 enum {
     MAX_INLINE_DEPTH = 6,
@@ -292,7 +292,7 @@ void print_elementwise(Printer *printer, const Op *op) {
         return;
     }
     Place place = whole_place(printer, value);
-    if (can_print_in_words(op, place.elements.count)) {
+    if (can_print_in_words(printer, op, place.elements.count)) {
         print_in_words(printer, op, place, declare(printer, value), "r", place.elements.count);
         return;
     }
@@ -359,7 +359,7 @@ const char *print_run_source(Printer *printer, const Value *value, LinearMap ord
                    : order.count > width_bits ? "(r + e)"
                                               : "e",
                    order, .constant = constant};
-    if (is_inline && can_print_in_words(value->op, width_bits))
+    if (is_inline && can_print_in_words(printer, value->op, width_bits))
         print_in_words(printer, value->op, whole, "part", "e", width_bits);
     else if (is_inline && can_print_in_pairs(printer, value->op, width_bits))
         print_in_pairs(printer, value->op, whole, "part", "e", width_bits);
@@ -372,7 +372,7 @@ const char *print_run_source(Printer *printer, const Value *value, LinearMap ord
 const char *print_word_source(Printer *printer, const Value *value, LinearMap order, int width_bits) {
     bool is_inline = spelling_of(printer, value)->is_inline;
     Place place = {"r", order, .constant = 0};
-    if (is_inline && can_print_in_words(value->op, width_bits))
+    if (is_inline && can_print_in_words(printer, value->op, width_bits))
         return spell_as_word(printer, value->op, place);
     if (is_inline && can_print_in_pairs(printer, value->op, width_bits))
         return spell_as_pair(printer, value->op, place);

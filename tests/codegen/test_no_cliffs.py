@@ -384,3 +384,20 @@ kernel k(q: bf16[S, 64], k: bf16[S, 64], v: bf16[S, 64]) -> (o: bf16[S, 64]) gri
 def test_a_scan_between_products_leaves_no_room_to_overlap_them():
     assert "mma_overlap" not in applied(STICK_BREAKING)
     assert int(re.search(r"(\d+) bytes spill stores", emit(STICK_BREAKING, "ptxas-log"))[1]) < 64
+
+
+@pytest.mark.parametrize(("dtype", "form"), [("i8", "i4"), ("i8", "u4"), ("u8", "u4"), ("u8", "i4")])
+@pytest.mark.parametrize("less", ["", " - load(zero, [0, 0], [64, 1])", " - load(zero, [0, 0], [1, 128])"])
+def test_nibbles_become_bytes_a_word_at_a_time(check, dtype, form, less):
+    source = f"""
+    kernel k(a: i8[M, 128], w: u8[N, 64], zero: {dtype}[N, 128]) -> (c: i32[M, N], d: {dtype}[N, 128])
+        grid 1
+    {{
+        let weights = unpack(load(w, [0, 0], [64, 64]), {dtype}, format = {form}){less};
+        store(c, [0, 0], load(a, [0, 0], [64, 128]) @ transpose(weights));
+        store(d, [0, 0], unpack(~load(w, [0, 0], [64, 64]), {dtype}, format = {form}){less});
+    }}"""
+    code = emit(source, "cuda")
+    assert "spread_four_nibbles(" in code[code.index("__global__") :]
+    w, zero = (np.random.default_rng(n).integers(256, size=(64, n), dtype=np.uint8) for n in (64, 128))
+    check(source, small_integers("i8", 64, 128), w, zero.view(np.int8 if dtype == "i8" else np.uint8))
