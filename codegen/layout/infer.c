@@ -11,6 +11,16 @@
 
 enum { MIN_SHARED_WORK_BITS = 2 }; // an exact function is 8 instructions or more, and its shuffle one or two
 
+// Bytes cannot be transposed on their way to shared memory, so they are made in the order that they have
+// there.
+static Layout written_layout(const Inference *inference, const Op *write) {
+    const Value *value = operand(write, 0);
+    if (dtype_bytes(value->type.dtype) > 1 || inference->preferred[value->id].layout)
+        return given_layout(inference, write);
+    LinearMap order = linear_without(linear_invert(machine_of(write)->tile.offsets), 0);
+    return blocked_layout(order, log2_of(VECTOR_BYTES), team_of(inference->backend, write->parent));
+}
+
 static bool machine_needs(const Inference *inference, const Op *op, int index, Layout *layout) {
     const Machine *machine = machine_of(op);
     Backend *backend = inference->backend;
@@ -19,7 +29,7 @@ static bool machine_needs(const Inference *inference, const Op *op, int index, L
     } else if (machine->kind == MACHINE_WRITE && operand(op, 2)) {
         *layout = blocked_layout(memory_order(&machine->access), machine->mask_run_bits, backend->team);
     } else if (machine->kind == MACHINE_WRITE) {
-        *layout = given_layout(inference, op);
+        *layout = written_layout(inference, op);
     } else if (machine->kind == MACHINE_PACK) {
         *layout = machine->mma->operands[0].layout;
     } else if (machine->kind == MACHINE_MMA && index == MMA_ACC) {

@@ -292,8 +292,9 @@ void print_elementwise(Printer *printer, const Op *op) {
         return;
     }
     Place place = whole_place(printer, value);
-    if (can_print_in_words(printer, op, place.elements.count)) {
-        print_in_words(printer, op, place, declare(printer, value), "r", place.elements.count);
+    const char *word = spell_as_word(printer, op, place, place.elements.count);
+    if (word) {
+        print_in_words(printer, word, declare(printer, value), "r", place.elements.count);
         return;
     }
     if (can_print_in_pairs(printer, op, place.elements.count)) {
@@ -359,8 +360,9 @@ const char *print_run_source(Printer *printer, const Value *value, LinearMap ord
                    : order.count > width_bits ? "(r + e)"
                                               : "e",
                    order, .constant = constant};
-    if (is_inline && can_print_in_words(printer, value->op, width_bits))
-        print_in_words(printer, value->op, whole, "part", "e", width_bits);
+    const char *word = is_inline ? spell_as_word(printer, value->op, whole, width_bits) : NULL;
+    if (word)
+        print_in_words(printer, word, "part", "e", width_bits);
     else if (is_inline && can_print_in_pairs(printer, value->op, width_bits))
         print_in_pairs(printer, value->op, whole, "part", "e", width_bits);
     else
@@ -372,8 +374,9 @@ const char *print_run_source(Printer *printer, const Value *value, LinearMap ord
 const char *print_word_source(Printer *printer, const Value *value, LinearMap order, int width_bits) {
     bool is_inline = spelling_of(printer, value)->is_inline;
     Place place = {"r", order, .constant = 0};
-    if (is_inline && can_print_in_words(printer, value->op, width_bits))
-        return spell_as_word(printer, value->op, place);
+    const char *word = is_inline ? spell_as_word(printer, value->op, place, width_bits) : NULL;
+    if (word)
+        return word;
     if (is_inline && can_print_in_pairs(printer, value->op, width_bits))
         return spell_as_pair(printer, value->op, place);
     return spell(printer, "pack_word(%s)", print_run_source(printer, value, order, width_bits, 0));

@@ -5,10 +5,10 @@
 
 #include "codegen/print/printer.h"
 
-bool can_print_in_words(Printer *printer, const Op *op, int bits);
-const char *spell_as_word(Printer *printer, const Op *op, Place place); // at a multiple of four
-// Sets `array[index]` to the result of `op` at `place`, for 2^`bits` values of `index`.
-void print_in_words(Printer *printer, const Op *op, Place place, const char *array, const char *index,
-                    int bits);
+// The result of `op` from a `place` that is a multiple of four, in a run of 2^`bits`; or NULL if it has no
+// such form.
+const char *spell_as_word(Printer *printer, const Op *op, Place place, int bits);
+// Sets four elements from `array[index]` to `word`, for 2^`bits` elements in all.
+void print_in_words(Printer *printer, const char *word, const char *array, const char *index, int bits);
 
 #endif
