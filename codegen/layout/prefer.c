@@ -130,13 +130,15 @@ static Wish take_preference(const Inference *inference, const Op *op, Team team)
 static Wish filled_preference(const Inference *inference, const Op *edit) {
     const Op *broadcast = behind_reshapes(operand(edit, 1))->op;
     Wish part = inference->preferred[operand(broadcast, 0)->id];
-    if (!part.layout || inference->preferred[edited_tile(edit)->id].layout)
+    const Value *earlier = behind_reshapes(edited_tile(edit));
+    bool is_one_of_many = !earlier->op || edited_tile(earlier->op);
+    if (!part.layout || !is_one_of_many || inference->preferred[earlier->id].layout)
         return (Wish){0};
     LinearMap source = view_source(broadcast), parts = linear_of_mask(linear_unused_inputs(source));
     LinearMap threads = linear_compose(linear_invert(source), part.layout->threads);
     Team team = team_of(inference->backend, edit->parent);
-    threads.count = max_int(threads.count, LANE_BITS + team.warp_bits);
-    for (int i = 0, dealt = 0; i < LANE_BITS + team.warp_bits; i++)
+    threads.count = LANE_BITS + team.warp_bits + team.block_bits;
+    for (int i = 0, dealt = 0; i < threads.count; i++)
         threads.columns[i] = threads.columns[i] ? threads.columns[i] : linear_column(&parts, dealt++);
     return make_wish(inference, layout_from_threads(threads, element_bits(result(edit, 0)->type)),
                      min_int(part.strength, STRENGTH_COMPUTED));
@@ -160,6 +162,7 @@ static Wish preference_of(const Inference *inference, const Op *op) {
     // These end with a conversion, which can lead to any layout, as long as it stays in the block.
     if (op->code == OP_SORT || op->code == OP_HISTOGRAM) {
         Layout source = given_layout(inference, op), layout;
+        // A sort within each thread needs none.
         if (op->code == OP_SORT &&
             !(linear_reach(source.threads) & linear_reach(axis_bits(operand(op, 0)->type, op->fold.axis))))
             return make_wish(inference, taken_layout(op, &source), STRENGTH_WEAK);

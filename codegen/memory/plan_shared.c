@@ -9,8 +9,8 @@
 enum {
     MBARRIER_BYTES = 8,
     AMPLE_BYTES = 128 * KIB, // for loops: more help less than a second slot for a tile that is loaded once
-    SMALL_BUFFER_BYTES = 4 * KIB,
-    MIN_SHARED_STAGES = 3, // with fewer, a multiprocessor is better left to fewer blocks
+    SMALL_BUFFER_BYTES = 4 * KIB, // whose own bytes are worth more than a further stage
+    MIN_SHARED_STAGES = 3,        // with fewer, a multiprocessor is better left to fewer blocks
 };
 
 // In the numbering of operations.
