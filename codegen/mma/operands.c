@@ -120,6 +120,7 @@ static void choose_tile(Backend *backend, const MmaPlan *plan, MmaOperand *matri
 }
 
 // Another product may have had the same tile written. Only 16-bit elements are read as fast across its rows.
+// Keeping it takes room, which GPUs without wgmma are short of.
 static bool use_earlier_write(const Placer *placer, Op *op, int index) {
     const MmaPlan *plan = machine_of(op)->mma;
     LinearMap elements;
@@ -134,6 +135,7 @@ static bool use_earlier_write(const Placer *placer, Op *op, int index) {
             written->slot ? written->region == op->parent : region_contains(written->region, op->parent);
         if (written->source == source && is_in_reach && written->instruction == plan->instruction &&
             (transposes || linear_equal(linear_compose(written->tile.offsets, elements), own.tile.offsets)) &&
+            (plan->instruction == MMA_WGMMA || may_use(placer->backend, ALLOW_STAGING)) &&
             use_tile(op, index, written->tile, elements, written->slot))
             return true;
     }
