@@ -23,7 +23,7 @@ typedef struct Planner {
     Backend *backend;
     Span *spans; // by `Buffer.index`, then sorted by `first`
     int position;
-    int64_t apart_bytes; // a buffer of up to this size shares with no other of its loop
+    int64_t apart_bytes; // a buffer whose slots are no larger shares with no other of its loop
     const Span **live;   // while placing: the buffers that are, by offset
     int64_t *ends;       // of those
 } Planner;
@@ -49,7 +49,7 @@ static void measure_spans(Planner *planner, const Region *region) {
             Span *span = &planner->spans[i];
             // The next iteration needs what came from outside, and TMA must not meet another tenant.
             if (span->last > start && (span->first < start || span->buffer->lifetime != LIVES_WHILE_USED ||
-                                       buffer_bytes(span->buffer) <= planner->apart_bytes)) {
+                                       span->buffer->slot_bytes <= planner->apart_bytes)) {
                 span->first = min_int(span->first, start);
                 span->last = planner->position;
             }
