@@ -44,13 +44,6 @@ static Type halved(Type type, int axis) {
     return type;
 }
 
-static Value *insert_extracted(const Cursor *cursor, Value *whole, int axis, int half) {
-    Value *operands[1 + MAX_RANK] = {whole};
-    for (int i = 0; i < whole->type.rank; i++)
-        operands[1 + i] = insert_number(cursor, DTYPE_I64, i == axis ? half : 0);
-    return insert_value(cursor, OP_EXTRACT, halved(whole->type, axis), 1 + whole->type.rank, operands);
-}
-
 static Value *insert_half(const Halver *halver, Value *whole, int axis, int depth) {
     if (axis < 0 || whole->type.shape[axis] == 1)
         return whole;
@@ -64,7 +57,7 @@ static Value *insert_half(const Halver *halver, Value *whole, int axis, int dept
         return insert_broadcast(&halver->cursor, source, type);
     }
     if (!is_divisible(halver, whole, depth)) {
-        Value *part = insert_extracted(&halver->cursor, whole, axis, halver->half);
+        Value *part = insert_extract(&halver->cursor, whole, type, axis, halver->half);
         load_part(halver->cursor.kernel, part->op);
         return current_value(part);
     }
@@ -87,7 +80,8 @@ static void halve(Halver halver, Op *loop, Carried carried) {
     Cursor before = cursor_before(kernel, loop), after = cursor_after(kernel, loop);
     Value *results[2];
     for (halver.half = 0; halver.half < 2; halver.half++) {
-        add_operand(kernel, loop, insert_extracted(&before, carried.initial, axis, halver.half));
+        add_operand(kernel, loop,
+                    insert_extract(&before, carried.initial, halved(type, axis), axis, halver.half));
         halver.half_sums = add_argument(kernel, loop->regions[0], halved(type, axis));
         halver.half_sums->name = carried.argument->name;
         add_operand(kernel, halver.cursor.before, insert_half(&halver, carried.yielded, axis, 0));

@@ -141,13 +141,15 @@ static Value *unshaped(Value *value) {
     return value;
 }
 
-Value *read_kept(Keeper *keeper, Op *op, const Request *request, int takes) {
+bool is_reused(const Backend *backend, const Op *op, const Request *request, int takes) {
+    return !team_of(backend, op->parent).block_bits &&
+           (takes >= MANY_TAKES || invariant_loop(backend, op, unshaped(request->source)));
+}
+
+Value *read_kept(Keeper *keeper, Op *op, const Request *request) {
     Backend *backend = keeper->backend;
     Value *source = unshaped(request->source);
     Team team = team_of(backend, op->parent);
-    Op *loop = invariant_loop(backend, op, source);
-    if ((!loop && takes < MANY_TAKES) || team.block_bits)
-        return NULL;
     Cursor cursor = cursor_before(backend->kernel, op);
     bool in_warp = stays_in_warp(request, layout_of(backend, source), team);
     for (int i = 0; i < keeper->kept.count; i++) {
@@ -160,6 +162,7 @@ Value *read_kept(Keeper *keeper, Op *op, const Request *request, int takes) {
     if (keeper->bytes + bytes > MAX_KEPT_BYTES || !may_use(backend, ALLOW_STAGING))
         return NULL;
     keeper->bytes += bytes;
+    Op *loop = invariant_loop(backend, op, source);
     Cursor first = cursor_before(backend->kernel, loop ? loop : op), early = cursor_for_write(&first, source);
     Layout guess = reading_layout(request, layout_of(backend, source));
     Exchange exchange = open_exchange(backend, &cursor, source, &guess, in_warp, (LinearMap){0});

@@ -217,8 +217,9 @@ void lower_takes(Backend *backend) {
             request.take.constant = first_extracted(op);
         }
         Cursor cursor = cursor_before(kernel, op);
-        int count = takes[behind_reshapes(operand(op, 0))->id];
-        Value *taken = is_cheaper_to_read(backend, request) ? read_kept(&keeper, op, &request, count) : NULL;
+        bool keeps = is_reused(backend, op, &request, takes[behind_reshapes(operand(op, 0))->id]) &&
+                     is_cheaper_to_read(backend, request);
+        Value *taken = keeps ? read_kept(&keeper, op, &request) : NULL;
         taken = taken ? taken : lower_request(backend, &cursor, request);
         taken->facts = old->facts;
         supersede(old, taken);

@@ -44,7 +44,8 @@ Value *insert_take_step(Backend *backend, const Cursor *cursor, MachineKind kind
 
 // shared_takes.c
 Value *take_through_shared(Backend *backend, const Cursor *cursor, const Request *request);
-// Gives NULL unless the source of `op`, which has `takes` in all, is worth keeping in shared memory.
-Value *read_kept(Keeper *keeper, Op *op, const Request *request, int takes);
+// Whether the source of `op`, which has `takes` in all, is read often enough to be kept in shared memory.
+bool is_reused(const Backend *backend, const Op *op, const Request *request, int takes);
+Value *read_kept(Keeper *keeper, Op *op, const Request *request); // NULL if there is no room for it
 
 #endif

@@ -63,6 +63,13 @@ Value *insert_broadcast(const Cursor *cursor, Value *value, Type shape) {
     return insert_view(cursor, OP_BROADCAST, value, shape);
 }
 
+Value *insert_extract(const Cursor *cursor, Value *whole, Type part, int axis, int index) {
+    Value *operands[1 + MAX_RANK] = {whole};
+    for (int i = 0; i < part.rank; i++)
+        operands[1 + i] = insert_number(cursor, DTYPE_I64, i == axis ? index : 0);
+    return insert_value(cursor, OP_EXTRACT, part, 1 + part.rank, operands);
+}
+
 Value *insert_positions(const Cursor *cursor, DType dtype, Type shape, int axis) {
     Value *positions = insert_value(cursor, OP_ARANGE, (Type){dtype, 1, {shape.shape[axis]}}, 0, NULL);
     for (int other = 0; other < shape.rank; other++)

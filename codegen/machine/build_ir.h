@@ -19,6 +19,8 @@ Value *insert_conjunction(const Cursor *cursor, Value *left, Value *right);
 
 Value *insert_reshape(const Cursor *cursor, Value *value, Type shape);
 Value *insert_broadcast(const Cursor *cursor, Value *value, Type shape);
+// Part number `index` along `axis`, of type `part`.
+Value *insert_extract(const Cursor *cursor, Value *whole, Type part, int axis, int index);
 // 0, 1, 2... along `axis`, with the rank of `shape` and an extent of 1 on its other axes.
 Value *insert_positions(const Cursor *cursor, DType dtype, Type shape, int axis);
 Value *insert_where(const Cursor *cursor, Value *condition, Value *chosen, Value *otherwise);

@@ -54,10 +54,7 @@ static Value *insert_part_of(const Chain *chain, Value *whole, int first, int wi
     Type type = part_type(chain, whole, width);
     if (splat_source(whole))
         return insert_broadcast(&chain->end, splat_source(whole), type);
-    Value *operands[1 + MAX_RANK] = {whole};
-    for (int axis = 0; axis < type.rank; axis++)
-        operands[1 + axis] = insert_number(&chain->end, DTYPE_I64, axis == chain->axis ? first / width : 0);
-    return insert_value(&chain->end, OP_EXTRACT, type, 1 + type.rank, operands);
+    return insert_extract(&chain->end, whole, type, chain->axis, first / width);
 }
 
 static Value *insert_part_result(const Chain *chain, const Op *op, int first, int width,

@@ -119,23 +119,30 @@ static void choose_tile(Backend *backend, const MmaPlan *plan, MmaOperand *matri
     can_read(plan, matrix); // which it always can, and which finds the descriptor
 }
 
-// Another product may have had the same tile written. Only 16-bit elements are read as fast across its rows.
-// Keeping it takes room, which GPUs without wgmma are short of.
-static bool use_earlier_write(const Placer *placer, Op *op, int index) {
+// Whether the product reads its operand from `offsets` as fast as from a tile of its own. Across the rows,
+// mma.sync does that only with 16-bit elements.
+static bool reads_well(Backend *backend, const Op *op, int index, LinearMap offsets) {
     const MmaPlan *plan = machine_of(op)->mma;
+    if (plan->instruction == MMA_WGMMA || (plan->instruction == MMA_SYNC && dtype_bytes(plan->input) == 2))
+        return true;
+    MmaOperand own = plan->operands[index];
+    choose_tile(backend, plan, &own, operand(op, index));
+    return linear_equal(offsets, own.tile.offsets);
+}
+
+// Another product may have had the same tile written, or its transpose. Keeping it takes room, which GPUs
+// without wgmma are short of.
+static bool use_earlier_write(const Placer *placer, Op *op, int index) {
+    MmaInstruction instruction = machine_of(op)->mma->instruction;
     LinearMap elements;
     const Value *source = look_through_views(operand(op, index), &elements);
-    MmaOperand own = plan->operands[index];
-    choose_tile(placer->backend, plan, &own, operand(op, index));
-    bool transposes =
-        plan->instruction == MMA_WGMMA || (plan->instruction == MMA_SYNC && dtype_bytes(plan->input) == 2);
     for (int i = max_int(0, placer->written.count - MAX_IN_FLIGHT); i < placer->written.count; i++) {
         const Written *written = &placer->written.items[i];
         bool is_in_reach =
             written->slot ? written->region == op->parent : region_contains(written->region, op->parent);
-        if (written->source == source && is_in_reach && written->instruction == plan->instruction &&
-            (transposes || linear_equal(linear_compose(written->tile.offsets, elements), own.tile.offsets)) &&
-            (plan->instruction == MMA_WGMMA || may_use(placer->backend, ALLOW_STAGING)) &&
+        if (written->source == source && is_in_reach && written->instruction == instruction &&
+            reads_well(placer->backend, op, index, linear_compose(written->tile.offsets, elements)) &&
+            (instruction == MMA_WGMMA || may_use(placer->backend, ALLOW_STAGING)) &&
             use_tile(op, index, written->tile, elements, written->slot))
             return true;
     }
