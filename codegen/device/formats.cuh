@@ -38,10 +38,14 @@ __device__ __forceinline__ u32 e2m1_to_f16x2(u8 both) {
     return mul_f16x2((both * 0x200200u & 0x0e000e00) | (both * 0x1001000u & 0x80008000), 0x74007400);
 }
 
-// Rounds to the nearest even 4-bit float and saturates. NaN gives +6.
+// Rounds to the nearest even 4-bit float and saturates. NaN gives +6. The code is the least of four lines in
+// the magnitude, and adding 2^23 rounds each of them to a whole number.
 __device__ __forceinline__ u8 f32_to_e2m1(f32 x) {
-    u32 code = encode_f8<1, 1, 7>(x);
-    return u8((code & 7) | (code >> 4 & 8));
+    constexpr f32 WHOLE = 0x1p23f;
+    const f32 size = fabsf(x);
+    const f32 code = fminf(fminf(fmaf(size, 2.0f, WHOLE), size + (WHOLE + 2)),
+                           fminf(fmaf(size, 0.5f, WHOLE + 4), WHOLE + 7));
+    return u8((__float_as_uint(code) & 7) | (x == x ? __float_as_uint(x) >> 28 & 8 : 0));
 }
 
 // The two halves of a byte, in the two halves of a register.
