@@ -54,6 +54,7 @@ static const struct {
     PASS(hoist_loads),
     PASS(load_small_tiles_ahead),
     PASS(prefetch_epilogue),
+    PASS(prefetch_later_block),
     PASS(await_previous_kernel),
     PASS(tidy),
     PASS(release_slots),

@@ -2,18 +2,26 @@
 // thumb, gives things up until the kernel fits, and then tries the changes that the lowered code suggests.
 #include "codegen/planner.h"
 
+#include <math.h>
+
 #include "codegen/mma/plan.h"
 
 enum {
     MAX_EFFORT = 40000, // values, summed over the plans that are lowered by choice; keeps the time linear
     TYPICAL_BLOCKS = 8, // for each multiprocessor
+    TYPICAL_EXTENT = 2048,
+    SHORT_EXTENT = 1024,
     LARGE_EXCHANGE_BYTES = 4 * KIB,
     MOST_SUMS = 128, // in one thread
+    LEAN_REGISTERS = 168,
     SHOWN_LOSERS = 3,
 };
 
 // A change must promise more than the model's own error in telling like plans apart.
 static const double WORTHWHILE = 0.97;
+static const double WORTH_FEWER_WARPS = 0.95;
+static const double LEVEL = 1.02;
+static const double MOSTLY_BUSY = 0.7;
 
 typedef struct Planner {
     Lowering *lower;
@@ -27,17 +35,32 @@ static bool fits(const Backend *backend) {
     return !backend->refusal.message;
 }
 
+static double cycles_for_extent(const Backend *backend, const Cost *cost, int extent) {
+    // Blocks without products are smaller and more, and seldom share what they load.
+    bool multiplies = backend->products.count;
+    int each = backend->options->blocks_per_sm ? backend->options->blocks_per_sm
+                                               : TYPICAL_BLOCKS * (multiplies ? 1 : 2);
+    return typical_cycles(cost, &backend->hardware.gpu, each * backend->hardware.gpu.sm_count, extent,
+                          multiplies ? 0.1 : 1);
+}
+
 static double cycles_at(const Backend *backend, const Cost *cost) {
-    int each = backend->options->blocks_per_sm ? backend->options->blocks_per_sm : TYPICAL_BLOCKS;
-    return typical_cycles(cost, &backend->hardware.gpu, each * backend->hardware.gpu.sm_count);
+    return cycles_for_extent(backend, cost, TYPICAL_EXTENT);
 }
 
 static double cycles_of(const Backend *backend) {
     return cycles_at(backend, &backend->program->cost);
 }
 
+// One plan serves all sizes, so one that is level at a typical size wins if it is better where loops are
+// short.
 static bool is_better(const Backend *candidate, const Backend *best) {
-    return fits(candidate) && (!fits(best) || cycles_of(candidate) < WORTHWHILE * cycles_of(best));
+    if (!fits(candidate) || !fits(best))
+        return fits(candidate);
+    double ratio = cycles_of(candidate) / cycles_of(best);
+    return ratio < WORTHWHILE ||
+           (ratio < LEVEL && cycles_for_extent(candidate, &candidate->program->cost, SHORT_EXTENT) <
+                                 WORTHWHILE * cycles_for_extent(best, &best->program->cost, SHORT_EXTENT));
 }
 
 static const char *describe_plan(const Backend *backend) {
@@ -153,6 +176,18 @@ static Backend *lower_fitted(Planner *planner, Plan plan) {
     return own.best;
 }
 
+// Whether the warps of a multiprocessor wait for so much of the time that more of them could help.
+static bool leaves_pipes_idle(const Backend *backend) {
+    Cost ideal = backend->program->cost;
+    for (int i = 0; i < MAX_SECTIONS; i++) {
+        Lap *pass = &ideal.pace.sections[i];
+        pass->alone = 0;
+        for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
+            pass->alone = fmaxf(pass->alone, pass->busy[pipe]);
+    }
+    return cycles_at(backend, &ideal) < MOSTLY_BUSY * cycles_of(backend);
+}
+
 static void consider_warps(Planner *planner) {
     const Backend *best = planner->best;
     Plan more = best->plan, fewer = best->plan;
@@ -161,14 +196,33 @@ static void consider_warps(Planner *planner) {
     if (best->kernel->hints.warps)
         return;
     // More warps have more registers between them, and fewer have less to exchange.
-    Backend *roomier =
-        best->spilled_registers && more.warps <= MAX_WARPS / 2 ? lower_fitted(planner, more) : NULL;
+    Backend *roomier = (best->spilled_registers || (best->uses_wgmma && leaves_pipes_idle(best))) &&
+                               more.warps <= MAX_WARPS / 2
+                           ? lower_fitted(planner, more)
+                           : NULL;
     if (roomier)
         compare(planner, roomier);
     bool may_halve = best->program->barriers && best->products.count > 1 && fewer.warps >= WARPGROUP_WARPS;
     Backend *leaner = may_halve ? lower_fitted(planner, fewer) : NULL;
     if (leaner && leaner->spilled_registers <= best->spilled_registers)
         compare(planner, leaner);
+}
+
+// Each warp of a loop repeats its scalar work, and the last steps of its reductions. More blocks must make up
+// for the warps. Registers that would spill
+// are not in the cost of a kernel without products, so they are a limit here.
+static void consider_fewer_warps(Planner *planner) {
+    while (!planner->best->kernel->hints.warps && planner->best->program->cost.workload.section_count > 1 &&
+           planner->best->team.warp_bits && !planner->best->team.block_bits) {
+        const Backend *best = planner->best;
+        Plan fewer = best->plan;
+        fewer.warps = 1 << (best->team.warp_bits - 1);
+        Backend *leaner = lower_fitted(planner, fewer);
+        if (!leaner || !fits(leaner) || leaner->sizing.occupancy <= best->sizing.occupancy ||
+            leaner->needed_registers > LEAN_REGISTERS ||
+            cycles_of(leaner) > WORTH_FEWER_WARPS * cycles_of(best) || !compare(planner, leaner))
+            return;
+    }
 }
 
 // Those of the large tiles that warps pass to one another.
@@ -254,6 +308,8 @@ Backend *choose_plan(Lowering *lower, void *context) {
         if (planner.best->plan.allowed != before)
             consider_orientations(&planner, planner.best->plan.allowed);
         consider_ping_pong(&planner);
+    } else if (fits(planner.best)) {
+        consider_fewer_warps(&planner);
     }
     if (planner.losers[0])
         report_schedule(planner.best, "replanned", planner.best != first, describe_search(&planner));

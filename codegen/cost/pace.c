@@ -85,8 +85,9 @@ static void time_rings(Backend *backend, Pace *pace, int room) {
 void measure_pace(Backend *backend) {
     Program *program = backend->program;
     const Region *body = computing_region(backend);
-    int needed = peak_registers(new_meter(backend), body) + ADDRESS_REGISTERS;
+    int needed = fewest_registers(backend, body) + ADDRESS_REGISTERS;
     int spilled = backend->products.count ? needed - backend->registers.limit : 0;
+    backend->needed_registers = needed;
     backend->spilled_registers = max_int(0, spilled);
     program->cost.pace =
         (Pace){.resident = backend->registers.occupancy * program->pack * backend->plan.teams,

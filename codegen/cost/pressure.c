@@ -9,6 +9,7 @@ typedef struct Range {
     int uses;
     bool is_used_whole;
     bool outlasts_loop;
+    bool is_read; // from shared memory in this region, or computed from such tiles alone
     bool is_data; // it cannot be made again from indices
 } Range;
 
@@ -19,7 +20,7 @@ typedef struct Span {
 
 struct Meter {
     Backend *backend;
-    bool has_layouts;
+    bool has_layouts, widens_late;
     VEC(Range) ranges; // by id
     int origin, position;
     ValueList tiles;
@@ -88,6 +89,7 @@ static void measure_region(Meter *meter, const Region *region) {
     FOR_EACH_OP (op, region) {
         bool is_data = opcode_has(op->code, OP_COSTLY) ||
                        (!is_view(op) && !opcode_has(op->code, OP_ELEMENTWISE) && op->code != OP_ARANGE);
+        bool is_read = opcode_has(op->code, OP_ELEMENTWISE);
         meter->position++;
         if (meter->has_layouts)
             follow_products(meter, op);
@@ -100,6 +102,7 @@ static void measure_region(Meter *meter, const Region *region) {
             range->extracted += op->code == OP_EXTRACT ? type_size(result(op, 0)->type) : 0;
             range->is_used_whole |= op->code != OP_EXTRACT && !is_machine(op, MACHINE_MMA_WAIT);
             is_data |= range->is_data;
+            is_read &= !range->is_data || (range->is_read && range->start > first_position);
         }
         // Words need a run of free registers, and ptxas finds none among the elements that they are made
         // from.
@@ -113,6 +116,8 @@ static void measure_region(Meter *meter, const Region *region) {
             measure_region(meter, op->regions[r]);
         for (int i = 0; i < op->results.count; i++)
             define(meter, result(op, i), is_data);
+        if (op->results.count && (is_read || is_machine(op, MACHINE_READ)))
+            range_of(meter, result(op, 0))->is_read = true;
         // All prefixes wait for the totals.
         if (is_machine(op, MACHINE_SCAN))
             VEC_PUSH(arena, &meter->pauses, meter->position);
@@ -172,6 +177,19 @@ static bool is_put_off(const Meter *meter, const Value *tile) {
     return !range_of(meter, tile)->outlasts_loop;
 }
 
+// Where registers are short, ptxas widens what was read from shared memory only as it is used.
+static int words_held(const Meter *meter, const Value *tile) {
+    const Op *op = tile->op;
+    int own = words_of(meter, tile), narrow = 0;
+    if (!meter->widens_late || !op || !opcode_has(op->code, OP_ELEMENTWISE) ||
+        opcode_has(op->code, OP_COSTLY) || range_of(meter, tile)->uses > 1 || !range_of(meter, tile)->is_read)
+        return own;
+    for (int i = 0; i < op->operands.count; i++)
+        if (range_of(meter, operand(op, i))->is_data)
+            narrow += words_held(meter, behind_views(operand(op, i)));
+    return min_int(own, narrow);
+}
+
 int peak_registers(Meter *meter, const Region *region) {
     Arena *arena = meter->backend->arena;
     while (meter->ranges.count < meter->backend->kernel->value_count)
@@ -187,8 +205,9 @@ int peak_registers(Meter *meter, const Region *region) {
         const Range *range = range_of(meter, meter->tiles.items[i]);
         if (is_put_off(meter, meter->tiles.items[i]))
             continue;
-        held[range->start - meter->origin] += words_of(meter, meter->tiles.items[i]);
-        held[range->end - meter->origin] -= words_of(meter, meter->tiles.items[i]);
+        int words = words_held(meter, meter->tiles.items[i]);
+        held[range->start - meter->origin] += words;
+        held[range->end - meter->origin] -= words;
         if (takes_over_registers(meter, meter->tiles.items[i])) {
             held[range->start - meter->origin] -= words_of(meter, meter->tiles.items[i]);
             held[range_of(meter, operand(meter->tiles.items[i]->op, 0))->end - meter->origin] +=
@@ -214,6 +233,10 @@ int registers_around(const Meter *meter, const Region *region) {
             words += words_of(meter, meter->tiles.items[i]);
     }
     return words;
+}
+
+int fewest_registers(Backend *backend, const Region *region) {
+    return peak_registers(&(Meter){backend, .has_layouts = true, .widens_late = true}, region);
 }
 
 int held_words(Backend *backend) {

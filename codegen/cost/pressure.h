@@ -7,6 +7,7 @@
 #include "codegen/machine/backend.h"
 
 enum { ADDRESS_REGISTERS = 32 }; // for addresses, counters and temporaries, beside the tiles
+enum { FEW_REGISTERS = 16 };     // by which a count may be too high
 
 // A spilled register is written and read once in each pass, and ptxas soon also serializes `wgmma`s.
 static inline double with_spills(double cycles, int spilled) {
@@ -22,6 +23,8 @@ int held_words(Backend *backend);
 
 // After layouts: registers in each thread, for the tiles that `region` defines.
 int peak_registers(Meter *meter, const Region *region);
+// The same, if ptxas gives up overlap to save registers, as it does before it spills.
+int fewest_registers(Backend *backend, const Region *region);
 // Those for the tiles that live all through `region`, which lies in the one that was measured last.
 int registers_around(const Meter *meter, const Region *region);
 

@@ -8,7 +8,12 @@
 // Fitted to an H100, like the figures in model/estimate.c.
 static const double LONE_WARP_ISSUE = 2; // cycles for each instruction, with no other warp to fill stalls
 static const double DIRECT_BYTES_PER_CYCLE = 20; // from L2 to the registers of warps that all ask at once
-static const double INTERFERENCE = 0.1;          // of the shorter, where tensor and other work overlap
+static const double INTERFERENCE = 0.35;         // of the work that a warp does while its own product runs
+static const double ISSUED_AHEAD = 128;          // the cycles of `wgmma`s that can wait with their registers
+// How much it costs a warp to find another at a pipe. Products queue, which soon puts the two out of step.
+static const double COLLISION[PIPE_COUNT] = {
+    [PIPE_TENSOR] = 0.5, [PIPE_ISSUE] = 1, [PIPE_SPECIAL] = 1.2, [PIPE_SHARED] = 0.2};
+static const double IN_TURNS = 0.75; // of that, where warpgroups take turns at the special functions
 
 typedef struct Timeline {
     Backend *backend;
@@ -16,6 +21,10 @@ typedef struct Timeline {
     double now, queued[PIPE_COUNT];
     double stretch_start; // ptxas lifts a load as far as the last wait
     double loads_land, tensor_free;
+    double operands_read;       // when the last product has all that it takes from registers
+    double overlapped;          // the cycles of work beside the warp's own products
+    double before_turn;         // `special_excess` as the turn began
+    bool has_functions_in_turn; // and they bound it
     struct {
         const Op *product;
         double end;
@@ -29,6 +38,7 @@ static double settle(Timeline *timeline) {
         longest = fmax(longest, timeline->queued[pipe] * timeline->in_step);
         timeline->queued[pipe] = 0;
     }
+    timeline->overlapped += fmin(longest, fmax(0, timeline->tensor_free - timeline->now));
     return timeline->now += longest;
 }
 
@@ -37,6 +47,10 @@ static void wait_until(Timeline *timeline, double time) {
 }
 
 static void wait_for_inputs(Timeline *timeline, const Op *op) {
+    // A `wgmma` reads its registers only as it starts, so the warp stands still until most of such a product
+    // has run. ptxas puts other instructions among them, but none from beyond an await.
+    if (is_machine(op, MACHINE_AWAIT) && timeline->operands_read > timeline->now)
+        wait_until(timeline, timeline->operands_read);
     for (int i = 0; i < MAX_IN_FLIGHT && timeline->flight[i].product; i++) {
         bool is_awaited = is_machine(op, MACHINE_MMA_WAIT) && i >= machine_of(op)->pending;
         if (is_awaited || must_wait_for(timeline->backend, op, timeline->flight[i].product)) {
@@ -63,10 +77,16 @@ static void issue_product(Timeline *timeline, const Op *op, Work *work) {
         wait_until(timeline, timeline->tensor_free + WGMMA_LATENCY);
         return;
     }
+    if (machine_of(op)->mma->operands[0].in_registers)
+        timeline->operands_read = timeline->tensor_free - ISSUED_AHEAD;
     for (int i = MAX_IN_FLIGHT - 1; i > 0; i--)
         timeline->flight[i] = timeline->flight[i - 1];
     timeline->flight[0].product = op;
     timeline->flight[0].end = timeline->tensor_free;
+}
+
+static double special_excess(const Timeline *timeline) {
+    return timeline->total.busy[PIPE_SPECIAL] - timeline->total.busy[PIPE_ISSUE];
 }
 
 static void run_region(Timeline *timeline, const Region *region);
@@ -90,6 +110,10 @@ static void run_op(Timeline *timeline, const Op *op) {
         work.busy[PIPE_ISSUE] *= timeline->in_step / (timeline->in_step + LONE_WARP_ISSUE - 1);
     for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
         timeline->queued[pipe] += work.busy[pipe];
+    if (is_machine(op, MACHINE_TAKE_TURN))
+        timeline->before_turn = special_excess(timeline);
+    if (is_machine(op, MACHINE_PASS_TURN))
+        timeline->has_functions_in_turn = special_excess(timeline) > timeline->before_turn;
     if (work.latency)
         timeline->now = settle(timeline) + work.latency;
     if (is_machine(op, MACHINE_SYNC) || is_machine(op, MACHINE_AWAIT))
@@ -115,6 +139,7 @@ static Timeline run_passes(Backend *backend, const Region *region, double in_ste
     double start = timeline.stretch_start = settle(&timeline),
            backlog = fmax(0, timeline.tensor_free - start);
     timeline.total = (Timing){0};
+    timeline.overlapped = 0;
     run_region(&timeline, region);
     double end = settle(&timeline);
     timeline.total.cycles = end - start + fmax(0, timeline.tensor_free - end - backlog);
@@ -123,20 +148,22 @@ static Timeline run_passes(Backend *backend, const Region *region, double in_ste
 
 Timing time_region(Backend *backend, const Region *region) {
     double warps = (double)(1 << backend->team.warp_bits) / SCHEDULERS, each = fmax(1, warps);
-    Timing timing = run_passes(backend, region, 1).total;
+    Timeline lone = run_passes(backend, region, 1);
+    Timing timing = lone.total;
     bool is_in_step = timing.barriers && each > 1;
     if (is_in_step)
         timing = run_passes(backend, region, each).total;
-    double own = 0;
+    double own = 0, collisions = 0;
     for (int pipe = 0; pipe < PIPE_COUNT; pipe++) {
-        own = fmax(own, timing.busy[pipe] * (pipe == PIPE_SHARED ? warps / each : 1));
+        double busy = timing.busy[pipe] * (pipe == PIPE_SHARED ? warps / each : 1);
+        own = fmax(own, busy);
+        collisions += COLLISION[pipe] * busy * busy * (lone.has_functions_in_turn ? IN_TURNS : 1);
         timing.busy[pipe] *= warps;
     }
-    // Without barriers the warps of a scheduler drift apart. Each then finds another at the busiest pipe for
-    // the share of the time that it is there itself.
+    // Without barriers the warps of a scheduler drift apart. Each then finds another at a pipe for the share
+    // of the time that it is there itself.
     if (!is_in_step && own)
-        timing.cycles = fmax(each * own, timing.cycles + (each - 1) * own * fmin(1, own / timing.cycles));
-    double other = fmax(timing.busy[PIPE_ISSUE], timing.busy[PIPE_SPECIAL]);
-    timing.cycles += INTERFERENCE * fmin(other, timing.busy[PIPE_TENSOR]);
+        timing.cycles = fmax(each * own, timing.cycles + (each - 1) * collisions / timing.cycles);
+    timing.cycles += INTERFERENCE * lone.overlapped;
     return timing;
 }

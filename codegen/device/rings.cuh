@@ -92,12 +92,12 @@ template <class R> __device__ __forceinline__ void await_cluster(R &ring) {
     ring.drain.next();
 }
 
-// Warpgroups issue their products in turn. Each waits on a named barrier of its own, counting from `first`.
+// Warpgroups use a pipe in turn. Each waits on a named barrier of its own, counting from `first`.
 __device__ __forceinline__ void take_turn(int first, int warp) {
     sync_named(first + warp / 4, 256);
 }
 
-// Lets the next of GROUPS warpgroups issue.
+// Gives the turn to the next of GROUPS warpgroups.
 template <int GROUPS> __device__ __forceinline__ void pass_turn(int first, int warp) {
     arrive_named(first + (warp / 4 + 1) % GROUPS, 256);
 }

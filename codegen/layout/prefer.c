@@ -31,9 +31,20 @@ static Layout coalesce_within_warps(const Access *access, const Layout *layout) 
     return coalesced;
 }
 
+// Only additions of floats come in vectors.
+static bool is_scalar_atomic(const Backend *backend, const Op *op) {
+    DType dtype = op->memory.array->dtype;
+    bool has_vectors =
+        dtype == DTYPE_F16 || (backend->hardware.has_tma && (dtype == DTYPE_F32 || dtype == DTYPE_BF16));
+    return op->code == OP_ATOMIC && (op->memory.atomic != ATOMIC_ADD || !has_vectors);
+}
+
 Layout write_layout(const Inference *inference, const Op *op) {
     Backend *backend = inference->backend;
     Access access = describe_access(op);
+    // L2 takes a turn for each sector that an instruction touches, so neighbours go to neighbouring lanes.
+    if (is_scalar_atomic(backend, op) && max_vector_bits(&access) && !backend->products.count)
+        return blocked_layout(memory_order(&access), 0, backend->team);
     Layout coalesced = coalesced_layout(backend, &access, backend->team);
     const Value *value = operand(op, MEMORY_VALUE);
     Wish wish = is_tile(value) ? inference->preferred[value->id] : (Wish){0};

@@ -159,8 +159,8 @@ typedef struct Backend {
     int streamed_bytes; // by await_previous_kernel: of the largest tile that passes through the caches once
     int occupancy_by_memory; // by plan_shared_memory
     RegisterPlan registers;
-    bool awaits_cluster_start; // by insert_barriers
-    int spilled_registers;     // by measure_pace: for each thread that computes
+    bool awaits_cluster_start;               // by insert_barriers
+    int needed_registers, spilled_registers; // by measure_pace: for each thread that computes
 } Backend;
 
 // Gives up this plan once the pass has returned. The message reaches the user if no plan fits.

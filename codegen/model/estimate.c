@@ -18,7 +18,8 @@ static const double NEAR_CYCLES = 900;        // for a copy from L2 to start lan
 static const double FAR_CYCLES = 1300;        // from memory
 static const double CONTENTION = 0.21;        // what two equal limits add to each other
 static const double BLOCK_START_CYCLES = 160; // between two blocks on one multiprocessor
-static const double UNHIDDEN_LATENCY = 0.6;   // of a block's idle time, that its neighbours fail to fill
+static const double UNHIDDEN_LATENCY = 0.85;  // of a block's idle time, that its neighbours fail to fill
+static const double UNHIDDEN_BY_TEAMS = 0.5;  // which are kept out of step
 static const double SPLIT_CYCLES = 2300;      // for a fence, an atomic and a trip to L2
 static const double PARTIAL_BYTES_PER_CYCLE = 40; // as one block reads the sums of another
 static const double TRIM_CYCLES = 300;            // for boxes that end inside lines of L2
@@ -28,7 +29,7 @@ static const double SAVING = 2.2;                 // of the time for reading the
 static const double WORTH_SPLITTING = 0.97;
 static const double WORTH_TRIMMING = 0.97;
 
-enum { MAX_PARTS = 32, MORE_ROUNDS = 3, TYPICAL_EXTENT = 2048 };
+enum { MAX_PARTS = 32, MORE_ROUNDS = 3 };
 
 // Work that does not depend on how blocks are dealt out, for one block.
 typedef struct Demand {
@@ -44,6 +45,8 @@ typedef struct Launch {
     const int64_t *grid;
     double blocks, clock; // in cycles a microsecond
     double kept;          // of the columns of each tile
+    double any_extent;    // stands for each parameter, if they are unknown
+    bool is_past_middle;  // of the two blocks in the middle of an even axis
     double passes[MAX_SECTIONS];
     double stream_bytes[MAX_STREAMS]; // for one block
     double from_memory;               // the share of all those that L2 does not have
@@ -52,9 +55,11 @@ typedef struct Launch {
 static double leaf_value(const Launch *launch, Term term) {
     switch (term.kind) {
     case TERM_PARAMETER:
-        return !launch->parameters ? TYPICAL_EXTENT : (double)(int64_t)launch->parameters[(int)term.number];
+        return !launch->parameters ? launch->any_extent
+                                   : (double)(int64_t)launch->parameters[(int)term.number];
     case TERM_BLOCKS: return (double)launch->grid[(int)term.number];
-    case TERM_MEAN_BLOCK: return (double)(launch->grid[(int)term.number] - 1) / 2;
+    case TERM_MEAN_BLOCK:
+        return floor((double)(launch->grid[(int)term.number] - !launch->is_past_middle) / 2);
     case TERM_SM_COUNT: return launch->gpu->sm_count;
     default: return term.number;
     }
@@ -92,6 +97,14 @@ static double evaluate(const Launch *launch, const Postfix *formula) {
     return most(0, stack[top]);
 }
 
+// A block halfway between two would round its trips differently from both.
+static double mean_trips(Launch *launch, const Postfix *trips) {
+    launch->is_past_middle = false;
+    double before = evaluate(launch, trips);
+    launch->is_past_middle = true;
+    return launch->cost->workload.is_uneven ? (before + evaluate(launch, trips)) / 2 : before;
+}
+
 static double kept_of(const Launch *launch, const Stream *stream) {
     return launch->cost->workload.trimmable.arrays >> stream->array & 1 ? launch->kept : 1;
 }
@@ -102,7 +115,7 @@ static void measure_launch(Launch *launch) {
     launch->passes[0] = 1;
     for (int i = 1; i < workload->section_count; i++)
         launch->passes[i] =
-            launch->passes[workload->sections[i].parent] * evaluate(launch, &workload->sections[i].trips);
+            launch->passes[workload->sections[i].parent] * mean_trips(launch, &workload->sections[i].trips);
     double total = 0, unique = 0, of_array = 0;
     for (int i = 0; i < workload->stream_count; i++) {
         const Stream *stream = &workload->streams[i];
@@ -189,7 +202,8 @@ static double time_round(const Launch *launch, const Pace *pace, const Demand *d
     for (int pipe = 1; pipe < PIPE_COUNT; pipe++)
         busiest = demand->busy[pipe] > demand->busy[busiest] ? pipe : busiest;
     double busy = demand->busy[busiest];
-    double computing = most(demand->alone, each * busy + UNHIDDEN_LATENCY * (demand->alone - busy));
+    double unhidden = pace->has_two_teams ? UNHIDDEN_BY_TEAMS : UNHIDDEN_LATENCY;
+    double computing = most(demand->alone, each * busy + unhidden * (demand->alone - busy));
     computing += THROTTLING * blocks / sm_count * least(demand->busy[PIPE_TENSOR], demand->busy[PIPE_SHARED]);
     double memory_rate = MEMORY_EFFICIENCY * launch->gpu->memory_gb_per_s * 1e3 / launch->clock;
     double in_memory = blocks * demand->bytes * launch->from_memory / memory_rate;
@@ -315,11 +329,11 @@ static void consider_widths(const Launch *whole, double to_beat, double *cycles,
     }
 }
 
-double typical_cycles(const Cost *cost, const GpuModel *gpu, int blocks) {
+double typical_cycles(const Cost *cost, const GpuModel *gpu, int blocks, int extent, double from_memory) {
     const int64_t grid[] = {16, 16, 2};
-    Launch launch = {cost, gpu, NULL, grid, blocks, .clock = gpu->clock_mhz, .kept = 1};
+    Launch launch = {cost, gpu, NULL, grid, blocks, .clock = gpu->clock_mhz, .kept = 1, .any_extent = extent};
     measure_launch(&launch);
-    launch.from_memory = 0.1;
+    launch.from_memory = from_memory;
     const char *bound;
     Demand demand = measure_demand(&launch, &cost->pace, 1);
     return time_blocks(&launch, &cost->pace, &demand, blocks, &bound);

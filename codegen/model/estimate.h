@@ -129,7 +129,8 @@ typedef struct Estimate {
 Estimate estimate_time(const Cost *cost, const GpuModel *gpu, const uint64_t *parameters,
                        const int64_t *grid);
 
-// The cycles for `blocks` of a launch of middling size, which is what plans are compared on.
-double typical_cycles(const Cost *cost, const GpuModel *gpu, int blocks);
+// The cycles for `blocks` of a launch whose extents are all `extent`, which is what plans are compared on.
+// `from_memory` is the share of its bytes that L2 does not have.
+double typical_cycles(const Cost *cost, const GpuModel *gpu, int blocks, int extent, double from_memory);
 
 #endif

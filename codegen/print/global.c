@@ -140,7 +140,7 @@ static const char *spell_is_first_copy(Printer *printer, const Runs *runs, int b
     LinearMap threads = runs->layout.threads;
     threads.count = LANE_BITS + team_of(printer->backend, runs->op->parent).warp_bits + block_bits;
     uint32_t copies = linear_unused_inputs(threads);
-    if (copies == (1u << threads.count) - 1)
+    if (copies == (1u << threads.count) - 1 && block_bits == printer->backend->team.block_bits)
         return "thread == 0";
     return copies ? spell(printer, "(thread & %u) == 0", copies) : NULL;
 }
@@ -339,11 +339,16 @@ void print_ldgsts(Printer *printer, const Op *op) {
     close_block(printer);
 }
 
-// A thread asks for a whole row at once.
+// A thread asks for a whole row at once. The blocks of a cluster each ask for a part of the tile.
 void print_prefetch(Printer *printer, const Op *op) {
     const Access *access = &machine_of(op)->access;
-    int row_bits = axis_bits(access->type, access->axis).count;
-    Layout layout = layout_by_runs(access, row_bits, printer->backend->team);
+    Team team = printer->backend->team;
+    LinearMap order = memory_order(access);
+    int own_bits = order.count - team.block_bits;
+    int row_bits = min_int(own_bits, axis_bits(access->type, access->axis).count);
+    Layout layout = blocked_layout(linear_range(order, row_bits, own_bits), 0, (Team){team.warp_bits, 0});
+    layout.registers = linear_join(linear_range(order, 0, row_bits), layout.registers);
+    layout.threads = linear_join(layout.threads, linear_range(order, own_bits, order.count));
     Runs runs = describe_runs(op, *access, &layout, row_bits);
     runs.inside = spell_is_first_copy(printer, &runs, 0);
     open_runs(printer, &runs);

@@ -80,10 +80,10 @@ const char *remark_on(Printer *printer, const Op *op) {
     case MACHINE_STORE_WAIT_READ:
         return machine->counts[0] ? "TMA has read the box that is written next" : "TMA has read all boxes";
     case MACHINE_FENCE_ASYNC: return "orders ordinary accesses before those of TMA and wgmma";
-    case MACHINE_BEGIN_TURNS: return "the first warpgroup has the first turn on the tensor cores";
+    case MACHINE_BEGIN_TURNS: return "the first warpgroup has the first turn";
     case MACHINE_END_TURNS: return "leaves the barriers of the turns idle";
-    case MACHINE_TAKE_TURN: return "waits until the previous warpgroup has issued its products";
-    case MACHINE_PASS_TURN: return "the next warpgroup multiplies while this one computes";
+    case MACHINE_TAKE_TURN: return "waits until the previous warpgroup is done with the busiest pipe";
+    case MACHINE_PASS_TURN: return "the next warpgroup takes over that pipe";
     case MACHINE_TAKE_RINGS: return "waits until the other team has read its block's tiles";
     case MACHINE_PASS_RINGS: return "the other team multiplies during this one's epilogue";
     case MACHINE_WAIT_PREVIOUS_KERNEL: return "it may have written what this one reads";

@@ -5,12 +5,15 @@
 #include "codegen/schedule/passes.h"
 #include "codegen/schedule/reorder.h"
 #include "codegen/schedule/rotate.h"
+#include "codegen/schedule/turns.h"
 #include "codegen/schedule/unroll.h"
 
 enum { MAX_SCHEDULED_REGIONS = 32 }; // keeps the time linear in a kernel that is unrolled at length
 
 // A loop that is rotated or unrolled is at least twice the code.
 static const double WORTH_COPYING = 0.97;
+// Measured for loops that are cut at their functions and take no turns, beside the same cut at their sums.
+static const double IN_STEP = 1.1;
 
 typedef struct Candidate {
     Region *region;
@@ -24,42 +27,6 @@ static bool issues_products(const Region *region) {
     return false;
 }
 
-// Where a loop issues its products together and has no barrier, the warpgroups take turns to, so that one
-// computes while another multiplies.
-static bool take_turns(Backend *backend, const Region *body) {
-    int groups = team_threads(backend->team) / WARPGROUP_THREADS;
-    Op *first = NULL, *last = NULL;
-    FOR_EACH_NESTED_OP (op, body) {
-        if (op->parent == body ? is_machine(op, MACHINE_SYNC) : is_async_mma(op))
-            return false;
-        first = !first && is_async_mma(op) ? op : first;
-        last = is_async_mma(op) ? op : last;
-    }
-    if (groups < 2 || !first || !last || first == last)
-        return false;
-    for (const Op *op = first; op && op != last; op = op->next)
-        for (const Op *product = first; product != op; product = product->next)
-            if (op->regions[0] || (is_async_mma(product) && must_wait_for(backend, op, product)))
-                return false;
-    Cursor before = cursor_before(backend->kernel, first), after = cursor_after(backend->kernel, last);
-    Machine *take = machine_of(insert_counted(&before, MACHINE_TAKE_TURN, FIRST_TURN_BARRIER, groups));
-    // Any barrier that the products need must come before the turn, which the other warpgroups wait for.
-    for (const Op *op = first; op != last->next; op = op->next)
-        for (int i = 0; op->code == OP_MACHINE && i < machine_of(op)->reads.count; i++)
-            VEC_PUSH(backend->arena, &take->reads, machine_of(op)->reads.items[i]);
-    insert_counted(&after, MACHINE_PASS_TURN, FIRST_TURN_BARRIER, groups);
-    return true;
-}
-
-static void open_and_close_turns(Backend *backend) {
-    Region *consumers = computing_region(backend);
-    int groups = team_threads(backend->team) / WARPGROUP_THREADS;
-    Cursor start = cursor_at_start(backend->kernel, consumers),
-           end = cursor_before(backend->kernel, consumers->last);
-    insert_counted(&start, MACHINE_BEGIN_TURNS, FIRST_TURN_BARRIER, groups);
-    insert_counted(&end, MACHINE_END_TURNS, FIRST_TURN_BARRIER, groups);
-}
-
 static bool holds_loop(const Region *region) {
     FOR_EACH_NESTED_OP (op, region)
         if (is_loop(op) && strongest_mma(op->regions[0]) >= 0)
@@ -71,6 +38,18 @@ typedef struct Pipelined {
     bool overlaps, takes_turns;
 } Pipelined;
 
+// ptxas interleaves the functions with the first product, so the sums of both iterations are held at once,
+// whichever stands first.
+static double time_cut_at_function(Backend *backend, Meter *meter, const Region *body, int registers) {
+    const Op *op = body->first;
+    bool follows_functions = false;
+    for (; !is_async_mma(op) && op != body->last; op = op->next)
+        follows_functions |= opcode_has(op->code, OP_COSTLY);
+    if (follows_functions && is_async_mma(op) && !operand(op, MMA_ACC))
+        registers -= max_int(0, register_count(layout_of(backend, result(op, 0))) - FEW_REGISTERS);
+    return time_with_spills(backend, meter, body, registers);
+}
+
 // Tries each way of letting one iteration overlap the next, and carries out the best if it is worth its code.
 static Pipelined pipeline_loop(Backend *backend, Meter *meter, const int *uses, Candidate candidate,
                                double cycles) {
@@ -79,15 +58,23 @@ static Pipelined pipeline_loop(Backend *backend, Meter *meter, const int *uses, 
         holds_loop(candidate.region))
         return (Pipelined){0};
     Rotation best = {0};
+    bool takes_turns = false;
+    double to_beat = WORTH_COPYING * cycles;
     for (Cut cut = 0; cut < CUT_COUNT; cut++) {
         Rotation rotation;
         if (!propose_rotation(&rotation, backend, loop, cut, uses))
             continue;
-        double rotated = reorder_region(backend, meter, rotation.steady->regions[0], candidate.registers);
+        Region *body = rotation.steady->regions[0];
+        double rotated = reorder_region(backend, meter, body, candidate.registers);
+        bool turns = take_turns(backend, body, cut);
+        if (cut == CUT_AT_FUNCTION)
+            rotated = time_cut_at_function(backend, meter, body, candidate.registers) *
+                      (turns || !best.steady ? 1 : IN_STEP);
         remove_op(rotation.steady);
-        if (rotated < WORTH_COPYING * cycles && may_use(backend, ALLOW_ROTATION)) {
+        if (rotated < to_beat && may_use(backend, ALLOW_ROTATION)) {
             best = rotation;
-            cycles = rotated;
+            takes_turns = turns;
+            to_beat = cycles = rotated;
         }
     }
     Op *pairs = propose_pairs(backend, loop);
@@ -102,7 +89,7 @@ static Pipelined pipeline_loop(Backend *backend, Meter *meter, const int *uses, 
     if (!best.steady)
         return (Pipelined){0};
     carry_out_rotation(&best);
-    return (Pipelined){true, best.cut == CUT_AT_SUMS && take_turns(backend, best.steady->regions[0])};
+    return (Pipelined){true, takes_turns};
 }
 
 void overlap_products(Backend *backend) {

@@ -13,6 +13,7 @@ void pipeline_loads(Backend *backend);
 void compact_loops(Backend *backend);
 void load_small_tiles_ahead(Backend *backend);
 void prefetch_epilogue(Backend *backend);
+void prefetch_later_block(Backend *backend);
 void await_previous_kernel(Backend *backend);
 void release_slots(Backend *backend);
 void overlap_products(Backend *backend);

@@ -6,11 +6,12 @@
 #include <string.h>
 
 #include "codegen/cost/timeline.h"
+#include "codegen/cost/work.h"
 #include "codegen/mma/plan.h"
 #include "codegen/schedule/dependences.h"
 
 enum { MAX_GOALS = 12, MAX_ROUNDS = 3 }; // a round tries every move of one goal
-enum { FEW_REGISTERS = 16 };             // by which the count may be too high
+enum { LONG_PRODUCT_CYCLES = 512 };
 
 typedef struct Sequence {
     int goals[MAX_GOALS], count;
@@ -21,7 +22,8 @@ typedef struct Lister {
     const Graph *graph;
     NodeSet done, finished; // the second: products that have been waited for
     int order[MAX_NODES], count;
-    int unfinished; // the place in `order` of the first product that may still be running
+    bool awaits_early; // so that the fillers can follow the product
+    int unfinished;    // the place in `order` of the first product that may still be running
 } Lister;
 
 static bool is_ready(const Lister *lister, int node) {
@@ -108,7 +110,7 @@ static void list_all(Lister *lister, const NodeSet *wanted, bool fills_waits) {
         for (int node = 0; node < lister->graph->count && lister->count == before; node++)
             if (is_await_due(lister, wanted, node))
                 list(lister, node);
-        if (fills_waits)
+        if (fills_waits && (running_products(lister) || !lister->awaits_early))
             fill_wait(lister);
         if (lister->count == before)
             finish_next_product(lister);
@@ -121,6 +123,7 @@ typedef struct Search {
     Region *region;
     int registers;
     Graph graph;
+    bool awaits_early; // awaits are goals too
     int best_order[MAX_NODES];
     double best_cycles;
 } Search;
@@ -131,14 +134,17 @@ static void apply_order(const Search *search, const int *order) {
         place_op(&end, search->graph.nodes[order[i]].op);
 }
 
+double time_with_spills(Backend *backend, Meter *meter, const Region *region, int registers) {
+    return with_spills(time_region(backend, region).cycles, peak_registers(meter, region) - registers);
+}
+
 static double measure(const Search *search) {
-    return with_spills(time_region(search->backend, search->region).cycles,
-                       peak_registers(search->meter, search->region) - search->registers);
+    return time_with_spills(search->backend, search->meter, search->region, search->registers);
 }
 
 static bool try_sequence(Search *search, const Sequence *sequence) {
     const Graph *graph = &search->graph;
-    Lister lister = {graph, .count = 0};
+    Lister lister = {graph, .awaits_early = search->awaits_early};
     for (int i = 0; i < sequence->count; i++) {
         NodeSet wanted = graph->nodes[sequence->goals[i]].ancestors;
         add_node(&wanted, sequence->goals[i]);
@@ -185,13 +191,28 @@ static void improve(Search *search, Sequence sequence) {
     }
 }
 
+// A lone product that reads registers overlaps only what lies between it and the next await. A short one is
+// soon issued, and was measured to lose by waiting for the await.
+static bool may_await_early(Backend *backend, const Graph *graph) {
+    int products = 0, long_ones = 0;
+    for (int i = 0; i < graph->count; i++) {
+        const Op *op = graph->nodes[i].op;
+        products += is_async_mma(op);
+        long_ones += is_async_mma(op) && machine_of(op)->mma->operands[0].in_registers &&
+                     work_of(backend, op).busy[PIPE_TENSOR] >= LONG_PRODUCT_CYCLES;
+    }
+    return products == 1 && long_ones;
+}
+
 // In the best order so far.
 static Sequence find_goals(const Search *search, bool with_reductions) {
     Sequence sequence = {.fills_waits = !with_reductions};
     for (int i = 0; i < search->graph.count && sequence.count < MAX_GOALS; i++) {
-        const Op *op = search->graph.nodes[search->best_order[i]].op;
+        const Node *node = &search->graph.nodes[search->best_order[i]];
+        const Op *op = node->op;
         bool reduces = is_machine(op, MACHINE_FOLD) && !is_machine(operand(op, 0)->op, MACHINE_FOLD);
-        if (is_async_mma(op) || is_machine(op, MACHINE_PACK) || (with_reductions && reduces))
+        if (is_async_mma(op) || is_machine(op, MACHINE_PACK) || (with_reductions && reduces) ||
+            (search->awaits_early && is_machine(op, MACHINE_AWAIT) && node->has_successor))
             sequence.goals[sequence.count++] = search->best_order[i];
     }
     return sequence;
@@ -219,6 +240,7 @@ double reorder_region(Backend *backend, Meter *meter, Region *region, int regist
         return search.best_cycles;
     for (int i = 0; i < search.graph.count; i++)
         search.best_order[i] = i;
+    search.awaits_early = may_await_early(backend, &search.graph);
     improve(&search, find_goals(&search, false));
     apply_order(&search, search.best_order);
     if (peak_registers(meter, region) > registers + FEW_REGISTERS)

@@ -37,6 +37,47 @@ def test_small_blocks_start_together(check, compiled, body):
     check(source, small_integers("i32", 201 if compiled.kind == "cuda" else 7, 3, 100, limit=9))
 
 
+HELD_ROWS = """
+kernel k(x: i32[M, N]) -> (y: i32[M, N]) const TN = next_pow2(N) grid M {
+    let t = load(x[bid(0)], [0], [TN]);
+    store(y[bid(0)], [0], RESULT);
+}"""
+
+
+@pytest.mark.parametrize("columns", [4000, 32000])
+def test_blocks_that_reduce_a_row_prefetch_a_later_one(check, compiled, columns):
+    source = HELD_ROWS.replace("RESULT", "t - max(t)")
+    assert "prefetch_block" in applied(source, f"-DN={columns}")
+    assert "prefetch_block" not in applied(source, f"-DN={columns}", "-DM=100")
+    assert "prefetch_block" not in applied(HELD_ROWS.replace("RESULT", "t + 1"), f"-DN={columns}")
+    check(source, small_integers("i32", 2000 if compiled.kind == "cuda" else 20, columns, limit=9))
+
+
+STATES = """
+kernel k(e: i32[B, N, 64], moves: i32[64, 64]) -> (best: i32[B, 64]) grid B {
+    let m = load(moves, [0, 0], [64, 64]);
+    var s = zeros([64], i32);
+    for t in 0..N { s = max(s[:, none] + m, axis = 0) + load(e[bid(0), t], [0], [64]); }
+    store(best[bid(0)], [0], s);
+}"""
+
+
+def test_a_recurrence_has_fewer_warps_where_blocks_make_up_for_them(check, compiled):
+    assert explain(STATES)["warps"] < explain(STATES, "-DB=100", "-DN=1000")["warps"]
+    blocks = 600 if compiled.kind == "cuda" else 20
+    check(STATES, small_integers("i32", blocks, 5, 64, limit=9), small_integers("i32", 64, 64, limit=9))
+
+
+@pytest.mark.parametrize(("dtype", "width"), [("i32", 1), ("f64", 1), ("f32", 4)])
+def test_atomics_that_have_no_vectors_go_to_neighbouring_lanes(check, dtype, width):
+    source = f"""
+    kernel k(x: {dtype}[M, 1024]) -> (y: {dtype}[1024] = 0) grid M {{
+        accumulate(y, [0], load(x[bid(0)], [0], [1024]));
+    }}"""
+    assert f"reduce_add<scope_device, {width}>" in emit(source, "cuda")
+    check(source, small_integers(dtype, 5, 1024, limit=9))
+
+
 BIAS = """
 kernel k(x: f32[B, M, N], bias: f32[N]) -> (y: f32[B, M, N]) grid B, cdiv(M, 32), cdiv(N, 32) {
     let (b, i, j) = (bid(0), bid(1), bid(2));

@@ -50,6 +50,38 @@ def test_attention_overlaps_its_products_and_balances_causal_blocks():
     assert not causal["cluster"]["applied"]
 
 
+def test_warpgroups_take_turns_at_the_exponentials_of_a_small_head():
+    cuda = emit(EXAMPLES / "attention.tile", "cuda", *HEADS, "-DD=64", "-DTM=128", "-DTN=128")
+    turn = cuda[cuda.rindex("take_turn(3") : cuda.rindex("pass_turn<2>(3")]
+    assert "fast_exp2" in turn
+    assert "_rs<" not in turn
+
+
+@pytest.mark.parametrize("length", [1024, 4096])
+def test_causal_attention_is_not_costed_as_if_its_middle_block_rounded_up(length):
+    flags = ("-DCAUSAL=true", f"-DS={length}", f"-DL={length}")
+    assert explain(EXAMPLES / "attention.tile", *HEADS, *flags)["constants"]["TN"] == 128
+
+
+WIDENED_WEIGHTS = """
+kernel k(x: f16[M, K], w: i8[N, K]) -> (y: f32[M, N]) grid cdiv(M, 128), cdiv(N, 128) {
+    var acc = zeros([128, 128], f32);
+    for k in 0..cdiv(K, 128) {
+        let weight = (load(w, [bid(1), k], [128, 128]) as f32 * 3) as f16;
+        acc += load(x, [bid(0), k], [128, 128]) @ transpose(weight);
+    }
+    store(y, [bid(0), bid(1)], acc);
+}"""
+
+
+@pytest.mark.parametrize("depth", [0, 128, 400])
+def test_weights_are_widened_among_the_wgmmas_of_the_last_ones(check, depth):
+    cuda = emit(WIDENED_WEIGHTS, "cuda")
+    loop = cuda[cuda.index("k = 1; k <") :]
+    assert loop.index("await_slot(w_ring)") < loop.index("wgmma_commit") < loop.index("load_shared")
+    check(WIDENED_WEIGHTS, small_integers("f16", 200, depth), small_integers("i8", 136, depth))
+
+
 def test_row_sums_cross_lanes_only_after_the_loop():
     cuda = emit(EXAMPLES / "attention.tile", "cuda", *HEADS)
     loop = cuda[cuda.rindex("take_turn(3") : cuda.rindex("wgmma_commit();")]

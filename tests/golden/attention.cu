@@ -254,7 +254,7 @@ __device__ __forceinline__ void sync_named(int id, int threads) {
     asm volatile("bar.sync %0, %1;" :: "r"(id), "r"(threads) : "memory");
 }
 
-// Warpgroups issue their products in turn. Each waits on a named barrier of its own, counting from `first`.
+// Warpgroups use a pipe in turn. Each waits on a named barrier of its own, counting from `first`.
 __device__ __forceinline__ void take_turn(int first, int warp) {
     sync_named(first + warp / 4, 256);
 }
@@ -264,7 +264,7 @@ __device__ __forceinline__ void arrive_named(int id, int threads) {
     asm volatile("bar.arrive %0, %1;" :: "r"(id), "r"(threads) : "memory");
 }
 
-// Lets the next of GROUPS warpgroups issue.
+// Gives the turn to the next of GROUPS warpgroups.
 template <int GROUPS> __device__ __forceinline__ void pass_turn(int first, int warp) {
     arrive_named(first + (warp / 4 + 1) % GROUPS, 256);
 }
@@ -555,7 +555,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
     } else {
         // The consumers compute.
         raise_registers<240>();
-        begin_turns<2>(3, warp); // the first warpgroup has the first turn on the tensor cores
+        begin_turns<2>(3, warp); // the first warpgroup has the first turn
         const u32 plane = u32(blocks0) * u32(blocks1);
         const u32 work_count = plane * u32(blocks2);
         #pragma unroll 1
@@ -662,7 +662,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                     const u32 k_slot = await_slot(k_ring); // waits for k_tile to land
                     const i32 j_start = j * 128;
                     const bool is_unmasked = (j_start + 127) < L;
-                    take_turn(3, warp); // waits until the previous warpgroup has issued its products
+                    take_turn(3, warp); // waits until the previous warpgroup is done with the busiest pipe
                     // 21: var scores = queries @ transpose(load(k[b, g], [j, 0], [TN, TD]));
                     f32 scores[64];
                     {
@@ -688,7 +688,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                         }
                         wgmma_commit();
                     }
-                    pass_turn<2>(3, warp); // the next warpgroup multiplies while this one computes
+                    pass_turn<2>(3, warp); // the next warpgroup takes over that pipe
                     wgmma_wait<1>(); // for scores; the latest product runs on
                     pin<64>(scores);
                     release_slot(k_ring); // k_tile may be filled again
