@@ -79,10 +79,11 @@ class Race:
             ours.score = replace(prepared[ours.fastest], cost=heats.cost, candidates=heats.candidates)
             if len(prepared) > 1:
                 ours.score.effort = f"best of {len(prepared)}"
-            if len(prepared) > 1 and ours.fastest:
+            if ours.fastest not in ("", "defaults"):
                 written = entrants[AS_WRITTEN] = self._first_run(Peer(AS_WRITTEN, self.ours))
                 if written.launchers:
-                    written.score = replace(prepared[""], cost=heats.candidates.get(""))
+                    described = prepared.get("") or self.ours.describe("")
+                    written.score = replace(described, cost=heats.candidates.get("", heats.cost))
         for text in options.experiments:
             if (experiment := entrants[f"{OURS} {text}"]).launchers:
                 experiment.score = replace(self.ours.describe(text), cost=experiment.score.cost)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 OURS = "tilec"
-AS_WRITTEN = "tilec as written"  # where a row tries several configurations, and another was faster
+AS_WRITTEN = "tilec as written"  # where a row tunes or tries several configurations, and another was faster
 BEST = "best peer"
 COPY = "copy"  # a yardstick for bandwidth, and so never the best peer
 
