@@ -206,7 +206,9 @@ static bool can_run_on(const Flight *flight, const Region *body) {
             return false;
         for (int j = 0; j < machine->reads.count; j++) {
             const Ring *ring = machine->reads.items[j]->ring;
-            if (!ring || !ring->by_producer || (ring->in_loop && ring->max_stages < 2) || ring->further_takes)
+            // A loop that holds two slots already would need a third.
+            if (!ring || !ring->by_producer || (ring->in_loop && ring->max_stages < 2) ||
+                ring->further_takes || ring->holds_two)
                 return false;
         }
     }

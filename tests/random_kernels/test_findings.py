@@ -31,7 +31,7 @@ def test_narrow_loads_at_a_ragged_edge_keep_their_values(check):
 
 @pytest.mark.parametrize("stages", [2, 3])
 def test_a_rotated_product_of_two_slots_does_not_run_on(check, stages):
-    """It would hold three slots of its ring."""
+    """It would hold three slots of its ring, as would one in a loop that is unrolled by two."""
     source = """
     kernel k(q: f16[128, 64], a: f16[L, 64], b: f16[L, 128]) -> (c: f32[64, 128], p: f32[128, 64]) grid 1 {
         let queries = load(q, [0, 0], [128, 64]);
