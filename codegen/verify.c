@@ -95,7 +95,7 @@ static bool runs_on(const Op *op) {
 }
 
 static bool is_slot(const Op *op, int index) {
-    return is_machine(op, MACHINE_MMA) && index >= MMA_LEFT_SLOT;
+    return is_machine(op, MACHINE_MMA) && (index == MMA_LEFT_SLOT || index == MMA_RIGHT_SLOT);
 }
 
 static void check_operands(const Protocol *protocol, const Op *op) {
@@ -174,6 +174,11 @@ static void walk(Protocol *protocol, const Region *region, bool in_running_loop)
 
 static void walk_regions(Protocol *protocol, const Op *op) {
     bool is_running_loop = op->code == OP_FOR && end_an_iteration(protocol, op);
+    // A rotated loop is entered with the slots that its first iteration does not release.
+    for (const Op *inner = op->code == OP_FOR ? op->regions[0]->first : NULL; inner; inner = inner->next)
+        if (is_machine(inner, MACHINE_RELEASE) && operand(inner, 0) && predicate_of(inner) &&
+            operand(inner, 0)->region == op->regions[0])
+            count_held(protocol, inner, 1);
     int held = protocol->held;
     for (int r = 0; r < COUNT_OF(op->regions) && op->regions[r]; r++) {
         walk(protocol, op->regions[r], is_running_loop);

@@ -93,6 +93,9 @@ static void run_region(Timeline *timeline, const Region *region);
 
 static void run_op(Timeline *timeline, const Op *op) {
     Backend *backend = timeline->backend;
+    // Its loop is charged for it, in the pass that skips one.
+    if (is_async_mma(op) && machine_of(op)->ends_rotation)
+        return;
     wait_for_inputs(timeline, op);
     const Region *inside = op->code == OP_IF ? likely_branch(backend, op)
                            : is_loop(op)     ? op->regions[0]

@@ -113,6 +113,7 @@ typedef struct Machine {
     MachineKind kind;
     Ring *ring;
     bool runs_on;                // of a MACHINE_MMA: into the next iteration of its loop
+    bool ends_rotation;          // of a MACHINE_MMA: it is the one that the first iteration of a loop skipped
     bool may_hold_two;           // of a MACHINE_AWAIT: the slot before need not have been released
     VEC(Buffer *) reads, writes; // the shared memory that it touches
     Access access;

@@ -19,6 +19,15 @@ typedef enum MmaInstruction { MMA_FMA, MMA_SYNC, MMA_WGMMA } MmaInstruction;
 // An operand that lies in shared memory has a slot and no tile. A NULL accumulator is zero.
 typedef enum MmaArgument { MMA_LEFT, MMA_RIGHT, MMA_ACC, MMA_LEFT_SLOT, MMA_RIGHT_SLOT } MmaArgument;
 
+// A product or a release that is put off to the next iteration has a last operand that says whether there is
+// one to finish. A product that is skipped gives its accumulator. NULL for any other operation.
+static inline Value *predicate_of(const Op *op) {
+    int usual = is_machine(op, MACHINE_MMA)       ? MMA_RIGHT_SLOT + 1
+                : is_machine(op, MACHINE_RELEASE) ? 1
+                                                  : op->operands.count;
+    return op->operands.count > usual ? operand(op, usual) : NULL;
+}
+
 typedef struct MmaOperand {
     Type type;
     LinearMap outer, depth, batch; // its element bits along m or n, along k, and along the batch

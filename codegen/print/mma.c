@@ -154,7 +154,9 @@ static bool may_share_basic_block(const Op *op) {
 static void print_wgmma(Printer *printer, const Op *op, const char *acc) {
     const MmaPlan *plan = machine_of(op)->mma;
     int step_bits = steps_of(plan, &plan->operands[0]).count;
-    open_block(printer, "%s", "");
+    const Value *predicate = predicate_of(op);
+    open_block(printer, "%s",
+               predicate ? spell(printer, "if (%s)", spell_element(printer, predicate, (Place){0})) : "");
     const char *left =
         plan->operands[0].in_registers ? print_words(printer, op) : print_descriptor(printer, op, 0);
     const char *right = print_descriptor(printer, op, 1);
@@ -165,7 +167,7 @@ static void print_wgmma(Printer *printer, const Op *op, const char *acc) {
     }
     if (!operand(op, MMA_ACC) && dtype_bytes(plan->input) == 1 && result(op, 0)->type.dtype == DTYPE_F32)
         print_line(printer, "renew<%d>(%s);", register_count(&plan->acc), acc);
-    if (operand(op, MMA_ACC) && may_share_basic_block(op))
+    if (operand(op, MMA_ACC) && !predicate && may_share_basic_block(op))
         print_line(printer, "end_basic_block();");
     if (operand(op, MMA_ACC) && !machine_of(op)->runs_on)
         print_pin(printer, result(op, 0));
@@ -182,6 +184,10 @@ static void print_wgmma(Printer *printer, const Op *op, const char *acc) {
     if (step_bits)
         close_block(printer);
     print_line(printer, "wgmma_commit();");
+    if (predicate) {
+        print_else(printer);
+        print_line(printer, "wgmma_fence(), wgmma_commit(); // an empty group, for the waits to count");
+    }
     close_block(printer);
 }
 

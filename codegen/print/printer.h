@@ -182,6 +182,7 @@ void print_shared_work(Printer *printer, const Op *op);
 // statements.c
 void print_region(Printer *printer, const Region *region);
 void print_partitions(Printer *printer, const Op *op);
+void print_else(Printer *printer); // ends the first branch of an `if`, and opens the other
 
 // machine.c
 const char *spell_machine(Printer *printer, const Op *op); // one that is a single statement or expression

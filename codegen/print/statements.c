@@ -53,7 +53,7 @@ static void print_yield(Printer *printer, const Op *yield) {
         print_line(printer, "if (!%s) break;", again);
 }
 
-static void print_else(Printer *printer) {
+void print_else(Printer *printer) {
     leave_block(printer);
     printer->pos.line = printer->quoted_line;
     open_block(printer, "} else");

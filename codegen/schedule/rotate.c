@@ -179,7 +179,10 @@ static void build_steady_loop(Rotation *rotation) {
         copy_info(backend, like, add_result(kernel, rotation->steady, like->type));
         copy_info(backend, like, state.items[i] = add_argument(kernel, inside.region, like->type));
     }
-    state = insert_head(rotation, &inside, counter, insert_tail(rotation, &inside, state).items);
+    ValueList carried = insert_tail(rotation, &inside, state);
+    for (Op *op = inside.region->first; op != inside.before; op = op->next)
+        VEC_PUSH(backend->arena, &rotation->steady_tail, op);
+    state = insert_head(rotation, &inside, counter, carried.items);
     add_operands(kernel, inside.before, state.items, state.count);
 }
 
@@ -207,7 +210,78 @@ static void hold_slot(const Rotation *rotation, const Op *release) {
             ring->holds_two |= operand(op, i) == operand(release, 0) && !machine_of(op)->writes.count;
 }
 
-void carry_out_rotation(const Rotation *rotation) {
+// The tail's product, if there is no more to it than that and releases, and skipping it leaves a carried
+// value as it was. ptxas serializes a product under a branch unless it is the last of its iteration.
+static const Op *skippable_product(const Rotation *rotation) {
+    const Op *product = rotation->tail.items[0];
+    for (int i = 1; i < rotation->tail.count; i++)
+        if (!is_machine(rotation->tail.items[i], MACHINE_RELEASE))
+            return NULL;
+    for (const Op *op = rotation->steady_tail.items[0]->next; op; op = op->next)
+        if (is_async_mma(op) || ((op->code == OP_IF || is_loop(op)) && strongest_mma(op->regions[0]) >= 0))
+            return NULL;
+    const Value *sums = is_async_mma(product) ? operand(product, MMA_ACC) : NULL;
+    return sums && defining_region(sums) == rotation->loop->regions[0] ? product : NULL;
+}
+
+static Value *insert_zero_like(Backend *backend, const Cursor *cursor, const Value *like) {
+    Value *zero = insert_constant(cursor, like->type.dtype, 0);
+    if (!like->type.rank)
+        return zero;
+    zero = insert_broadcast(cursor, zero, like->type);
+    set_layout(backend, zero, *layout_of(backend, like));
+    return zero;
+}
+
+// The product's sums start as the carried value does, and what else it would read is zero.
+static void add_first_state(const Rotation *rotation, const Cursor *cursor, const Op *product) {
+    Op *steady = rotation->steady;
+    Value *sums = NULL;
+    for (int i = 0; i < rotation->loop->results.count; i++) {
+        Value *initial = carried_value(rotation->loop, i).initial;
+        if (is_put_off(rotation, i))
+            sums = initial;
+        else
+            add_operand(cursor->kernel, steady, initial);
+    }
+    for (int i = 0; i < rotation->pending.count; i++) {
+        const Value *pending = rotation->pending.items[i];
+        add_operand(cursor->kernel, steady,
+                    pending == operand(product, MMA_ACC)
+                        ? sums
+                        : insert_zero_like(rotation->backend, cursor, pending));
+    }
+}
+
+// This spares a second copy of the head, and with it nearly a third of the time to compile attention.
+static void skip_first_tail(const Rotation *rotation, const Op *product) {
+    Kernel *kernel = rotation->backend->kernel;
+    Op *loop = rotation->loop, *steady = rotation->steady;
+    Region *body = steady->regions[0];
+    Cursor before = cursor_before(kernel, loop), start = cursor_at_start(kernel, body);
+    add_first_state(rotation, &before, product);
+    steady->operands.items[0] = operand(loop, 0);
+    place_op(&before, steady);
+    Value *has_last = insert_binary(&start, OP_LT, operand(loop, 0), body->arguments.items[0]);
+    has_last->name = "has_pending";
+    for (int i = 0; i < rotation->steady_tail.count; i++)
+        add_operand(kernel, rotation->steady_tail.items[i], has_last);
+    Value *trips = operand(loop, 1), *has_run = NULL;
+    if (!trips->facts.bounded || trips->facts.lowest < 1) {
+        has_run = insert_binary(&before, OP_LT, operand(loop, 0), trips);
+        has_run->name = "has_pending";
+    }
+    const Op *last = loop->previous;
+    ValueList final = insert_tail(rotation, &before, steady->results);
+    for (Op *op = last->next; op != loop; op = op->next) {
+        add_operand(kernel, op, has_run);
+        own_machine(kernel, op)->ends_rotation = true;
+    }
+    for (int i = 0; i < final.count; i++)
+        supersede(result(loop, i), final.items[i]);
+}
+
+static void peel_first_head(const Rotation *rotation) {
     Backend *backend = rotation->backend;
     Kernel *kernel = backend->kernel;
     Op *loop = rotation->loop;
@@ -225,9 +299,18 @@ void carry_out_rotation(const Rotation *rotation) {
         copy_info(backend, result(loop, i), add_result(kernel, guard, result(loop, i)->type));
         supersede(result(loop, i), result(guard, i));
     }
+}
+
+void carry_out_rotation(const Rotation *rotation) {
+    Region *around = rotation->loop->parent;
+    const Op *product = skippable_product(rotation);
+    if (product)
+        skip_first_tail(rotation, product);
+    else
+        peel_first_head(rotation);
     for (int i = 0; i < rotation->tail.count; i++)
         if (is_machine(rotation->tail.items[i], MACHINE_RELEASE))
             hold_slot(rotation, rotation->tail.items[i]);
-    remove_op(loop);
-    apply_replacements(guard->parent);
+    remove_op(rotation->loop);
+    apply_replacements(around);
 }

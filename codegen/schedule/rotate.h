@@ -2,6 +2,8 @@
 // beside work that does not depend on it.
 //
 //   for i { head(i); tail(i) }   becomes   head(0); for i from 1 { tail(i - 1); head(i) } tail(last)
+//
+// A tail of one product is skipped in the first iteration instead, and the head is not copied.
 #ifndef TILEC_CODEGEN_SCHEDULE_ROTATE_H
 #define TILEC_CODEGEN_SCHEDULE_ROTATE_H
 
@@ -18,9 +20,10 @@ typedef struct Rotation {
     Backend *backend;
     Op *loop;
     Cut cut;
-    OpList tail;       // what is put off
-    ValueList pending; // what those take from the head
-    Op *steady;        // the new loop, which takes no operands until the rotation is carried out
+    OpList tail;        // what is put off
+    ValueList pending;  // what those take from the head
+    OpList steady_tail; // their copies in the new loop
+    Op *steady;         // the new loop, which takes no operands until the rotation is carried out
 } Rotation;
 
 // Builds the new loop before the old one, for the caller to keep or remove. False if it cannot be cut there.

@@ -15,10 +15,14 @@
 //   mma_overlap: the products of one iteration run during the other work of the next or the last.
 //
 // Layouts. A tile is an array of one thread's elements, and entry r is this element:
-//   acc, scores, p of shape [128, 128]:
-//       [(thread >> 2 & 7) + (thread >> 5) * 16 + (r & 2) * 4, (thread & 3) * 2 + (r & 1) + (r >> 2) * 8]
-//   new_peak, decay, peak of shape [128]:
+//   total of shape [128, 4]:
+//       [(thread >> 2 & 7) + (thread >> 5) * 16 + r * 8, (thread & 3)]
+//   peak, new_peak, decay of shape [128]:
 //       [(thread >> 2 & 7) + (thread >> 5) * 16 + r * 8]
+//   words of shape [8192]:
+//       [(thread & 3) + (thread & 28) * 16 + (thread >> 5) * 1024 + (r & 1) * 512 + (r >> 1) * 4]
+//   scores, p of shape [128, 128]:
+//       [(thread >> 2 & 7) + (thread >> 5) * 16 + (r & 2) * 4, (thread & 3) * 2 + (r & 1) + (r >> 2) * 8]
 //   cols of shape [128]:
 //       [(thread & 3) * 2 + (r & 1) + (r >> 1) * 8]
 //
@@ -31,7 +35,7 @@
 //   229408..229440 the mbarriers of k_ring
 //   229440..229472 the mbarriers of v_ring
 //
-// The kernel starts at line 478, after the primitives that it uses.
+// The kernel starts at line 482, after the primitives that it uses.
 
 // Integers and floats, by width.
 typedef signed char i8;
@@ -568,13 +572,28 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
             // 11: let scale = rsqrt(D) * 1.4426950408889634;
             const f32 scale = fast_rsqrt(f32(D)) * 1.442695f;
             const i32 s_start = i * 128;
-            const i32 j_end = (L + 127) >> 7;
             const u32 q_slot = await_slot(q_ring); // waits for q_tile to land
             // 19: for j in 0..cdiv(visible, TN) {
             f32 total[2];
+            #pragma unroll
+            for (int r = 0; r < 2; ++r) total[r] = 0.0f;
+            f32 peak[2];
+            #pragma unroll
+            for (int r = 0; r < 2; ++r) peak[r] = -infinity<f32>();
+            u32 words[32];
+            #pragma unroll
+            for (int r = 0; r < 32; ++r) words[r] = 0u;
             f32 acc[64];
-            if (0 < j_end) {
+            #pragma unroll
+            for (int r = 0; r < 64; ++r) acc[r] = 0.0f;
+            u32 v_slot = 0u;
+            #pragma unroll 1
+            for (i32 j = 0; j < ((L + 127) >> 7); ++j) {
+                const bool has_pending = 0 < j;
                 const u32 k_slot = await_slot(k_ring); // waits for k_tile to land
+                const i32 j_start = j * 128;
+                const bool is_unmasked = (j_start + 127) < L;
+                take_turn(3, warp); // waits until the previous warpgroup is done with the busiest pipe
                 // 21: var scores = queries @ transpose(load(k[b, g], [j, 0], [TN, TD]));
                 f32 scores[64];
                 {
@@ -587,8 +606,22 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                     }
                     wgmma_commit();
                 }
-                const bool is_unmasked = 127 < L;
-                wgmma_wait<0>(); // for scores
+                // 30: acc = mma(p as T, load(v[b, g], [j, 0], [TN, TD]), acc * decay[:, none]);
+                if (has_pending) {
+                    pin<32>(words);
+                    const u64 right = wgmma_descriptor(v_tile + v_slot * 32768, 16384, 1024, 128);
+                    pin<64>(acc);
+                    wgmma_fence();
+                    #pragma unroll
+                    for (int ks = 0; ks < 8; ++ks) {
+                        wgmma_m64n128k16_f32_bf16_rs<true>(&acc[0], &words[ks * 4], right + ks * 128, true);
+                    }
+                    wgmma_commit();
+                } else {
+                    wgmma_fence(), wgmma_commit(); // an empty group, for the waits to count
+                }
+                pass_turn<2>(3, warp); // the next warpgroup takes over that pipe
+                wgmma_wait<1>(); // for scores; the latest product runs on
                 pin<64>(scores);
                 release_slot(k_ring); // k_tile may be filled again
                 // 22: scores = where(cols < L, scores, -inf);
@@ -596,10 +629,15 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                     // scores stays as it is.
                 } else {
                     keep_branch();
+                    // 20: let cols = j * TN + arange(TN);
                     const int lane_position = (thread & 3) * 2;
+                    i32 cols[32];
+                    #pragma unroll
+                    for (int r = 0; r < 32; ++r) cols[r] = j_start + (lane_position + (r & 1) + (r >> 1) * 8);
+                    // 22: scores = where(cols < L, scores, -inf);
                     bool cols_mask[32];
                     #pragma unroll
-                    for (int r = 0; r < 32; ++r) cols_mask[r] = (lane_position + (r & 1) + (r >> 1) * 8) < L;
+                    for (int r = 0; r < 32; ++r) cols_mask[r] = cols[r] < L;
                     #pragma unroll
                     for (int r = 0; r < 64; ++r) scores[r] = cols_mask[(r & 1) + (r >> 2) * 2] ? scores[r] : (-infinity<f32>());
                 }
@@ -621,22 +659,15 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                 }
                 f32 new_peak[2];
                 #pragma unroll
-                for (int r = 0; r < 2; ++r) new_peak[r] = scores_max[r] * scale;
+                for (int r = 0; r < 2; ++r) new_peak[r] = max_f32(peak[r], scores_max[r] * scale);
                 // 27: let p = exp2(scores * scale - new_peak[:, none]);
                 f32 p[64];
                 #pragma unroll
                 for (int r = 0; r < 64; ++r) p[r] = fast_exp2(scores[r] * scale - new_peak[r >> 1 & 1]);
-                // 30: acc = mma(p as T, load(v[b, g], [j, 0], [TN, TD]), acc * decay[:, none]);
-                u32 words[32];
-                #pragma unroll
-                for (int r = 0; r < 64; r += 2) {
-                    words[r >> 1] = bf16::pack(p[r], p[r + 1]);
-                }
                 // 28: let decay = exp2(peak - new_peak);
                 f32 decay[2];
                 #pragma unroll
-                for (int r = 0; r < 2; ++r) decay[r] = fast_exp2(-infinity<f32>() - new_peak[r]);
-                const u32 v_slot = await_slot(v_ring); // waits for v_tile to land
+                for (int r = 0; r < 2; ++r) decay[r] = fast_exp2(peak[r] - new_peak[r]);
                 // 29: total = total * decay + sum(p, axis = 1);
                 f32 p_sum[2];
                 #pragma unroll
@@ -648,143 +679,34 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                     for (int e = 0; e < 31; ++e) tree[32 + e] = tree[2 * e] + tree[2 * e + 1];
                     p_sum[r] = tree[62];
                 }
-                // 19: for j in 0..cdiv(visible, TN) {
                 #pragma unroll
-                for (int r = 0; r < 2; ++r) total[r] = 0.0f * decay[r] + p_sum[r];
-                f32 peak[2];
+                for (int r = 0; r < 2; ++r) total[r] = total[r] * decay[r] + p_sum[r];
+                const u32 v_slot2 = await_slot(v_ring); // waits for v_tile to land
+                wgmma_wait<0>(); // for acc
+                pin<64>(acc);
+                if (has_pending) release_slot(v_ring); // v_tile may be filled again
+                // 30: acc = mma(p as T, load(v[b, g], [j, 0], [TN, TD]), acc * decay[:, none]);
+                #pragma unroll
+                for (int r = 0; r < 64; r += 2) {
+                    words[r >> 1] = bf16::pack(p[r], p[r + 1]);
+                }
                 #pragma unroll
                 for (int r = 0; r < 2; ++r) peak[r] = new_peak[r];
                 #pragma unroll
-                for (int r = 0; r < 64; ++r) acc[r] = 0.0f * decay[r >> 1 & 1];
-                u32 v_slot2 = v_slot;
-                #pragma unroll 1
-                for (i32 j = 1; j < j_end; ++j) {
-                    const u32 k_slot = await_slot(k_ring); // waits for k_tile to land
-                    const i32 j_start = j * 128;
-                    const bool is_unmasked = (j_start + 127) < L;
-                    take_turn(3, warp); // waits until the previous warpgroup is done with the busiest pipe
-                    // 21: var scores = queries @ transpose(load(k[b, g], [j, 0], [TN, TD]));
-                    f32 scores[64];
-                    {
-                        const u64 left = wgmma_descriptor(q_tile + q_slot * 32768 + (warp >> 2) * 8192, 16, 1024, 128);
-                        const u64 right = wgmma_descriptor(k_tile + k_slot * 32768, 16, 1024, 128);
-                        wgmma_fence();
-                        #pragma unroll
-                        for (int ks = 0; ks < 8; ++ks) {
-                            wgmma_m64n128k16_f32_bf16_ss<false, false>(&scores[0], left + (ks & 3) * 2 + (ks >> 2) * 1024, right + (ks & 3) * 2 + (ks >> 2) * 1024, ks > 0);
-                        }
-                        wgmma_commit();
-                    }
-                    // 30: acc = mma(p as T, load(v[b, g], [j, 0], [TN, TD]), acc * decay[:, none]);
-                    {
-                        pin<32>(words);
-                        const u64 right = wgmma_descriptor(v_tile + v_slot2 * 32768, 16384, 1024, 128);
-                        end_basic_block();
-                        pin<64>(acc);
-                        wgmma_fence();
-                        #pragma unroll
-                        for (int ks = 0; ks < 8; ++ks) {
-                            wgmma_m64n128k16_f32_bf16_rs<true>(&acc[0], &words[ks * 4], right + ks * 128, true);
-                        }
-                        wgmma_commit();
-                    }
-                    pass_turn<2>(3, warp); // the next warpgroup takes over that pipe
-                    wgmma_wait<1>(); // for scores; the latest product runs on
-                    pin<64>(scores);
-                    release_slot(k_ring); // k_tile may be filled again
-                    // 22: scores = where(cols < L, scores, -inf);
-                    if (is_unmasked) {
-                        // scores stays as it is.
-                    } else {
-                        keep_branch();
-                        // 20: let cols = j * TN + arange(TN);
-                        const int lane_position = (thread & 3) * 2;
-                        i32 cols[32];
-                        #pragma unroll
-                        for (int r = 0; r < 32; ++r) cols[r] = j_start + (lane_position + (r & 1) + (r >> 1) * 8);
-                        // 22: scores = where(cols < L, scores, -inf);
-                        bool cols_mask[32];
-                        #pragma unroll
-                        for (int r = 0; r < 32; ++r) cols_mask[r] = cols[r] < L;
-                        #pragma unroll
-                        for (int r = 0; r < 64; ++r) scores[r] = cols_mask[(r & 1) + (r >> 2) * 2] ? scores[r] : (-infinity<f32>());
-                    }
-                    // 26: let new_peak = maximum(peak, max(scores, axis = 1) * scale);
-                    f32 scores_max[2];
-                    #pragma unroll
-                    for (int r = 0; r < 2; ++r) {
-                        f32 tree[63];
-                        #pragma unroll
-                        for (int e = 0; e < 32; ++e) tree[e] = scores[r * 2 + (e & 1) + (e >> 1) * 4];
-                        #pragma unroll
-                        for (int e = 0; e < 31; ++e) tree[32 + e] = max_f32(tree[2 * e], tree[2 * e + 1]);
-                        scores_max[r] = tree[62];
-                    }
-                    #pragma unroll
-                    for (int step = 1; step <= 2; step *= 2) {
-                        #pragma unroll
-                        for (int r = 0; r < 2; ++r) scores_max[r] = max_f32(scores_max[r], shuffle_xor(scores_max[r], step));
-                    }
-                    f32 new_peak2[2];
-                    #pragma unroll
-                    for (int r = 0; r < 2; ++r) new_peak2[r] = max_f32(peak[r], scores_max[r] * scale);
-                    // 27: let p = exp2(scores * scale - new_peak[:, none]);
-                    f32 p[64];
-                    #pragma unroll
-                    for (int r = 0; r < 64; ++r) p[r] = fast_exp2(scores[r] * scale - new_peak2[r >> 1 & 1]);
-                    // 28: let decay = exp2(peak - new_peak);
-                    f32 decay2[2];
-                    #pragma unroll
-                    for (int r = 0; r < 2; ++r) decay2[r] = fast_exp2(peak[r] - new_peak2[r]);
-                    // 29: total = total * decay + sum(p, axis = 1);
-                    f32 p_sum2[2];
-                    #pragma unroll
-                    for (int r = 0; r < 2; ++r) {
-                        f32 tree[63];
-                        #pragma unroll
-                        for (int e = 0; e < 32; ++e) tree[e] = p[r * 2 + (e & 1) + (e >> 1) * 4];
-                        #pragma unroll
-                        for (int e = 0; e < 31; ++e) tree[32 + e] = tree[2 * e] + tree[2 * e + 1];
-                        p_sum2[r] = tree[62];
-                    }
-                    #pragma unroll
-                    for (int r = 0; r < 2; ++r) total[r] = total[r] * decay2[r] + p_sum2[r];
-                    const u32 v_slot3 = await_slot(v_ring); // waits for v_tile to land
-                    wgmma_wait<0>(); // for acc
-                    pin<64>(acc);
-                    release_slot(v_ring); // v_tile may be filled again
-                    // 30: acc = mma(p as T, load(v[b, g], [j, 0], [TN, TD]), acc * decay[:, none]);
-                    #pragma unroll
-                    for (int r = 0; r < 64; r += 2) {
-                        words[r >> 1] = bf16::pack(p[r], p[r + 1]);
-                    }
-                    #pragma unroll
-                    for (int r = 0; r < 2; ++r) peak[r] = new_peak2[r];
-                    #pragma unroll
-                    for (int r = 0; r < 64; ++r) acc[r] = acc[r] * decay2[r >> 1 & 1];
-                    v_slot2 = v_slot3;
-                }
-                {
-                    pin<32>(words);
-                    const u64 right = wgmma_descriptor(v_tile + v_slot2 * 32768, 16384, 1024, 128);
-                    end_basic_block();
-                    pin<64>(acc);
-                    wgmma_fence();
-                    #pragma unroll
-                    for (int ks = 0; ks < 8; ++ks) {
-                        wgmma_m64n128k16_f32_bf16_rs<true>(&acc[0], &words[ks * 4], right + ks * 128, true);
-                    }
-                    wgmma_commit();
-                }
-                wgmma_wait<0>(); // for acc
+                for (int r = 0; r < 64; ++r) acc[r] = acc[r] * decay[r >> 1 & 1];
+                v_slot = v_slot2;
+            }
+            {
+                pin<32>(words);
+                const u64 right = wgmma_descriptor(v_tile + v_slot * 32768, 16384, 1024, 128);
+                end_basic_block();
                 pin<64>(acc);
-                release_slot(v_ring); // v_tile may be filled again
-            } else {
-                keep_branch();
+                wgmma_fence();
                 #pragma unroll
-                for (int r = 0; r < 2; ++r) total[r] = 0.0f;
-                #pragma unroll
-                for (int r = 0; r < 64; ++r) acc[r] = 0.0f;
+                for (int ks = 0; ks < 8; ++ks) {
+                    wgmma_m64n128k16_f32_bf16_rs<true>(&acc[0], &words[ks * 4], right + ks * 128, true);
+                }
+                wgmma_commit();
             }
             release_slot(q_ring); // q_tile may be filled again
             // 29: total = total * decay + sum(p, axis = 1);
@@ -797,6 +719,9 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
             f32 total_reciprocal[2];
             #pragma unroll
             for (int r = 0; r < 2; ++r) total_reciprocal[r] = fast_reciprocal(total[r]);
+            wgmma_wait<0>(); // for acc
+            pin<64>(acc);
+            release_slot(v_ring); // v_tile may be filled again
             bf16 acc_bf16[64];
             #pragma unroll
             for (int r = 0; r < 64; r += 2) set_pair(&acc_bf16[r], bf16::pack(acc[r] * total_reciprocal[r >> 1 & 1], acc[r + 1] * total_reciprocal[r >> 1 & 1]));
