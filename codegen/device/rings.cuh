@@ -1,11 +1,12 @@
-// Rings of shared-memory slots, and turns on the tensor cores.
+// Rings of shared-memory slots, and turns at a pipe.
 
 // A place in a ring. The parity tells one lap from the next.
 template <int STAGES> struct RingCursor {
     u32 slot = 0, parity = 0;
-    __device__ __forceinline__ u32 next() {
+    __device__ __forceinline__ u32 next(bool moves = true) {
         u32 current = slot;
-        if (++slot == STAGES) {
+        slot += moves;
+        if (slot == STAGES) {
             slot = 0;
             parity ^= 1;
         }
@@ -52,31 +53,33 @@ template <class R> __device__ __forceinline__ u32 await_slot(R &ring) {
     return ring.drain.next();
 }
 
-// Tells the producer that this warp has finished with its oldest slot.
-template <class R> __device__ __forceinline__ void release_slot(R &ring) {
-    u32 barrier = empty_barrier(ring, ring.free.next());
+// Tells the producer that this warp has finished with its oldest slot, if it holds one. That takes no branch,
+// beyond which NVVM would put off arithmetic that should overlap the products.
+template <class R> __device__ __forceinline__ void release_slot(R &ring, bool holds = true) {
+    u32 barrier = empty_barrier(ring, ring.free.next(holds));
     sync_warp();
-    mbarrier_arrive(barrier, threadIdx.x % 32 == 0);
+    mbarrier_arrive(barrier, holds & (threadIdx.x % 32 == 0));
 }
 
 // Tells the producers of both blocks of a pair, since each of them writes to the slot.
-template <class R> __device__ __forceinline__ void release_slot_in_pair(R &ring) {
-    u32 barrier = empty_barrier(ring, ring.free.next());
+template <class R> __device__ __forceinline__ void release_slot_in_pair(R &ring, bool holds = true) {
+    u32 barrier = empty_barrier(ring, ring.free.next(holds));
     sync_warp();
-    mbarrier_arrive_remote(barrier, threadIdx.x % 2, threadIdx.x % 32 < 2);
+    mbarrier_arrive_remote(barrier, threadIdx.x % 2, holds & (threadIdx.x % 32 < 2));
 }
 
 // The same from every thread. Where threads fill the slot, racecheck follows no other path from each reader.
-template <class R> __device__ __forceinline__ void release_slot_by_thread(R &ring) {
-    mbarrier_arrive(empty_barrier(ring, ring.free.next()));
+template <class R> __device__ __forceinline__ void release_slot_by_thread(R &ring, bool holds = true) {
+    mbarrier_arrive(empty_barrier(ring, ring.free.next(holds)), holds);
 }
 
 // Each thread tells its own block's producer, and each warp the other block's.
-template <class R> __device__ __forceinline__ void release_slot_in_pair_by_thread(R &ring) {
-    u32 barrier = empty_barrier(ring, ring.free.next());
-    mbarrier_arrive(barrier);
+template <class R>
+__device__ __forceinline__ void release_slot_in_pair_by_thread(R &ring, bool holds = true) {
+    u32 barrier = empty_barrier(ring, ring.free.next(holds));
+    mbarrier_arrive(barrier, holds);
     sync_warp();
-    mbarrier_arrive_remote(barrier, cluster_rank() ^ 1, threadIdx.x % 32 == 0);
+    mbarrier_arrive_remote(barrier, cluster_rank() ^ 1, holds & (threadIdx.x % 32 == 0));
 }
 
 // Waits for the last releases, so that the other block of the pair never signals one that has exited.

@@ -83,13 +83,11 @@ static void print_pin_operation(Printer *printer, const Op *op) {
 
 static void print_release(Printer *printer, const Op *op) {
     const Machine *machine = machine_of(op);
-    const char *test = predicate_of(op)
-                           ? spell(printer, "if (%s) ", spell_element(printer, predicate_of(op), (Place){0}))
-                           : "";
-    print_line(printer, "%s%srelease_slot%s%s(%s);", test,
-               machine->release.fences ? "fence_async_shared(), " : "",
+    const char *holds =
+        predicate_of(op) ? spell(printer, ", %s", spell_element(printer, predicate_of(op), (Place){0})) : "";
+    print_line(printer, "%srelease_slot%s%s(%s%s);", machine->release.fences ? "fence_async_shared(), " : "",
                machine->ring->multicast ? "_in_pair" : "", machine->release.by_thread ? "_by_thread" : "",
-               machine->ring->name);
+               machine->ring->name, holds);
 }
 
 void print_machine(Printer *printer, const Op *op) {

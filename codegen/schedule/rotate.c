@@ -220,7 +220,11 @@ static const Op *skippable_product(const Rotation *rotation) {
     for (const Op *op = rotation->steady_tail.items[0]->next; op; op = op->next)
         if (is_async_mma(op) || ((op->code == OP_IF || is_loop(op)) && strongest_mma(op->regions[0]) >= 0))
             return NULL;
-    const Value *sums = is_async_mma(product) ? operand(product, MMA_ACC) : NULL;
+    // A head with no product is short, and a lone product was measured to lose by the branch.
+    bool follows_product = false;
+    for (const Op *op = rotation->steady_tail.items[0]->previous; op; op = op->previous)
+        follows_product |= is_async_mma(op);
+    const Value *sums = follows_product && is_async_mma(product) ? operand(product, MMA_ACC) : NULL;
     return sums && defining_region(sums) == rotation->loop->regions[0] ? product : NULL;
 }
 

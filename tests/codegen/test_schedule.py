@@ -77,7 +77,7 @@ kernel k(x: f16[M, K], w: i8[N, K]) -> (y: f32[M, N]) grid cdiv(M, 128), cdiv(N,
 @pytest.mark.parametrize("depth", [0, 128, 400])
 def test_weights_are_widened_among_the_wgmmas_of_the_last_ones(check, depth):
     cuda = emit(WIDENED_WEIGHTS, "cuda")
-    loop = cuda[cuda.index("has_pending = 0 < k;") :]
+    loop = cuda[cuda.index("k = 1; k <") :]
     assert loop.index("await_slot(w_ring)") < loop.index("wgmma_commit") < loop.index("load_shared")
     check(WIDENED_WEIGHTS, small_integers("f16", 200, depth), small_integers("i8", 136, depth))
 

@@ -35,7 +35,7 @@
 //   229408..229440 the mbarriers of k_ring
 //   229440..229472 the mbarriers of v_ring
 //
-// The kernel starts at line 482, after the primitives that it uses.
+// The kernel starts at line 484, after the primitives that it uses.
 
 // Integers and floats, by width.
 typedef signed char i8;
@@ -169,9 +169,10 @@ template <int N, class T> __device__ __forceinline__ void fill(T *regs, T value)
 // A place in a ring. The parity tells one lap from the next.
 template <int STAGES> struct RingCursor {
     u32 slot = 0, parity = 0;
-    __device__ __forceinline__ u32 next() {
+    __device__ __forceinline__ u32 next(bool moves = true) {
         u32 current = slot;
-        if (++slot == STAGES) {
+        slot += moves;
+        if (slot == STAGES) {
             slot = 0;
             parity ^= 1;
         }
@@ -246,11 +247,12 @@ __device__ __forceinline__ void sync_warp() {
     __syncwarp();
 }
 
-// Tells the producer that this warp has finished with its oldest slot.
-template <class R> __device__ __forceinline__ void release_slot(R &ring) {
-    u32 barrier = empty_barrier(ring, ring.free.next());
+// Tells the producer that this warp has finished with its oldest slot, if it holds one. That takes no branch,
+// beyond which NVVM would put off arithmetic that should overlap the products.
+template <class R> __device__ __forceinline__ void release_slot(R &ring, bool holds = true) {
+    u32 barrier = empty_barrier(ring, ring.free.next(holds));
     sync_warp();
-    mbarrier_arrive(barrier, threadIdx.x % 32 == 0);
+    mbarrier_arrive(barrier, holds & (threadIdx.x % 32 == 0));
 }
 
 // Waits until `threads` threads have reached barrier `id`, and orders their memory accesses.
@@ -684,7 +686,7 @@ extern "C" __global__ void __launch_bounds__(384, 1) attention_kernel(
                 const u32 v_slot2 = await_slot(v_ring); // waits for v_tile to land
                 wgmma_wait<0>(); // for acc
                 pin<64>(acc);
-                if (has_pending) release_slot(v_ring); // v_tile may be filled again
+                release_slot(v_ring, has_pending); // v_tile may be filled again
                 // 30: acc = mma(p as T, load(v[b, g], [j, 0], [TN, TD]), acc * decay[:, none]);
                 #pragma unroll
                 for (int r = 0; r < 64; r += 2) {

@@ -19,7 +19,7 @@
 //        0..16384  exchange, for line 12: a share for each warp
 //    32768..65536  b_tile, for line 10: 2 slots of a_ring
 //
-// The kernel starts at line 209, after the primitives that it uses.
+// The kernel starts at line 210, after the primitives that it uses.
 
 // Integers and floats, by width.
 typedef signed char i8;
@@ -164,9 +164,10 @@ template <int COUNT, bool TRANSPOSE, class T> __device__ __forceinline__ void ld
 // A place in a ring. The parity tells one lap from the next.
 template <int STAGES> struct RingCursor {
     u32 slot = 0, parity = 0;
-    __device__ __forceinline__ u32 next() {
+    __device__ __forceinline__ u32 next(bool moves = true) {
         u32 current = slot;
-        if (++slot == STAGES) {
+        slot += moves;
+        if (slot == STAGES) {
             slot = 0;
             parity ^= 1;
         }

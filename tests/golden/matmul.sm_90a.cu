@@ -25,7 +25,7 @@
 //   196608..229376 c_boxes, for line 12: a share for each warp
 //   229376..229440 the mbarriers of a_ring
 //
-// The kernel starts at line 397, after the primitives that it uses.
+// The kernel starts at line 398, after the primitives that it uses.
 
 // Integers and floats, by width.
 typedef signed char i8;
@@ -116,9 +116,10 @@ template <int N, class T> __device__ __forceinline__ void fill(T *regs, T value)
 // A place in a ring. The parity tells one lap from the next.
 template <int STAGES> struct RingCursor {
     u32 slot = 0, parity = 0;
-    __device__ __forceinline__ u32 next() {
+    __device__ __forceinline__ u32 next(bool moves = true) {
         u32 current = slot;
-        if (++slot == STAGES) {
+        slot += moves;
+        if (slot == STAGES) {
             slot = 0;
             parity ^= 1;
         }
@@ -201,10 +202,10 @@ __device__ __forceinline__ void sync_warp() {
 }
 
 // Tells the producers of both blocks of a pair, since each of them writes to the slot.
-template <class R> __device__ __forceinline__ void release_slot_in_pair(R &ring) {
-    u32 barrier = empty_barrier(ring, ring.free.next());
+template <class R> __device__ __forceinline__ void release_slot_in_pair(R &ring, bool holds = true) {
+    u32 barrier = empty_barrier(ring, ring.free.next(holds));
     sync_warp();
-    mbarrier_arrive_remote(barrier, threadIdx.x % 2, threadIdx.x % 32 < 2);
+    mbarrier_arrive_remote(barrier, threadIdx.x % 2, holds & (threadIdx.x % 32 < 2));
 }
 
 // Waits for the last releases, so that the other block of the pair never signals one that has exited.

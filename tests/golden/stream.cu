@@ -18,7 +18,7 @@
 //    49152..98304  b_tile, for line 8: 3 slots of a_ring
 //    98304..98328  the mbarriers of a_ring
 //
-// The kernel starts at line 230, after the primitives that it uses.
+// The kernel starts at line 231, after the primitives that it uses.
 
 // Integers and floats, by width.
 typedef signed char i8;
@@ -118,9 +118,10 @@ template <int N, class T> __device__ __forceinline__ void load_shared(T *regs, u
 // A place in a ring. The parity tells one lap from the next.
 template <int STAGES> struct RingCursor {
     u32 slot = 0, parity = 0;
-    __device__ __forceinline__ u32 next() {
+    __device__ __forceinline__ u32 next(bool moves = true) {
         u32 current = slot;
-        if (++slot == STAGES) {
+        slot += moves;
+        if (slot == STAGES) {
             slot = 0;
             parity ^= 1;
         }
