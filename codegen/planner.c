@@ -19,7 +19,7 @@ enum {
 
 // A change must promise more than the model's own error in telling like plans apart.
 static const double WORTHWHILE = 0.97;
-static const double WORTH_FEWER_WARPS = 0.95;
+static const double WORTH_FEWER_WARPS = 0.95; // it is less sure of kernels without products
 static const double LEVEL = 1.02;
 static const double MOSTLY_BUSY = 0.7;
 
@@ -52,8 +52,7 @@ static double cycles_of(const Backend *backend) {
     return cycles_at(backend, &backend->program->cost);
 }
 
-// One plan serves all sizes, so one that is level at a typical size wins if it is better where loops are
-// short.
+// One plan serves all sizes, so one that is level at a typical size wins if it is better at a small one.
 static bool is_better(const Backend *candidate, const Backend *best) {
     if (!fits(candidate) || !fits(best))
         return fits(candidate);
@@ -196,10 +195,8 @@ static void consider_warps(Planner *planner) {
     if (best->kernel->hints.warps)
         return;
     // More warps have more registers between them, and fewer have less to exchange.
-    Backend *roomier = (best->spilled_registers || (best->uses_wgmma && leaves_pipes_idle(best))) &&
-                               more.warps <= MAX_WARPS / 2
-                           ? lower_fitted(planner, more)
-                           : NULL;
+    bool wants_more = best->spilled_registers || (best->uses_wgmma && leaves_pipes_idle(best));
+    Backend *roomier = wants_more && more.warps <= MAX_WARPS / 2 ? lower_fitted(planner, more) : NULL;
     if (roomier)
         compare(planner, roomier);
     bool may_halve = best->program->barriers && best->products.count > 1 && fewer.warps >= WARPGROUP_WARPS;
@@ -209,8 +206,7 @@ static void consider_warps(Planner *planner) {
 }
 
 // Each warp of a loop repeats its scalar work, and the last steps of its reductions. More blocks must make up
-// for the warps. Registers that would spill
-// are not in the cost of a kernel without products, so they are a limit here.
+// for the warps. Spills are not in the cost of a kernel without products, so registers are a limit here.
 static void consider_fewer_warps(Planner *planner) {
     while (!planner->best->kernel->hints.warps && planner->best->program->cost.workload.section_count > 1 &&
            planner->best->team.warp_bits && !planner->best->team.block_bits) {

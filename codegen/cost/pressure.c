@@ -7,6 +7,7 @@ typedef struct Range {
     int start, end;
     int extracted; // elements, over all its `extract`s
     int uses;
+    int words; // that it is counted as
     bool is_used_whole;
     bool outlasts_loop;
     bool is_read; // from shared memory in this region, or computed from such tiles alone
@@ -186,7 +187,7 @@ static int words_held(const Meter *meter, const Value *tile) {
         return own;
     for (int i = 0; i < op->operands.count; i++)
         if (range_of(meter, operand(op, i))->is_data)
-            narrow += words_held(meter, behind_views(operand(op, i)));
+            narrow += range_of(meter, operand(op, i))->words;
     return min_int(own, narrow);
 }
 
@@ -202,12 +203,12 @@ int peak_registers(Meter *meter, const Region *region) {
         VEC_PUSH(arena, &meter->held, 0);
     int64_t *held = meter->held.items, most = 0;
     for (int i = 0; i < meter->tiles.count; i++) {
-        const Range *range = range_of(meter, meter->tiles.items[i]);
+        Range *range = range_of(meter, meter->tiles.items[i]);
+        range->words = words_held(meter, meter->tiles.items[i]);
         if (is_put_off(meter, meter->tiles.items[i]))
             continue;
-        int words = words_held(meter, meter->tiles.items[i]);
-        held[range->start - meter->origin] += words;
-        held[range->end - meter->origin] -= words;
+        held[range->start - meter->origin] += range->words;
+        held[range->end - meter->origin] -= range->words;
         if (takes_over_registers(meter, meter->tiles.items[i])) {
             held[range->start - meter->origin] -= words_of(meter, meter->tiles.items[i]);
             held[range_of(meter, operand(meter->tiles.items[i]->op, 0))->end - meter->origin] +=

@@ -37,6 +37,26 @@ def test_two_teams_hide_each_others_epilogues(check, trips, depth):
     check(source, *arrays)
 
 
+ROTATED_BEFORE_EPILOGUE = """
+kernel k(q: f16[S, 64], keys: f16[L, 64], v: f16[L, 64]) -> (o: f32[S, 64]) grid cdiv(S, 64) {
+    let queries = load(q, [bid(0), 0], [64, 64]);
+    var acc = zeros([64, 64], f32);
+    for j in 0..cdiv(L, 128) {
+        let s = queries @ transpose(load(keys, [j, 0], [128, 64]));
+        acc = mma(clamp(floor(s), -2, 2) as f16, load(v, [j, 0], [128, 64]), acc);
+    }
+    unroll for again in 0..120 { acc = floor(sqrt(abs(acc))) * 3 - acc; }
+    store(o, [bid(0), 0], acc);
+}"""
+
+
+@pytest.mark.parametrize("length", [0, 100, 300])
+def test_a_team_hands_over_the_rings_before_the_product_that_it_put_off(check, compiled, length):
+    assert {"ping_pong", "mma_overlap"} <= applied(ROTATED_BEFORE_EPILOGUE)
+    queries = small_integers("f16", 40000 if compiled.kind == "cuda" else 1200, 64)
+    check(ROTATED_BEFORE_EPILOGUE, queries, *(small_integers("f16", length, 64) for _ in "kv"))
+
+
 def test_one_block_for_each_multiprocessor_has_nothing_to_overlap():
     assert "ping_pong" not in applied(
         HEAVY_EPILOGUE.replace("TRIPS", "cdiv(K, 64)"), "-DM=128", "-DN=128", "-DK=512"
