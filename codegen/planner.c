@@ -13,7 +13,7 @@ enum {
     SHORT_EXTENT = 1024,
     LARGE_EXCHANGE_BYTES = 4 * KIB,
     MOST_SUMS = 128, // in one thread
-    LEAN_REGISTERS = 168,
+    MOST_REGISTERS_WITH_FEWER_WARPS = 168,
     SHOWN_LOSERS = 3,
 };
 
@@ -215,7 +215,7 @@ static void consider_fewer_warps(Planner *planner) {
         fewer.warps = 1 << (best->team.warp_bits - 1);
         Backend *leaner = lower_fitted(planner, fewer);
         if (!leaner || !fits(leaner) || leaner->sizing.occupancy <= best->sizing.occupancy ||
-            leaner->needed_registers > LEAN_REGISTERS ||
+            leaner->needed_registers > MOST_REGISTERS_WITH_FEWER_WARPS ||
             cycles_of(leaner) > WORTH_FEWER_WARPS * cycles_of(best) || !compare(planner, leaner))
             return;
     }

@@ -98,6 +98,8 @@ typedef struct Survey {
     uint32_t folded_in_loops[MAX_TILE_BITS + 1]; // the same, for those in a loop
 } Survey;
 
+enum { MIN_HELD_REGISTERS = 16 }; // with fewer, a kernel streams its tiles
+
 // By choose_team: estimates, for the passes that run before anything can be measured.
 typedef struct Sizing {
     int largest_tile;   // in elements

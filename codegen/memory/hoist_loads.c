@@ -45,7 +45,7 @@ static Op *hoist_stretch(Hoister *hoister, Op *first) {
         max_int(0, REGISTERS_FOR_LOADS - 2 * backend->sizing.held_registers) * 4 * team_threads(backend->team)
         << backend->team.block_bits;
     Op *op = first, *next;
-    for (hoister->start.before = NULL; op->code != OP_YIELD && op->code != OP_IF && !is_loop(op); op = next) {
+    for (hoister->start.before = NULL; op->code != OP_YIELD && !is_control(op); op = next) {
         next = op->next;
         if (!hoister->start.before && may_wait(op))
             hoister->start = cursor_before(backend->kernel, op);

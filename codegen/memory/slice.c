@@ -4,10 +4,6 @@
 #include "codegen/memory/transfer.h"
 #include "ir/passes/patterns.h"
 
-static bool is_control(const Op *op) {
-    return op->code == OP_IF || is_loop(op);
-}
-
 Slice new_slice(Backend *backend, const Region *scope) {
     return (Slice){.backend = backend, .scope = scope};
 }

@@ -5,9 +5,9 @@
 #include "codegen/schedule/passes.h"
 #include "ir/passes/patterns.h"
 
-enum { MIN_PREFETCH_BYTES = 4 * KIB, MIN_ROW_BYTES = 256, MIN_HELD_REGISTERS = 16 };
+enum { MIN_PREFETCH_BYTES = 4 * KIB, MIN_ROW_BYTES = 256 };
 
-static bool is_worth_prefetching(const Op *op) {
+static bool is_long_and_aligned(const Op *op) {
     if (op->code != OP_LOAD)
         return false;
     Access access = describe_access(op);
@@ -18,7 +18,9 @@ static bool is_worth_prefetching(const Op *op) {
 }
 
 // What all blocks load is soon in L2 anyway.
-static bool can_prefetch(Backend *backend, const Op *load) {
+static bool is_worth_prefetching(Backend *backend, const Op *load) {
+    if (!is_long_and_aligned(load))
+        return false;
     Slice inputs = slice_of(backend, load->parent, load);
     return !inputs.is_blocked && !inputs.has_loads &&
            slice_of(backend, backend->kernel->body, load).uses_place;
@@ -44,7 +46,7 @@ void prefetch_epilogue(Backend *backend) {
         loop = loop->next;
     for (const Op *op = loop; op; op = op->next) {
         Cursor before = cursor_before(backend->kernel, region->first);
-        if (is_worth_prefetching(op) && can_prefetch(backend, op))
+        if (is_worth_prefetching(backend, op))
             insert_prefetch(backend, &before, op);
     }
 }
@@ -70,7 +72,7 @@ void prefetch_later_block(Backend *backend) {
     OpList loads = {0};
     int bytes = 0, cluster = backend->program->cluster;
     FOR_EACH_OP (op, kernel->body) {
-        if (is_worth_prefetching(op) && can_prefetch(backend, op)) {
+        if (is_worth_prefetching(backend, op)) {
             VEC_PUSH(backend->arena, &loads, op);
             bytes += type_bytes(result(op, 0)->type);
         }

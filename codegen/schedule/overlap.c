@@ -10,7 +10,7 @@
 
 enum { MAX_SCHEDULED_REGIONS = 32 }; // keeps the time linear in a kernel that is unrolled at length
 
-// A loop that is rotated or unrolled is at least twice the code.
+// A loop that is rotated or unrolled is more code, often twice as much.
 static const double WORTH_COPYING = 0.97;
 // Measured for loops that are cut at their functions and take no turns, beside the same cut at their sums.
 static const double IN_STEP = 1.1;
@@ -59,7 +59,6 @@ static Pipelined pipeline_loop(Backend *backend, Meter *meter, const int *uses, 
         return (Pipelined){0};
     Rotation best = {0};
     bool takes_turns = false;
-    double to_beat = WORTH_COPYING * cycles;
     for (Cut cut = 0; cut < CUT_COUNT; cut++) {
         Rotation rotation;
         if (!propose_rotation(&rotation, backend, loop, cut, uses))
@@ -71,10 +70,10 @@ static Pipelined pipeline_loop(Backend *backend, Meter *meter, const int *uses, 
             rotated = time_cut_at_function(backend, meter, body, candidate.registers) *
                       (turns || !best.steady ? 1 : IN_STEP);
         remove_op(rotation.steady);
-        if (rotated < to_beat && may_use(backend, ALLOW_ROTATION)) {
+        if (rotated < (best.steady ? 1 : WORTH_COPYING) * cycles && may_use(backend, ALLOW_ROTATION)) {
             best = rotation;
             takes_turns = turns;
-            to_beat = cycles = rotated;
+            cycles = rotated;
         }
     }
     Op *pairs = propose_pairs(backend, loop);

@@ -14,7 +14,6 @@ enum {
     SINGLE_COPY_BYTES = 512, // one instruction in one warp
     LIGHT_COPY_BYTES = 4 * KIB,
     MOST_CONSUMER_REGISTERS = 240,
-    MIN_HELD_REGISTERS = 16,
     LEAN_REGISTERS = 64,  // half a multiprocessor's threads are enough to hide memory
     SPARE_REGISTERS = 32, // besides the tiles
 };

@@ -218,7 +218,7 @@ static const Op *skippable_product(const Rotation *rotation) {
         if (!is_machine(rotation->tail.items[i], MACHINE_RELEASE))
             return NULL;
     for (const Op *op = rotation->steady_tail.items[0]->next; op; op = op->next)
-        if (is_async_mma(op) || ((op->code == OP_IF || is_loop(op)) && strongest_mma(op->regions[0]) >= 0))
+        if (is_async_mma(op) || (is_control(op) && strongest_mma(op->regions[0]) >= 0))
             return NULL;
     // A head with no product is short, and a lone product was measured to lose by the branch.
     bool follows_product = false;
@@ -229,10 +229,7 @@ static const Op *skippable_product(const Rotation *rotation) {
 }
 
 static Value *insert_zero_like(Backend *backend, const Cursor *cursor, const Value *like) {
-    Value *zero = insert_constant(cursor, like->type.dtype, 0);
-    if (!like->type.rank)
-        return zero;
-    zero = insert_broadcast(cursor, zero, like->type);
+    Value *zero = insert_splat(cursor, insert_constant(cursor, like->type.dtype, 0), like->type);
     set_layout(backend, zero, *layout_of(backend, like));
     return zero;
 }

@@ -8,7 +8,7 @@ static int warpgroups(const Backend *backend) {
 }
 
 static bool ends_basic_block(const Op *op) {
-    return op->code == OP_IF || is_loop(op) || is_machine(op, MACHINE_AWAIT);
+    return is_control(op) || is_machine(op, MACHINE_AWAIT);
 }
 
 static bool are_issued_together(Backend *backend, const Op *first, const Op *last) {

@@ -43,6 +43,10 @@ bool is_loop(const Op *op) {
     return op->code == OP_FOR || op->code == OP_LOOP;
 }
 
+bool is_control(const Op *op) {
+    return op->code == OP_IF || is_loop(op);
+}
+
 bool is_memory_op(const Op *op) {
     return opcode_has(op->code, OP_READS | OP_WRITES);
 }

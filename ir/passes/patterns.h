@@ -18,6 +18,7 @@ Value *insert_splat(const Cursor *cursor, Value *scalar, Type type);
 bool is_pure(const Op *op);
 
 bool is_loop(const Op *op);
+bool is_control(const Op *op); // a loop or an `if`
 bool is_memory_op(const Op *op);
 
 // The tile that a memory operation moves.
