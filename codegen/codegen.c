@@ -42,6 +42,7 @@ static const struct {
     PASS(lay_out_mmas),
     PASS(skip_padding),
     PASS(defer_folds),
+    PASS(loosen_quotients),
     PASS(split_loop),
     PASS(divide_chains),
     PASS(select_copies),
@@ -72,9 +73,11 @@ static const struct {
     {"overlap_products", overlap_products, .released_name = "rotate_mma_loops"},
     PASS(place_mma_waits),
     PASS(alternate_teams),
+    PASS(share_fences),
     // Resources.
     PASS(plan_shared_memory),
     PASS(plan_registers),
+    PASS(put_off_copies),
     PASS(insert_barriers),
     PASS(measure_pace),
 };

@@ -68,15 +68,22 @@ LinearMap conflict_free_offsets(const Layout *from, const Layout *to, LinearMap 
 
 // Lanes are served in groups that ask for 128 bytes in all. A group's addresses are a linear space: it names
 // 2^rank words, in 2^(the rank of their bank bits) banks, and each of those banks has an equal share.
+int conflict_bits(const SharedAccess *plan, int element_bytes) {
+    int lane_bytes = plan->instruction == SHARED_PLAIN
+                         ? max_int(BANK_BYTES, element_bytes << plan->width_bits)
+                         : VECTOR_BYTES;
+    LinearMap group =
+        linear_range(plan->thread_offsets, 0, log2_of((uint64_t)(ALL_BANKS_BYTES / lane_bytes)));
+    LinearMap words = linear_masked(group, ~(BANK_BYTES - 1u));
+    return linear_rank(words) - linear_rank(linear_masked(words, ALL_BANKS_BYTES - 1));
+}
+
 int layout_cycles(const Layout *layout, LinearMap offsets, int element_bytes) {
     // Registers that have no offsets move in other rounds.
     SharedAccess plan = plan_shared_access(linear_without(linear_compose(offsets, layout->registers), 0),
                                            linear_compose(offsets, layout->threads),
                                            (SharedLimits){element_bytes, VECTOR_BYTES, true});
     int thread_bytes = max_int(BANK_BYTES, element_bytes << plan.width_bits);
-    int lane_bytes = plan.instruction == SHARED_PLAIN ? thread_bytes : VECTOR_BYTES;
-    LinearMap group = linear_range(plan.thread_offsets, 0, log2_of((uint64_t)(ALL_BANKS_BYTES / lane_bytes)));
-    LinearMap words = linear_masked(group, ~(BANK_BYTES - 1u));
-    int conflict_bits = linear_rank(words) - linear_rank(linear_masked(words, ALL_BANKS_BYTES - 1));
-    return thread_bytes / BANK_BYTES << (plan.order.count - plan.width_bits + conflict_bits);
+    return thread_bytes / BANK_BYTES << (plan.order.count - plan.width_bits +
+                                         conflict_bits(&plan, element_bytes));
 }

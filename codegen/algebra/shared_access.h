@@ -18,6 +18,7 @@ typedef struct SharedAccess {
     LinearMap order;          // from that number to the register
     LinearMap offsets;        // from that number to bytes; zero within an instruction
     LinearMap thread_offsets; // from the thread to the bytes that it names
+    LinearMap step_offsets;   // from the step of a product's loop to bytes, unless that is unrolled
     uint32_t idle_threads;    // threads with one of these bits hold copies, and do not write
 } SharedAccess;
 

@@ -149,7 +149,11 @@ static int words_of(const Meter *meter, const Value *tile) {
     int bytes = dtype_bytes(tile->type.dtype);
     if (meter->has_layouts) {
         const Layout *layout = layout_of(meter->backend, tile);
-        return register_count(layout) * (bytes >= 4 || is_packed(tile, layout) ? bytes : 4) / 4;
+        int words = register_count(layout) * (bytes >= 4 || is_packed(tile, layout) ? bytes : 4) / 4;
+        Prefix needed = info_of(meter->backend, tile)->needed;
+        return needed.axis && !reads_tile(tile->op)
+                   ? words * needed.count >> linear_of_mask(needed.axis).count
+                   : words;
     }
     if (reads_tile(tile->op))
         return meter->backend->products.count ? 0 : type_size(tile->type) * bytes / 4;

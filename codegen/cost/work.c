@@ -3,8 +3,10 @@
 
 #include <math.h>
 
+#include "codegen/algebra/banks.h"
 #include "codegen/layout/operations.h"
 #include "codegen/machine/philox.h"
+#include "codegen/machine/quotients.h"
 #include "codegen/mma/plan.h"
 
 // For one element.
@@ -13,6 +15,7 @@ typedef struct Instructions {
 } Instructions;
 
 enum { PHILOX_INSTRUCTIONS = 64 }; // 40, of which the 20 wide products issue at half the rate, and a counter
+static const double FMA_CYCLES = 1.2; // in a product, where many read two registers from one bank
 static const double CYCLES_PER_LINE = 1.5;
 static const double HALF_RATE = 1.5; // comparisons, selections and conversions overlap arithmetic in part
 
@@ -37,7 +40,9 @@ static Instructions of_elementwise(Backend *backend, const Op *op) {
     if (op->code == OP_RANDOM_BITS)
         return (Instructions){
             PHILOX_INSTRUCTIONS >> run_in_registers(op, layout_of(backend, result(op, 0))).bits.count, 0};
-    if (opcode_has(op->code, OP_COSTLY))
+    if (run_of_dividends(backend, op).count)
+        each.plain = info_of(backend, result(op, 0))->division == DIVIDE_EXACTLY ? 6 : 2;
+    else if (opcode_has(op->code, OP_COSTLY))
         each = is_float ? of_function(op->code, is_fast && dtype != DTYPE_F64) : (Instructions){8, 0};
     else if (op->code == OP_BITCAST || op->code == OP_NEG || op->code == OP_ABS)
         each.plain = 0; // these become a part of their user's instruction
@@ -94,9 +99,7 @@ static Work of_product(const Backend *backend, const Op *op) {
                                bytes << plan->operands[i].reading.width_bits);
     if (plan->instruction == MMA_FMA) {
         work.busy[PIPE_SHARED] /= 4; // lanes that read the same word share it
-        // ptxas overlaps reads with arithmetic only within the steps that are unrolled together.
-        work.busy[PIPE_ISSUE] +=
-            products / (plan->input == DTYPE_F64 ? rates->f64 : rates->f32) * (1.35 - 0.7 / fmax(2, steps));
+        work.busy[PIPE_ISSUE] += products / (plan->input == DTYPE_F64 ? rates->f64 : rates->f32) * FMA_CYCLES;
     } else {
         work.busy[PIPE_TENSOR] =
             plan->input == DTYPE_F64 ? products / rates->tensor_f64 : products * bytes / 2 / rates->mma_sync;
@@ -152,6 +155,8 @@ static Work of_machine(Backend *backend, const Op *op) {
             add_shared_traffic(&work, bytes / (1 << linear_of_mask(machine->part.mask).count),
                                is_planned ? dtype_bytes(tile->type.dtype) << machine->plan.width_bits
                                           : VECTOR_BYTES);
+            if (is_planned && machine->kind != MACHINE_READ_AT)
+                work.busy[PIPE_SHARED] *= 1 << conflict_bits(&machine->plan, dtype_bytes(tile->type.dtype));
             work.latency = op->results.count ? SHARED_LATENCY : 0;
         }
     }

@@ -112,6 +112,31 @@ template <int N> __device__ __forceinline__ void divide_by(f32 *regs, f32 diviso
     }
 }
 
+// Divides N sums of a product by one number, in two instructions each. The reciprocal has 46 bits, so the
+// error is within 0.500001 ulp, or 1 ulp under 2^-100. Its two parts have one sign, which infinities and
+// zeros need.
+template <int N> __device__ __forceinline__ void divide_sums_by_moderate(f32 *regs, f32 divisor) {
+    // fminf and fmaxf drop the NaN that a divisor of zero or infinity makes.
+    f32 rough = flushing_reciprocal(divisor);
+    f32 high = __fmaf_rz(fminf(fmaf(-divisor, rough, 1.0f), 1.0f), rough, rough);
+    f32 low = fmaxf(fmaf(-divisor, high, 1.0f), 0x1p-48f) * high;
+#pragma unroll
+    for (int i = 0; i < N; ++i)
+        regs[i] = fmaf(regs[i], high, regs[i] * low);
+}
+
+// The same for a divisor that may be too small or too large to have such a reciprocal.
+template <int N> __device__ __forceinline__ void divide_sums_by(f32 *regs, f32 divisor) {
+    f32 scale = fabsf(divisor) < 0x1p-100f ? 0x1p64f : fabsf(divisor) > 0x1p100f ? 0x1p-64f : 1.0f;
+    if (scale != 1.0f) {
+        keep_branch();
+#pragma unroll
+        for (int i = 0; i < N; ++i)
+            regs[i] *= scale;
+    }
+    divide_sums_by_moderate<N>(regs, divisor * scale);
+}
+
 // The remainder with the sign of the divisor.
 __device__ __forceinline__ f32 mod_f32(f32 a, f32 b) {
     f32 rest = fmodf(a, b);

@@ -11,10 +11,13 @@
 
 enum { MIN_SHARED_WORK_BITS = 2 }; // an exact function is 8 instructions or more, and its shuffle one or two
 
-// Bytes cannot be transposed on their way to shared memory, so they are made in the order that they have
-// there.
 static Layout written_layout(const Inference *inference, const Op *write) {
     const Value *value = operand(write, 0);
+    const Layout **in_transit = &inference->in_transit[value->id];
+    if (*in_transit || (*in_transit = transit_layout(inference, write)))
+        return **in_transit;
+    // Bytes cannot be transposed on their way to shared memory, so they are made in the order that they have
+    // there.
     if (dtype_bytes(value->type.dtype) > 1 || inference->preferred[value->id].layout)
         return given_layout(inference, write);
     LinearMap order = linear_without(linear_invert(machine_of(write)->tile.offsets), 0);
@@ -244,9 +247,11 @@ static void sweep(Inference *inference) {
 
 Inference *infer_layouts(Backend *backend) {
     Inference *inference = ARENA_NEW(backend->arena, Inference);
-    *inference = (Inference){backend, .splits = find_splits(backend),
-                             .uses = ARENA_ARRAY(backend->arena, Uses, backend->kernel->value_count),
-                             .is_data = find_data(backend)};
+    *inference =
+        (Inference){backend, .splits = find_splits(backend),
+                    .uses = ARENA_ARRAY(backend->arena, Uses, backend->kernel->value_count),
+                    .is_data = find_data(backend),
+                    .in_transit = ARENA_ARRAY(backend->arena, const Layout *, backend->kernel->value_count)};
     sweep(inference);
     if (inference->has_adopted)
         sweep(inference);

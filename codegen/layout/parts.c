@@ -9,12 +9,6 @@ enum {
     MAX_GATHERED_KEY_BYTES = 8 << 10,
 };
 
-const Value *behind_reshapes(const Value *value) {
-    while (is_defined_by(value, OP_RESHAPE))
-        value = operand(value->op, 0);
-    return value;
-}
-
 const Value *edited_tile(const Op *op) {
     bool is_edit = op->code == OP_WHERE && is_defined_by(behind_reshapes(operand(op, 0)), OP_BROADCAST) &&
                    is_defined_by(behind_reshapes(operand(op, 1)), OP_BROADCAST);

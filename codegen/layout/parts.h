@@ -15,7 +15,6 @@ typedef struct Splits {
     int *extracted; // for such a first tile: how many elements the `extract`s from all of them add up to
 } Splits;
 
-const Value *behind_reshapes(const Value *value);
 // For the `where` that assigning a part comes to: the tile that it goes into. Otherwise NULL.
 const Value *edited_tile(const Op *op);
 

@@ -41,6 +41,7 @@ struct Inference {
     Uses *uses;    // by value id
     bool *is_data; // likewise. Tiles of indices are simply made again in another layout
     bool has_adopted;
+    const Layout **in_transit; // by value id: what `transit_layout` has found
 };
 
 static inline Wish make_wish(const Inference *inference, Layout layout, Strength strength) {
@@ -62,6 +63,9 @@ static inline bool is_minor(const Backend *backend, Type type) {
 static inline Wish stronger(Wish first, Wish second) {
     return second.strength > first.strength ? second : first;
 }
+
+// transit.c: for a tile that goes from one buffer to another whose rows run the other way; otherwise NULL.
+const Layout *transit_layout(const Inference *inference, const Op *write);
 
 // prefer.c
 void sweep_forwards(Inference *inference);

@@ -4,19 +4,14 @@
 #include "codegen/lower/tiles.h"
 #include "codegen/machine/build_ir.h"
 #include "ir/passes/passes.h"
+#include "ir/passes/patterns.h"
 
 enum { MAX_COMPARED = 8 }; // of the earlier reductions of one tile, so that the pass takes linear time
 
 static bool gives_same_extreme(const Op *plain, const Op *indexed) {
-    if (!indexed->fold.extreme || indexed->operands.count != 2 || plain->operands.count != 1 ||
-        plain->fold.axis != indexed->fold.axis || plain->parent != indexed->parent ||
-        result(plain, 0)->replacement)
-        return false;
-    const Region *region = plain->regions[0];
-    const Op *combiner = region->first;
-    return combiner->code == indexed->fold.extreme && operand(region->last, 0)->op == combiner &&
-           operand(combiner, 0)->region == region && operand(combiner, 1)->region == region &&
-           operand(combiner, 0) != operand(combiner, 1);
+    return indexed->fold.extreme && indexed->operands.count == 2 && plain->fold.axis == indexed->fold.axis &&
+           plain->parent == indexed->parent && !result(plain, 0)->replacement &&
+           plain_combiner(plain) == indexed->fold.extreme;
 }
 
 // The positions that an `argmax` reduces are made of views of an `arange`, so they can be made anywhere.

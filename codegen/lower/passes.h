@@ -11,6 +11,7 @@ void expand_shape_ops(Kernel *kernel);
 void lower_interface(Backend *backend);
 void count_loops(Backend *backend);
 void defer_folds(Backend *backend);
+void loosen_quotients(Backend *backend);
 void lower_folds(Backend *backend);
 void lower_effects(Backend *backend);
 void share_extremes(Backend *backend);

@@ -34,7 +34,7 @@ static bool involves(const Op *op, const Value *tile) {
 static bool ends_search(const Op *op) {
     bool moves =
         is_machine(op, MACHINE_WRITE) || is_machine(op, MACHINE_READ) || is_machine(op, MACHINE_READ_AT);
-    return !op || is_loop(op) || op->code == OP_IF || is_machine(op, MACHINE_MMA) ||
+    return !op || is_control(op) || is_machine(op, MACHINE_MMA) ||
            (moves && machine_of(op)->tile.buffer->slot_bytes >= MAX_PASSED_BYTES);
 }
 
@@ -135,20 +135,14 @@ Value *take_through_shared(Backend *backend, const Cursor *cursor, const Request
     return taken;
 }
 
-static Value *unshaped(Value *value) {
-    while (is_defined_by(value = current_value(value), OP_RESHAPE))
-        value = operand(value->op, 0);
-    return value;
-}
-
 bool is_reused(const Backend *backend, const Op *op, const Request *request, int takes) {
     return !team_of(backend, op->parent).block_bits &&
-           (takes >= MANY_TAKES || invariant_loop(backend, op, unshaped(request->source)));
+           (takes >= MANY_TAKES || invariant_loop(backend, op, behind_reshapes(request->source)));
 }
 
 Value *read_kept(Keeper *keeper, Op *op, const Request *request) {
     Backend *backend = keeper->backend;
-    Value *source = unshaped(request->source);
+    Value *source = behind_reshapes(request->source);
     Team team = team_of(backend, op->parent);
     Cursor cursor = cursor_before(backend->kernel, op);
     bool in_warp = stays_in_warp(request, layout_of(backend, source), team);

@@ -100,6 +100,13 @@ Value *behind_views(Value *value) {
     return value;
 }
 
+Value *behind_reshapes(const Value *value) {
+    Value *source = current_value((Value *)value);
+    while (source && is_defined_by(source, OP_RESHAPE))
+        source = current_value(operand(source->op, 0));
+    return source;
+}
+
 bool is_collective(const Op *op) {
     return op->code == OP_REDUCE || op->code == OP_SCAN || op->code == OP_SORT || op->code == OP_HISTOGRAM;
 }

@@ -50,6 +50,13 @@ typedef struct Refusal {
     const char *message;
 } Refusal;
 
+// How a tile is divided by one number, without @fast_math.
+typedef enum Division {
+    DIVIDE_EXACTLY,
+    DIVIDE_SUMS,             // of a product, whose last bits are free
+    DIVIDE_SUMS_BY_MODERATE, // a number from 2^-100 to 2^100 in size, or zero, infinity or NaN
+} Division;
+
 // What the passes have found out about one value.
 typedef struct ValueInfo {
     const Layout *layout;
@@ -57,7 +64,7 @@ typedef struct ValueInfo {
     bool keeps_wanted_layout; // all the same
     Value *original;          // if this is the same tile as another, in another layout
     Transfer *transfer;       // for a load that goes through shared memory
-    Prefix needed;            // for a load: if it has an axis, nothing depends on the rest
+    Prefix needed;            // if it has an axis, nothing depends on the rest
     bool borrows_slot;        // for a load: from a loop that it lies outside
     const Op *varies_in;      // a loop in each iteration of which it is known to be new
     bool is_used;             // for an atomic: the program looks at its old values
@@ -65,6 +72,7 @@ typedef struct ValueInfo {
     bool is_last_read;        // for a load: it ends the block's passes over data that are its own
     bool becomes_words;       // its registers may be those of a wgmma's operand
     bool is_rarely_true;      // for a condition
+    Division division;        // for a quotient
     int section;              // for the first argument of a loop: its number in the workload
 } ValueInfo;
 
@@ -192,7 +200,8 @@ int computing_threads(const Backend *backend); // in a CUDA block, over all its 
 int expected_blocks(const Backend *backend);   // of the kernel's, on a multiprocessor
 Op *insert_sync(Backend *backend, const Cursor *cursor);
 
-Value *behind_views(Value *value); // what is left without broadcasts, reshapes and permutations
+Value *behind_views(Value *value);          // what is left without broadcasts, reshapes and permutations
+Value *behind_reshapes(const Value *value); // with replacements followed
 
 // Whether each of its results depends on many elements, which threads have to bring together.
 bool is_collective(const Op *op);

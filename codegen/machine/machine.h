@@ -23,9 +23,10 @@ typedef struct Ring {
     bool in_loop;     // of the user's
     bool by_producer; // filled by the producer warps, and so released slot by slot
     bool multicast;
-    int further_takes;   // of its slots, in one pass over a region, after the first
-    bool is_divided;     // between two teams, a slot each
-    bool holds_two;      // the consumers keep one slot while they read the next
+    int further_takes; // of its slots, in one pass over a region, after the first
+    bool is_divided;   // between two teams, a slot each
+    bool holds_two;    // the consumers keep one slot while they read the next
+    Op *refill; // in a loop that fills it ahead: the `if` around the copies, which their commit follows
     struct Ring *lender; // whose slots and mbarriers it uses, until the two are merged
 } Ring;
 

@@ -177,23 +177,24 @@ static bool is_long(Chain start) {
     return exact_functions >= CROWDING_FUNCTIONS && !start.backend->kernel->fast_math;
 }
 
-// One load that is combined with the sums leaves its result in their registers. Anything more would need
-// registers for whole tiles, unless the other loads and the stores are divided too.
+// One load that is combined with the sums leaves its result in their registers, so its parts can be wide.
+// Anything more would need registers for whole tiles, unless all the loads and stores go in narrow parts.
 static Chain choose_chain(Chain start) {
     Chain lone = extended(start, false), full = extended(start, true);
     int accesses = 0;
     for (int i = 0; i < full.ops.count; i++)
         accesses += is_memory_op(full.ops.items[i]);
-    bool is_lone_enough = accesses <= 2 && full.ops.items[full.ops.count - 1]->code == OP_STORE;
+    bool ends_in_store = full.ops.items[full.ops.count - 1]->code == OP_STORE;
+    if (!start.is_long && accesses == 1)
+        return lone;
     Type type = accessed_type(start.ops.items[0]);
     int rows = type_size(type) / type.shape[start.axis],
         narrowest = max_int(WIDTH_STEP, type.shape[start.axis] / MAX_PARTS);
-    full.widest =
-        min_int(full.widest, max_int(narrowest, PART_REGISTERS * team_threads(start.backend->team) / rows));
+    if (start.is_long || accesses > 2 || !ends_in_store)
+        full.widest = min_int(full.widest,
+                              max_int(narrowest, PART_REGISTERS * team_threads(start.backend->team) / rows));
     if (start.is_long)
         lone.widest = full.widest;
-    else if (accesses == 1 || is_lone_enough)
-        return lone;
     return bytes_left(&full) > 4 ? lone : full;
 }
 

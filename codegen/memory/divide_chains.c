@@ -68,6 +68,7 @@ static Value *insert_part_result(const Chain *chain, const Op *op, int first, in
     Value *part = result(clone_op(&chain->end, op, &map), 0);
     part->type = part_type(chain, result(op, 0), width);
     part->facts = (IntegerFacts){0};
+    info_of(chain->backend, part)->division = info_of(chain->backend, result(op, 0))->division;
     return part;
 }
 

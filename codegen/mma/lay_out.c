@@ -4,6 +4,7 @@
 
 enum {
     FMA_STEP_BITS = 2,
+    MOST_UNROLLED_STEPS = 8,   // of mma.sync
     PROMOTED_COLUMN_BITS = 7,  // the partial sums take registers too
     REGISTERS_FOR_TILES = 200, // of 232 to 255, leaving the rest for addresses and temporaries
 };
@@ -137,6 +138,14 @@ static void choose_left_home(Backend *backend, const Op *op, MmaPlan *plan, int 
         *taken += registers;
 }
 
+// Operands in registers can only be indexed by a constant.
+static int steps_to_unroll(const MmaPlan *plan) {
+    int steps = 1 << (plan->operands[0].depth.count - plan->step_bits);
+    bool all =
+        plan->operands[0].in_registers || (plan->instruction == MMA_SYNC && steps <= MOST_UNROLLED_STEPS);
+    return all ? steps : 2;
+}
+
 // Whether the result of one product reaches the left operand of another.
 static bool has_chained_products(Backend *backend) {
     bool *from_product = ARENA_ARRAY(backend->arena, bool, backend->kernel->value_count);
@@ -176,6 +185,7 @@ void lay_out_mmas(Backend *backend) {
             enclosing_loop(backend, product) != enclosing_loop(backend, products.items[i + 1]))
             taken = 0;
         choose_left_home(backend, product, machine_of(product)->mma, &taken);
+        machine_of(product)->mma->unrolled_steps = steps_to_unroll(machine_of(product)->mma);
         backend->operand_registers = max_int(backend->operand_registers, taken);
     }
 }

@@ -191,7 +191,10 @@ static void plan_reading(const MmaPlan *plan, MmaOperand *matrix) {
     limits.allow_matrix &= limits.max_vector_bytes == VECTOR_BYTES;
     matrix->reading = plan_shared_access(linear_compose(offsets, matrix->step.registers),
                                          linear_compose(offsets, matrix->step.threads), limits);
-    matrix->reading.offsets = linear_join(matrix->reading.offsets, steps);
+    if (plan->unrolled_steps >> steps.count)
+        matrix->reading.offsets = linear_join(matrix->reading.offsets, steps);
+    else
+        matrix->reading.step_offsets = steps;
 }
 
 static void pack_left(Backend *backend, Op *op) {

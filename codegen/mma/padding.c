@@ -146,6 +146,41 @@ static void note_trimmable(Backend *backend) {
     }
 }
 
+static bool computes_padding_in_loop(Backend *backend, const Prefix *seen) {
+    FOR_EACH_NESTED_OP (op, backend->kernel->body)
+        if (opcode_has(op->code, OP_ELEMENTWISE) && seen[result(op, 0)->id].axis &&
+            enclosing_loop(backend, op))
+            return true;
+    return false;
+}
+
+// Stores pass whole tiles to TMA, which clips them. With zeros in the place of the columns that no product
+// computes, NVIDIA's compilers drop all the arithmetic on those, and their registers.
+static void store_zeros_for_padding(Backend *backend, const Prefix *seen, int columns) {
+    Kernel *kernel = backend->kernel;
+    FOR_EACH_NESTED_OP (op, kernel->body) {
+        for (int i = 0; i < op->results.count && op->code != OP_LOAD; i++)
+            if (seen[result(op, i)->id].axis)
+                info_of(backend, result(op, i))->needed = seen[result(op, i)->id];
+        for (int i = 0; is_loop(op) && i < op->results.count; i++)
+            info_of(backend, carried_value(op, i).argument)->needed = info_of(backend, result(op, i))->needed;
+    }
+    FOR_EACH_NESTED_OP (op, kernel->body) {
+        if (op->code != OP_STORE || !inside_of(op).axis || inside_of(op).count > columns)
+            continue;
+        Cursor cursor = cursor_before(kernel, op);
+        Value *tile = operand(op, MEMORY_VALUE);
+        Value *positions =
+            insert_positions(&cursor, DTYPE_I32, tile->type, op->memory.array->facts.unit_axis);
+        Value *is_computed = insert_binary(
+            &cursor, OP_LT, positions,
+            insert_broadcast(&cursor, insert_number(&cursor, DTYPE_I32, columns), positions->type));
+        Value *zeros = insert_broadcast(&cursor, insert_constant(&cursor, tile->type.dtype, 0), tile->type);
+        op->operands.items[MEMORY_VALUE] =
+            insert_where(&cursor, insert_broadcast(&cursor, is_computed, tile->type), tile, zeros);
+    }
+}
+
 void skip_padding(Backend *backend) {
     note_trimmable(backend);
     bool has_padding = false, skips = false;
@@ -164,6 +199,7 @@ void skip_padding(Backend *backend) {
         plan->used_steps = steps;
     }
     const Prefix *seen = find_what_is_seen(backend);
+    int columns = 0; // the most that a product has which skips some
     for (const Op *op = seen ? backend->kernel->body->first : NULL; op;
          op = next_nested_op(op, backend->kernel->body)) {
         if (op->code == OP_LOAD && seen[result(op, 0)->id].axis)
@@ -171,10 +207,13 @@ void skip_padding(Backend *backend) {
         if (is_machine(op, MACHINE_MMA)) {
             MmaPlan *plan = machine_of(op)->mma;
             plan->used_columns = seen_columns(plan, seen[result(op, 0)->id]);
-            skips |= plan->used_columns < 1 << plan->column_bits;
+            if (plan->used_columns < 1 << plan->column_bits)
+                columns = max_int(columns, plan->used_columns);
         }
     }
-    if (skips && !backend->options->width)
+    if (columns && !backend->options->width && computes_padding_in_loop(backend, seen))
+        store_zeros_for_padding(backend, seen, columns);
+    if ((skips || columns) && !backend->options->width)
         report_schedule(backend, "skip_padding", true,
                         "products leave out the steps and columns that lie beyond their arrays' rows");
 }

@@ -55,6 +55,7 @@ struct MmaPlan {
     int step_bits;                  // of k, for one instruction
     int used_steps, used_columns;   // of those that the tile has, less any that are padding
     int column_bits;                // of n, for one wgmma
+    int unrolled_steps;             // in the loop over them, unless it is wgmma's
     Layout acc;
     LinearMap fragment; // the accumulator's registers in one instruction; may have zero columns
     LinearMap pieces;   // its other registers

@@ -12,12 +12,6 @@ typedef struct Flight {
     OpList releases; // of slots that they read
 } Flight;
 
-static Value *without_reshapes(Value *value) {
-    while (value && is_defined_by(value, OP_RESHAPE))
-        value = operand(value->op, 0);
-    return value;
-}
-
 static bool reads_buffer(const Op *product, const Buffer *buffer) {
     const Machine *machine = machine_of(product);
     for (int i = 0; i < machine->reads.count; i++)
@@ -87,7 +81,7 @@ static bool operands_outlast_iteration(const Op *product) {
 bool must_wait_for(Backend *backend, const Op *op, const Op *product) {
     // Only a product that just adds to a carried value may run on into the next iteration.
     if (op->code == OP_YIELD && op->parent == product->parent) {
-        const Value *acc = without_reshapes(operand(product, MMA_ACC));
+        const Value *acc = behind_reshapes(operand(product, MMA_ACC));
         return !operands_outlast_iteration(product) || !acc || (acc->op && !is_async_mma(acc->op));
     }
     for (int i = 0; i < op->operands.count && !is_view(op); i++)
@@ -188,7 +182,7 @@ static int carried_position(const Flight *flight, const Op *product, const Regio
     if (start->region != body || flight->uses[start->id] != 1)
         return -1;
     Value *next = operand(body->last, start->index - 1);
-    bool returns = without_reshapes(next) == value && flight->uses[next->id] == 1;
+    bool returns = behind_reshapes(next) == value && flight->uses[next->id] == 1;
     const Layout *carried = layout_of(flight->backend, start);
     return returns && linear_equal(carried->registers, machine_of(product)->mma->acc.registers)
                ? start->index - 1

@@ -29,7 +29,7 @@ static const double SAVING = 2.2;                 // of the time for reading the
 static const double WORTH_SPLITTING = 0.97;
 static const double WORTH_TRIMMING = 0.97;
 
-enum { MAX_PARTS = 32, MORE_ROUNDS = 3 };
+enum { MAX_PARTS = 32, MORE_ROUNDS = 3, FEW_RESIDENT = 4 };
 
 // Work that does not depend on how blocks are dealt out, for one block.
 typedef struct Demand {
@@ -194,11 +194,10 @@ static double soft_most(double a, double b) {
 static const char *const PIPE_NAMES[] = {"tensor cores", "instruction issue", "special functions",
                                          "shared memory"};
 
-// The cycles for `blocks` that are all resident at once.
+// The cycles for `blocks` that are all resident at once, with `each` on the fullest multiprocessor.
 static double time_round(const Launch *launch, const Pace *pace, const Demand *demand, double blocks,
-                         const char **bound) {
+                         double each, const char **bound) {
     int sm_count = launch->gpu->sm_count, busiest = 0;
-    double each = ceil(blocks / sm_count);
     for (int pipe = 1; pipe < PIPE_COUNT; pipe++)
         busiest = demand->busy[pipe] > demand->busy[busiest] ? pipe : busiest;
     double busy = demand->busy[busiest];
@@ -229,10 +228,15 @@ static double time_blocks(const Launch *launch, const Pace *pace, const Demand *
         rounds = blocks / at_once + 0.25;
         rest = 0;
     }
+    // The few large blocks of a multiprocessor end together, and as many take their place, even if others
+    // then get none. With more rounds they drift apart.
+    double each = ceil(rest / launch->gpu->sm_count);
+    if (rounds && !pace->is_persistent && pace->resident <= FEW_RESIDENT)
+        each += (pace->resident - each) / rounds;
     if (rest)
-        cycles += time_round(launch, pace, demand, rest, bound);
+        cycles += time_round(launch, pace, demand, rest, each, bound);
     if (rounds)
-        cycles += rounds * time_round(launch, pace, demand, at_once, bound);
+        cycles += rounds * time_round(launch, pace, demand, at_once, pace->resident, bound);
     return cycles;
 }
 

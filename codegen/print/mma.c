@@ -211,8 +211,9 @@ static void print_step_operand(Printer *printer, const Op *op, int index) {
     int bits = matrix->step.registers.count;
     const SharedAccess *reading = &matrix->reading;
     bool loops = bits > (matrix->in_registers ? 0 : reading->width_bits);
-    const char *variable =
-        !steps.count ? "r" : spell(printer, loops ? "(ks * %d + r)" : "(ks * %d)", 1 << bits);
+    const char *variable = steps.count == reading->step_offsets.count
+                               ? "r"
+                               : spell(printer, loops ? "(ks * %d + r)" : "(ks * %d)", 1 << bits);
     print_line(printer, "%s %s[%d];", dtype_name(matrix->type.dtype), name, 1 << bits);
     if (matrix->in_registers) {
         Place place = {variable, linear_join(matrix->step.registers, steps), .constant = 0};
@@ -290,10 +291,9 @@ void print_mma(Printer *printer, const Op *op) {
         return;
     }
     int step_bits = steps_of(plan, &plan->operands[0]).count;
-    // Operands in registers can only be indexed by a constant.
-    bool unrolls = plan->operands[0].in_registers || (plan->instruction == MMA_SYNC && step_bits <= 3);
     if (step_bits) {
-        print_line(printer, unrolls ? "#pragma unroll" : "#pragma unroll 2");
+        print_line(printer, plan->unrolled_steps >> step_bits ? "#pragma unroll" : "#pragma unroll %d",
+                   plan->unrolled_steps);
         open_block(printer, "for (int ks = 0; ks < %d; ++ks)", plan->used_steps);
     } else {
         open_block(printer, "%s", "");

@@ -9,21 +9,31 @@ const char *spell_slot(Printer *printer, const Buffer *buffer, const Value *slot
                : buffer->name;
 }
 
-// Only the bits that both the thread and the variable change need an XOR. The rest are added, and so become
-// the instruction's immediate offset.
+// Only the bits that two of the thread, the step and the variable change need an XOR. The rest are added, and
+// so become the instruction's immediate offset.
+static uint32_t contested_bits(LinearMap threads, LinearMap steps, LinearMap offsets) {
+    return linear_reach(threads) | (linear_reach(steps) & linear_reach(offsets));
+}
+
+static const char *spell_offset_in_step(Printer *printer, const char *base, LinearMap threads,
+                                        LinearMap steps, const char *variable, LinearMap offsets) {
+    uint32_t contested = contested_bits(threads, steps, offsets);
+    const char *name = base ? spell(printer, "%.*s_lane", (int)strcspn(base, " "), base) : NULL;
+    const char *own = spell_lane_part(printer, threads, name);
+    const char *twists[] = {spell_bits(printer, "ks", linear_masked(steps, contested)),
+                            spell_bits(printer, variable, linear_masked(offsets, contested))};
+    for (int i = 0; i < COUNT_OF(twists); i++)
+        if (twists[i])
+            own = own ? spell(printer, "(%s ^ %s)", as_primary(printer, own), as_primary(printer, twists[i]))
+                      : twists[i];
+    own = spell_sum(printer, own, spell_bits(printer, "ks", linear_masked(steps, ~contested)));
+    return spell_sum(printer, spell_sum(printer, base, own),
+                     spell_bits(printer, variable, linear_masked(offsets, ~contested)));
+}
+
 const char *spell_shared_offset(Printer *printer, const char *base, LinearMap threads, const char *variable,
                                 LinearMap offsets) {
-    uint32_t contested = linear_reach(threads);
-    LinearMap xored = offsets, added = offsets;
-    for (int i = 0; i < offsets.count; i++) {
-        xored.columns[i] &= contested;
-        added.columns[i] &= ~contested;
-    }
-    const char *name = base ? spell(printer, "%.*s_lane", (int)strcspn(base, " "), base) : NULL;
-    const char *own = spell_lane_part(printer, threads, name), *twist = spell_bits(printer, variable, xored);
-    if (twist)
-        own = spell(printer, "(%s ^ %s)", as_primary(printer, own), as_primary(printer, twist));
-    return spell_sum(printer, spell_sum(printer, base, own), spell_bits(printer, variable, added));
+    return spell_offset_in_step(printer, base, threads, (LinearMap){0}, variable, offsets);
 }
 
 void print_shared_move(Printer *printer, const SharedAccess *plan, DType dtype, bool writes, const char *base,
@@ -35,9 +45,11 @@ void print_shared_move(Printer *printer, const SharedAccess *plan, DType dtype, 
                          (dtype_bytes(dtype) << plan->width_bits) / 4,
                          plan->instruction == SHARED_MATRIX_TRANSPOSED ? "true" : "false");
     // Added to a slot's offset, the constants would each cost an instruction, since the sum might wrap.
-    uint32_t apart = plan->instruction == SHARED_PLAIN ? ~linear_reach(plan->thread_offsets) : 0;
-    const char *offset = spell_shared_offset(printer, base, plan->thread_offsets, variable,
-                                             linear_masked(plan->offsets, ~apart));
+    uint32_t apart = plan->instruction == SHARED_PLAIN
+                         ? ~contested_bits(plan->thread_offsets, plan->step_offsets, plan->offsets)
+                         : 0;
+    const char *offset = spell_offset_in_step(printer, base, plan->thread_offsets, plan->step_offsets,
+                                              variable, linear_masked(plan->offsets, ~apart));
     const char *further = spell_bits(printer, variable, linear_masked(plan->offsets, apart));
     print_line(printer, "%s(%s, %s%s%s);", function, writes ? offset : registers, writes ? registers : offset,
                further ? ", " : "", further ? further : "");

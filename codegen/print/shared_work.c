@@ -1,27 +1,11 @@
 // Elementwise operations in which several of a thread's elements share most of the work.
-#include <math.h>
-
 #include "codegen/machine/philox.h"
+#include "codegen/machine/quotients.h"
 #include "codegen/print/printer.h"
 #include "codegen/print/scalar_parts.h"
-#include "ir/scalar.h"
-
-enum { MIN_DIVIDEND_BITS = 2, MAX_DIVIDEND_BITS = 6 };
 
 static LinearMap run_first(const Layout *layout, LinearMap run) {
     return linear_join(run, linear_without(layout->registers, linear_reach(run)));
-}
-
-// One reciprocal serves the elements that have one divisor. A power of two needs no more than that.
-static LinearMap run_of_dividends(const Op *op, const Layout *layout) {
-    const Value *divisor = operand(op, 1);
-    const Op *constant = constant_behind(divisor);
-    int exponent;
-    if (!is_defined_by(divisor, OP_BROADCAST) ||
-        (constant && fabs(frexp(scalar_to_double(DTYPE_F32, constant->bits), &exponent)) == 0.5))
-        return (LinearMap){0};
-    LinearMap run = linear_within(layout->registers, linear_unused_inputs(view_source(divisor->op)));
-    return linear_range(run, 0, run.count < MIN_DIVIDEND_BITS ? 0 : MAX_DIVIDEND_BITS);
 }
 
 // The primitive that does this cast for two elements, or NULL. pairs.c does better for integers that are
@@ -41,9 +25,7 @@ static LinearMap find_run(Printer *printer, const Op *op) {
         return run_in_registers(op, layout).bits;
     if (op->code == OP_CAST)
         return linear_range(layout->registers, 0, widening_of(op) != NULL);
-    bool is_exact_division =
-        op->code == OP_DIV && result(op, 0)->type.dtype == DTYPE_F32 && !printer->backend->kernel->fast_math;
-    return is_exact_division ? run_of_dividends(op, layout) : (LinearMap){0};
+    return run_of_dividends(printer->backend, op);
 }
 
 bool shares_work(Printer *printer, const Op *op) {
@@ -51,14 +33,15 @@ bool shares_work(Printer *printer, const Op *op) {
 }
 
 static void print_run(Printer *printer, const Op *op, LinearMap order, int bits) {
+    static const char *const DIVISIONS[] = {"divide_by", "divide_sums_by", "divide_sums_by_moderate"};
     const Value *value = result(op, 0);
     Place start = run_start(order, bits), next = start;
     next.constant = order.columns[0];
     const char *run = op->code == OP_DIV ? print_run_source(printer, value, order, bits, 0)
                                          : print_run_target(printer, value, order, bits, 0);
     if (op->code == OP_DIV)
-        print_line(printer, "divide_by<%d>(%s, %s);", 1 << bits, run,
-                   spell_element(printer, operand(op, 1), start));
+        print_line(printer, "%s<%d>(%s, %s);", DIVISIONS[info_of(printer->backend, value)->division],
+                   1 << bits, run, spell_element(printer, operand(op, 1), start));
     else if (op->code == OP_CAST)
         print_line(printer, "%s(%s, %s, %s);", widening_of(op), run,
                    spell_element(printer, operand(op, 0), start),

@@ -18,6 +18,8 @@ void await_previous_kernel(Backend *backend);
 void release_slots(Backend *backend);
 void overlap_products(Backend *backend);
 void alternate_teams(Backend *backend);
+void share_fences(Backend *backend);
+void put_off_copies(Backend *backend);
 void plan_registers(Backend *backend);
 
 int most_registers(const Backend *backend); // that a thread which computes can have

@@ -109,6 +109,7 @@ Value *fill_ahead(Backend *backend, Ring *ring, Op *loop) {
     Value *slot = insert_slot(&start, ring, MACHINE_PEEK_SLOT);
     insert_register_loads(backend, &start, ring, &map);
     Cursor copying = insert_if(&start, exists), writing = insert_if(&end, exists);
+    ring->refill = copying.region->owner;
     insert_async_copies(backend, &copying, ring, &map, slot);
     insert_commit(&start, ring);
     insert_register_writes(&writing, ring, &map, slot);

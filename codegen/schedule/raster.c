@@ -2,6 +2,7 @@
 
 #include "codegen/memory/slice.h"
 #include "codegen/memory/transfer.h"
+#include "codegen/mma/plan.h"
 
 enum {
     GROUP_BLOCKS = 16,       // with 132 blocks at once, a group this wide keeps their operands about square
@@ -10,7 +11,7 @@ enum {
     MAX_TREND_STEPS = 256,
 };
 
-// What the loads that feed products depend on.
+// What the loads in loops of products depend on.
 typedef struct Usage {
     int bytes;
     int bytes_sharing[AXES];     // of those that do not depend on an axis
@@ -38,7 +39,12 @@ static Usage measure_usage(Backend *backend) {
         if (backend->split_epilogue && region_contains(backend->split_epilogue, transfer->load->parent))
             continue;
         slice_add_place(&control, transfer->load);
-        if (!transfer->feeds_mma || !enclosing_loop(backend, transfer->load))
+        const Op *loop = enclosing_loop(backend, transfer->load);
+        // Tiles that reach a product through arithmetic matter to L2 only if there are several rounds of
+        // blocks.
+        bool counts = loop && (transfer->feeds_mma || (backend->options->blocks_per_sm != 1 &&
+                                                       strongest_mma(loop->regions[0]) >= 0));
+        if (!counts)
             continue;
         int bytes = type_bytes(transfer->access.type) / VECTOR_BYTES;
         unsigned axes = axes_of(backend, transfer);
@@ -117,7 +123,8 @@ static void order_for_products(Backend *backend, const Usage *usage, bool is_per
                            .slow_descends = work_trend(backend, uneven) == RISES};
         reason =
             arena_printf(backend->arena, "work varies along axis %d, so the longest blocks go first", uneven);
-    } else if (usage->bytes_sharing[first] && usage->bytes_sharing[first] < usage->bytes) {
+    } else if (usage->bytes_sharing[first] && usage->bytes_sharing[first] < usage->bytes &&
+               backend->options->blocks_per_sm != 1) {
         // With one operand known to be shared, the other is often shared through an index that is loaded.
         *raster = (Raster){first, second, .group = GROUP_BLOCKS};
         reason = arena_printf(backend->arena,

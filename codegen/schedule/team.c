@@ -15,6 +15,7 @@ enum {
     FMA_ELEMENTS = 64,
     ACCUMULATORS = 128,
     MOST_ELEMENTS = 256,
+    MANY = 16, // times as many as are selected
     // A block with a larger tile has a multiprocessor to itself, so nothing hides its loads and reductions.
     LARGEST_UNSPREAD_TILE = 16384,
     SPREAD_SHARE = 8192,
@@ -32,6 +33,7 @@ typedef struct Sizes {
     bool is_held;          // the largest tile, roughly, as opposed to streaming into a reduction
     int64_t loaded, moved; // bytes, over all memory operations
     bool has_folds, has_loops, has_copy_hints;
+    bool selects; // a few of many elements, by `topk`
     bool gathers_in_loop;
 } Sizes;
 
@@ -44,6 +46,8 @@ static Sizes measure(Backend *backend) {
             sizes.largest = max_int(sizes.largest, type_size(result(op, i)->type));
         sizes.has_folds |= is_collective(op);
         sizes.has_loops |= is_loop(op);
+        sizes.selects |=
+            op->code == OP_SORT && type_size(result(op, 0)->type) * MANY <= type_size(operand(op, 0)->type);
         if (is_memory_op(op)) {
             int bytes = type_bytes(accessed_type(op));
             sizes.moved += bytes;
@@ -113,6 +117,8 @@ static int blocks_per_sm_in_grid(const Backend *backend) {
 }
 
 static int warps_without_products(const Backend *backend, Sizes sizes) {
+    // The more elements a thread has, the more of a selection's merges need no other thread.
+    bool merges_in_registers = sizes.selects && blocks_per_sm_in_grid(backend) == MAX_BLOCKS_PER_SM;
     // Each further warp makes a reduction longer.
     int warps = sizes.has_folds ? min_int(warps_for(sizes.largest, FEWEST_ELEMENTS), 4)
                                 : max_int(min_int(warps_for(sizes.largest, 4), 4),
@@ -121,7 +127,7 @@ static int warps_without_products(const Backend *backend, Sizes sizes) {
     if (sizes.has_loops && !sizes.has_folds)
         warps =
             max_int(warps, min_int(warps_for(sizes.largest, 4), MAX_WARPS / blocks_per_sm_in_grid(backend)));
-    else if (!sizes.has_loops && !backend->team.block_bits)
+    else if (!sizes.has_loops && !backend->team.block_bits && !merges_in_registers)
         warps = max_int(warps, min_int(warps_for(sizes.held, USUAL_ELEMENTS), 8));
     // Each element of a gather takes registers for its address, which would leave room for too few warps.
     if (sizes.gathers_in_loop && sizes.has_folds)
@@ -134,7 +140,7 @@ static int warps_without_products(const Backend *backend, Sizes sizes) {
     else if (warps == 4 && blocks_per_sm_in_grid(backend) == MAX_BLOCKS_PER_SM &&
              in_flight <= backend->hardware.needed_bytes_in_flight)
         warps = 2;
-    bool is_roomy = backend->team.block_bits || (sizes.has_folds && !sizes.is_held);
+    bool is_roomy = backend->team.block_bits || merges_in_registers || (sizes.has_folds && !sizes.is_held);
     return max_int(warps, warps_for(sizes.largest, is_roomy ? 2 * USUAL_ELEMENTS : USUAL_ELEMENTS));
 }
 

@@ -31,16 +31,6 @@ static uint64_t hash_op(const Op *op) {
     return mix(hash, operands);
 }
 
-// The operation of a fold's region that does nothing but combine its two arguments, as in the built-ins.
-static Opcode plain_combiner(const Op *fold) {
-    const Region *region = fold->regions[0];
-    const Op *op = region->first;
-    bool plain = region->arguments.count == 2 && op->next == region->last && op->operands.count == 2 &&
-                 operand(op, 0) == region->arguments.items[0] &&
-                 operand(op, 1) == region->arguments.items[1] && operand(region->last, 0)->op == op;
-    return plain ? op->code : OP_COUNT;
-}
-
 static bool same_attributes(const Op *a, const Op *b) {
     switch (a->code) {
     case OP_CONSTANT: return a->bits == b->bits;

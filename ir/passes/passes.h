@@ -6,11 +6,13 @@
 
 void fuse_accumulation(Kernel *kernel);
 void simplify(Kernel *kernel);
+void fold_exponents(Kernel *kernel);
 void hoist_invariants(Kernel *kernel);
 void infer_integer_facts(Kernel *kernel);
 void solve_induction(Kernel *kernel);
 void fold_by_range(Kernel *kernel);
 void find_boxes(Kernel *kernel);
+void wrap_offsets(Kernel *kernel);
 void narrow_integers(Kernel *kernel);
 void guard_masks(Kernel *kernel);
 

@@ -47,6 +47,15 @@ bool is_control(const Op *op) {
     return op->code == OP_IF || is_loop(op);
 }
 
+Opcode plain_combiner(const Op *fold) {
+    const Region *region = fold->regions[0];
+    const Op *op = region->first;
+    bool plain = region->arguments.count == 2 && op->next == region->last && op->operands.count == 2 &&
+                 operand(op, 0) == region->arguments.items[0] &&
+                 operand(op, 1) == region->arguments.items[1] && operand(region->last, 0)->op == op;
+    return plain ? op->code : OP_COUNT;
+}
+
 bool is_memory_op(const Op *op) {
     return opcode_has(op->code, OP_READS | OP_WRITES);
 }

@@ -21,6 +21,10 @@ bool is_loop(const Op *op);
 bool is_control(const Op *op); // a loop or an `if`
 bool is_memory_op(const Op *op);
 
+// The operation of a fold that does nothing but combine its two arguments, as the built-ins do; else
+// OP_COUNT.
+Opcode plain_combiner(const Op *fold);
+
 // The tile that a memory operation moves.
 Type accessed_type(const Op *op);
 

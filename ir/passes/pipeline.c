@@ -7,6 +7,7 @@
 const Pass OPTIMIZATION_PASSES[] = {
     PASS(fuse_accumulation),
     PASS(simplify),
+    PASS(fold_exponents),
     PASS(infer_integer_facts),
     PASS(solve_induction),
     PASS(fold_by_range),
@@ -15,6 +16,7 @@ const Pass OPTIMIZATION_PASSES[] = {
     PASS(simplify),
     PASS(infer_integer_facts),
     PASS(guard_masks),
+    PASS(wrap_offsets),
     PASS(simplify),
     PASS(infer_integer_facts),
     PASS(narrow_integers),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from codegen.choices import applied
-from harness import emit, explain
+from harness import EXAMPLES, emit, explain
 from oracle import small_integers
 
 
@@ -401,3 +401,44 @@ def test_nibbles_become_bytes_a_word_at_a_time(check, dtype, form, less):
     assert "spread_four_nibbles(" in code[code.index("__global__") :]
     w, zero = (np.random.default_rng(n).integers(256, size=(64, n), dtype=np.uint8) for n in (64, 128))
     check(source, small_integers("i8", 64, 128), w, zero.view(np.int8 if dtype == "i8" else np.uint8))
+
+
+TRANSPOSED = """
+kernel k(a: T[K, M], b: T[K, N]) -> (c: A[M, N]) const A = f32 grid cdiv(M, 128), cdiv(N, 128) {
+    var acc = zeros([128, 128], A);
+    for k in 0..cdiv(K, TK) {
+        acc = mma(transpose(load(a, [k, bid(0)], [TK, 128])), load(b, [k, bid(1)], [TK, 128]), acc);
+    }
+    store(c, [bid(0), bid(1)], acc);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("dtype", "sums", "depth"), [("i8", "i32", 128), ("f8e4m3", "f32", 64), ("tf32", "f32", 32)]
+)
+def test_operands_that_wgmma_cannot_transpose_cross_in_vectors(check, dtype, sums, depth):
+    source = TRANSPOSED.replace("TK", str(depth))
+    code = emit(source, "cuda", f"-DT={dtype}", f"-DA={sums}")
+    assert re.search(r"store_shared<\d+>\(right_operand", code)
+    assert not re.search(r"store_shared<1>\(\w+_operand", code)
+    stored = dtype.replace("tf32", "f32")
+    check(source, small_integers(stored, 200, 144), small_integers(stored, 200, 160, seed=1), T=dtype, A=sums)
+
+
+def test_a_residual_beside_an_exact_function_spills_nothing():
+    check_ptxas(EXAMPLES / "gemm/linear_residual.tile", "-DT=bf16", "-DM=16384", "-DN=4096", "-DK=1024")
+
+
+NARROW_VALUES = """
+kernel k(p: f16[M, S], v: f16[S, 96]) -> (o: f32[M, 96]) grid cdiv(M, 128) {
+    var acc = zeros([128, 128], f32);
+    for j in 0..cdiv(S, 64) {
+        acc = mma(load(p, [bid(0), j], [128, 64]), load(v, [j, 0], [64, 128]), acc * 3);
+    }
+    store(o, [bid(0), 0], acc);
+}"""
+
+
+def test_no_store_keeps_the_padded_columns_of_sums_alive(check):
+    assert ") < 96;" in emit(NARROW_VALUES, "cuda")
+    check(NARROW_VALUES, halves(200, 256), halves(256, 96, seed=1))

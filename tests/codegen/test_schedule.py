@@ -82,6 +82,42 @@ def test_weights_are_widened_among_the_wgmmas_of_the_last_ones(check, depth):
     check(WIDENED_WEIGHTS, small_integers("f16", 200, depth), small_integers("i8", 136, depth))
 
 
+def test_converted_operands_count_towards_the_order_of_blocks_and_multicast():
+    assert {"block_order", "cluster"} <= applied(EXAMPLES / "tf32_matmul.tile", *SQUARE)
+
+
+def test_releases_share_the_fence_of_an_operand_that_is_written():
+    cuda = emit(EXAMPLES / "tf32_matmul.tile", "cuda", *SQUARE)
+    loop = cuda[cuda.index("k = 1; k <") :]
+    loop = loop[: loop.index("sync_named")]
+    assert loop.count("fence_async_shared") == 1
+    assert loop.rindex("_tile + ") < loop.index("fence_async_shared") < loop.index("release_slot")
+
+
+@pytest.mark.parametrize(("stages", "is_late"), [(2, False), (3, True)])
+def test_copies_follow_the_product_if_the_ring_is_deep_enough(stages, is_late):
+    flags = ("-DTM=128", "-DTN=128", "-DTK=64", "--arch", "sm_80", "--hint", f"stages={stages}")
+    cuda = emit(EXAMPLES / "matmul.tile", "cuda", *SQUARE, *flags)
+    assert (cuda.rindex("ldgsts_commit();") > cuda.rindex("mma_m16n8k16")) == is_late
+
+
+def test_a_second_round_of_large_blocks_takes_as_long_as_the_first():
+    def estimate(rows):
+        flags = (
+            f"-DM={rows}",
+            "-DN=1536",
+            "-DK=4096",
+            "-DTM=128",
+            "-DTN=128",
+            "-DTK=32",
+            "--hint",
+            "split=1",
+        )
+        return explain(EXAMPLES / "gemm/gemm_f32.tile", *flags)["estimated_microseconds"]
+
+    assert estimate(33 * 128) > 1.9 * estimate(22 * 128)  # three blocks for each multiprocessor, and two
+
+
 def test_the_body_of_a_loop_that_puts_off_one_product_is_printed_once():
     cuda = emit(EXAMPLES / "attention.tile", "cuda", *HEADS)
     assert cuda.count("p[r] = fast_exp2") == 1

@@ -1,23 +1,23 @@
 // Kernel `matmul`, compiled by tilec for sm_80.
 //
-// Launch the kernel's grid laid out along x, with 128 threads and 65536 bytes of dynamic shared memory.
+// Launch the kernel's grid laid out along x, with 256 threads and 147456 bytes of dynamic shared memory.
 // It assumes that what it writes overlaps no other array unless said here, and:
 //   a: stride 1 along axis 1, its length a multiple of 16 bytes; base and pitches aligned to 16 bytes; extents below 2^30
 //   b: stride 1 along axis 1, its length a multiple of 16 bytes; base and pitches aligned to 16 bytes; extents below 2^30
 //   c: stride 1 along axis 1, its length a multiple of 16 bytes; base and pitches aligned to 16 bytes; extents below 2^30
 //
 // Schedule
-//   128 threads hold each tile together.
-//   block_order: blocks are rasterized in groups of 16 along axis 0, to share operands in L2.
+//   256 threads hold each tile together.
+//   block_order: blocks are rasterized in groups of 16 along axis 1, to share operands in L2.
 //
 // Layouts. A tile is an array of one thread's elements, and entry r is this element:
-//   acc of shape [128, 128]:
-//       [(thread >> 2 & 7) + (thread >> 6) * 64 + (r & 2) * 4 + (r >> 5) * 16, (thread & 3) * 2 + (thread & 32) * 2 + (r & 1) + (r & 28) * 2]
+//   acc of shape [256, 128]:
+//       [(thread >> 2 & 7) + (thread & 32) * 4 + (thread >> 7) * 64 + (r & 2) * 4 + (r >> 5) * 16, (thread & 3) * 2 + (thread & 64) + (r & 1) + (r & 28) * 2]
 //
 // Shared memory, in bytes. Buffers that overlap are never in use together.
-//        0..32768  a_tile, for line 10: 2 slots of a_ring
-//        0..16384  exchange, for line 12: a share for each warp
-//    32768..65536  b_tile, for line 10: 2 slots of a_ring
+//        0..98304  a_tile, for line 10: 3 slots of a_ring
+//        0..32768  exchange, for line 12: a share for each warp
+//    98304..147456 b_tile, for line 10: 3 slots of a_ring
 //
 // The kernel starts at line 210, after the primitives that it uses.
 
@@ -207,7 +207,7 @@ __device__ __forceinline__ void mma_m16n8k16_f32_bf16(f32 *regs, const bf16 *a, 
           "r"(pack_word(b)), "r"(pack_word(b + 2)));
 }
 
-extern "C" __global__ void __launch_bounds__(128, 2) matmul_kernel(
+extern "C" __global__ void __launch_bounds__(256, 1) matmul_kernel(
     const bf16 *__restrict__ a,
     i32 a_stride0,
     const bf16 *__restrict__ b,
@@ -221,20 +221,20 @@ extern "C" __global__ void __launch_bounds__(128, 2) matmul_kernel(
     i32 blocks1) {
     const int thread = threadIdx.x;
     // Shared memory, by byte offset.
-    constexpr u32 a_tile = 0; // 2 slots of 16384 bytes
-    constexpr u32 b_tile = 32768; // 2 slots of 16384 bytes
-    constexpr u32 exchange = 0; // 16384 bytes
-    Ring<2> a_ring;
-    const u32 group = smaller_of<u32>(u32(blocks0), 16u);
-    const u32 group_size = group * u32(blocks1);
+    constexpr u32 a_tile = 0; // 3 slots of 32768 bytes
+    constexpr u32 b_tile = 98304; // 3 slots of 16384 bytes
+    constexpr u32 exchange = 0; // 32768 bytes
+    Ring<3> a_ring;
+    const u32 group = smaller_of<u32>(u32(blocks1), 16u);
+    const u32 group_size = group * u32(blocks0);
     const u32 group_start = (blockIdx.x / group_size) * group;
-    const u32 group_width = smaller_of<u32>(group, u32(blocks0) - group_start);
-    const u32 in_group = blockIdx.x - group_start * u32(blocks1);
+    const u32 group_width = smaller_of<u32>(group, u32(blocks1) - group_start);
+    const u32 in_group = blockIdx.x - group_start * u32(blocks0);
     // 7: let (i, j) = (bid(0), bid(1));
-    const i32 i = i32(group_start + (in_group % group_width));
-    const i32 j = i32(in_group / group_width);
+    const i32 i = i32(in_group / group_width);
+    const i32 j = i32(group_start + (in_group % group_width));
     const i32 k_end = (K + 63) >> 6;
-    const i32 m_start = i * 128;
+    const i32 m_start = i * 256;
     const i32 n_start = j * 128;
     // 9: for k in 0..cdiv(K, TK) {
     #pragma unroll 1
@@ -250,16 +250,16 @@ extern "C" __global__ void __launch_bounds__(128, 2) matmul_kernel(
             for (int r = 0; r < 64; r += 8) {
                 const i32 at_m = m_start + lane_row + (r >> 3) * 4;
                 const i32 at_k = k_start + lane_column;
-                ldgsts<16>(a_tile + a_slot * 16384 + (a_tile_lane ^ ((r & 8) * 8)) + (r >> 3) * 512, a + offset_of(at_m, a_stride0) + at_k, at_m < M && at_k < K ? 16 : 0);
+                ldgsts<16>(a_tile + a_slot * 32768 + (a_tile_lane ^ ((r & 8) * 8)) + (r >> 3) * 512, a + offset_of(at_m, a_stride0) + at_k, at_m < M && at_k < K ? 16 : 0);
             }
-            const int lane_row2 = (thread >> 4 & 1) + (thread >> 5) * 16;
+            const int lane_row2 = (thread >> 4 & 1) + (thread >> 5) * 8;
             const int lane_column2 = (thread & 15) * 8;
-            const int b_tile_lane = ((thread & 7) * 16 + (thread & 8) * 1024 + (thread & 16) * 8 + (thread >> 5) * 2048) ^ (thread & 16);
+            const int b_tile_lane = ((thread & 7) * 16 + (thread & 8) * 1024 + (thread & 16) * 8 + (thread >> 5) * 1024) ^ (thread & 16);
             #pragma unroll
-            for (int r = 0; r < 64; r += 8) {
+            for (int r = 0; r < 32; r += 8) {
                 const i32 at_k = k_start + lane_row2 + (r >> 3) * 2;
                 const i32 at_n = n_start + lane_column2;
-                ldgsts<16>(b_tile + a_slot * 16384 + (b_tile_lane ^ ((r & 24) * 4)) + (r >> 3) * 256, b + offset_of(at_k, b_stride0) + at_n, at_k < K && at_n < N ? 16 : 0);
+                ldgsts<16>(b_tile + a_slot * 16384 + (b_tile_lane ^ ((r >> 3) * 32)) + (r >> 3) * 256, b + offset_of(at_k, b_stride0) + at_n, at_k < K && at_n < N ? 16 : 0);
             }
         }
         ldgsts_commit();
@@ -277,38 +277,16 @@ extern "C" __global__ void __launch_bounds__(128, 2) matmul_kernel(
         const i32 ahead = k + smaller_of<i32>(i32(a_ring.stages - 1), k_difference);
         const i32 k_start = ahead * 64;
         const u32 a_slot = a_ring.fill.slot;
-        if (has_more) {
-            // 10: acc = mma(load(a, [i, k], [TM, TK]), load(b, [k, j], [TK, TN]), acc);
-            const int lane_row = (thread >> 3 & 3) + (thread >> 5) * 32;
-            const int lane_column = (thread & 7) * 8;
-            const int a_tile_lane = ((thread & 31) * 16 + (thread >> 5) * 4096) ^ ((thread & 24) * 2);
-            #pragma unroll
-            for (int r = 0; r < 64; r += 8) {
-                const i32 at_m = m_start + lane_row + (r >> 3) * 4;
-                const i32 at_k = k_start + lane_column;
-                ldgsts<16>(a_tile + a_slot * 16384 + (a_tile_lane ^ ((r & 8) * 8)) + (r >> 3) * 512, a + offset_of(at_m, a_stride0) + at_k, at_m < M && at_k < K ? 16 : 0);
-            }
-            const int lane_row2 = (thread >> 4 & 1) + (thread >> 5) * 16;
-            const int lane_column2 = (thread & 15) * 8;
-            const int b_tile_lane = ((thread & 7) * 16 + (thread & 8) * 1024 + (thread & 16) * 8 + (thread >> 5) * 2048) ^ (thread & 16);
-            #pragma unroll
-            for (int r = 0; r < 64; r += 8) {
-                const i32 at_k = k_start + lane_row2 + (r >> 3) * 2;
-                const i32 at_n = n_start + lane_column2;
-                ldgsts<16>(b_tile + a_slot * 16384 + (b_tile_lane ^ ((r & 24) * 4)) + (r >> 3) * 256, b + offset_of(at_k, b_stride0) + at_n, at_k < K && at_n < N ? 16 : 0);
-            }
-            a_ring.fill.next();
-        }
-        ldgsts_commit();
         const u32 a_slot2 = a_ring.drain.next();
-        const int a_tile_lane2 = ((thread & 15) * 128 + (thread & 16) + (thread >> 6) * 8192) ^ ((thread & 7) * 16);
-        const int b_tile_lane2 = ((thread & 15) * 128 + (thread & 16) + (thread & 32) * 256) ^ ((thread & 7) * 16);
+        // 10: acc = mma(load(a, [i, k], [TM, TK]), load(b, [k, j], [TK, TN]), acc);
+        const int a_tile_lane2 = ((thread & 15) * 128 + (thread & 16) + (thread & 32) * 512 + (thread >> 7) * 8192) ^ ((thread & 7) * 16);
+        const int b_tile_lane2 = ((thread & 15) * 128 + (thread & 16) + (thread & 64) * 128) ^ ((thread & 7) * 16);
         #pragma unroll
         for (int ks = 0; ks < 4; ++ks) {
             bf16 left[32];
             #pragma unroll
             for (int r = 0; r < 32; r += 8) {
-                ldmatrix<4, false>(&left[r], a_tile + a_slot2 * 16384 + (a_tile_lane2 ^ (((ks * 32 + r) >> 5) * 32)) + ((ks * 32 + r) & 24) * 256);
+                ldmatrix<4, false>(&left[r], a_tile + a_slot2 * 32768 + (a_tile_lane2 ^ (((ks * 32 + r) >> 5) * 32)) + ((ks * 32 + r) & 24) * 256);
             }
             bf16 right[32];
             #pragma unroll
@@ -318,6 +296,30 @@ extern "C" __global__ void __launch_bounds__(128, 2) matmul_kernel(
             #pragma unroll
             for (int piece = 0; piece < 32; ++piece) mma_m16n8k16_f32_bf16(&acc[piece * 4], &left[(piece >> 3) * 8], &right[(piece & 7) * 4]);
         }
+        // 9: for k in 0..cdiv(K, TK) {
+        if (has_more) {
+            // 10: acc = mma(load(a, [i, k], [TM, TK]), load(b, [k, j], [TK, TN]), acc);
+            const int lane_row = (thread >> 3 & 3) + (thread >> 5) * 32;
+            const int lane_column = (thread & 7) * 8;
+            const int a_tile_lane = ((thread & 31) * 16 + (thread >> 5) * 4096) ^ ((thread & 24) * 2);
+            #pragma unroll
+            for (int r = 0; r < 64; r += 8) {
+                const i32 at_m = m_start + lane_row + (r >> 3) * 4;
+                const i32 at_k = k_start + lane_column;
+                ldgsts<16>(a_tile + a_slot * 32768 + (a_tile_lane ^ ((r & 8) * 8)) + (r >> 3) * 512, a + offset_of(at_m, a_stride0) + at_k, at_m < M && at_k < K ? 16 : 0);
+            }
+            const int lane_row2 = (thread >> 4 & 1) + (thread >> 5) * 8;
+            const int lane_column2 = (thread & 15) * 8;
+            const int b_tile_lane = ((thread & 7) * 16 + (thread & 8) * 1024 + (thread & 16) * 8 + (thread >> 5) * 1024) ^ (thread & 16);
+            #pragma unroll
+            for (int r = 0; r < 32; r += 8) {
+                const i32 at_k = k_start + lane_row2 + (r >> 3) * 2;
+                const i32 at_n = n_start + lane_column2;
+                ldgsts<16>(b_tile + a_slot * 16384 + (b_tile_lane ^ ((r >> 3) * 32)) + (r >> 3) * 256, b + offset_of(at_k, b_stride0) + at_n, at_k < K && at_n < N ? 16 : 0);
+            }
+            a_ring.fill.next();
+        }
+        ldgsts_commit();
     }
     // 12: store(c, [i, j], acc as T);
     bf16 acc_bf16[128];
@@ -347,8 +349,8 @@ extern "C" __global__ void __launch_bounds__(128, 2) matmul_kernel(
     for (int r = 0; r < 64; r += 8) {
         load_shared<8>(&acc_bf16_2[r + 64], exchange + (exchange_lane2 ^ ((r & 8) * 8)), (r >> 4) * 1024);
     }
-    const int lane_row3 = (thread >> 3 & 3) + (thread >> 6) * 64;
-    const int lane_column3 = (thread & 7) * 8 + (thread & 32) * 2;
+    const int lane_row3 = (thread >> 3 & 3) + (thread & 32) * 4 + (thread >> 7) * 64;
+    const int lane_column3 = (thread & 7) * 8 + (thread & 64);
     #pragma unroll
     for (int r = 0; r < 128; r += 8) {
         const i32 at_m = m_start + lane_row3 + (r >> 3) * 4;

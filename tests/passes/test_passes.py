@@ -284,6 +284,20 @@ def test_a_tile_is_compared_with_a_wide_scalar_in_32_bits(body, comparison, big)
     assert "i64[" not in body(f"store(z[0], [0], arange(64) {comparison} big);", f"big={big}")
 
 
+@pytest.mark.parametrize("start", ["load(w, [0, 2], [4, 1])", "2147483600", "-2147483647 - 1"])
+@pytest.mark.parametrize("comparison", ["<", "<=", ">", ">="])
+def test_loaded_offsets_stay_in_32_bits_in_a_loop(body, comparison, start):
+    statements = f"""
+        let lo = (load(w, [0, 0], [4, 1]) & 31) + ({start}) as i32;
+        let hi = lo + load(w, [0, 1], [4, 1]) % 40;
+        for k in 0..n * 32 by 32 {{
+            let at = lo + k + arange(32);
+            store(y, [0, k / 32], gather(x[0], [at], mask = at {comparison} hi) + (at {comparison} hi) as f32);
+        }}"""
+    assert "i64[" not in loop_body(body(statements))
+    body(statements, seed=HUGE)
+
+
 def test_interior_tiles_of_attention_skip_both_masks_under_one_test(optimized):
     inside = loop_body(optimized(exact_example("attention"), f"{ATTENTION} CAUSAL=true"))
     before, edge, after = re.split(r"\} else \{|\n    \}\n", inside, maxsplit=2)
