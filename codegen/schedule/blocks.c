@@ -31,6 +31,31 @@ static Value *insert_block_count(Backend *backend, const Cursor *cursor, int axi
     return insert_cast(cursor, count, DTYPE_U32);
 }
 
+// The last group takes what is left, and at least two blocks, since one alone would share nothing. The others
+// have a constant width, so that a single division delays a block's first load.
+static void locate_in_groups(const Cursor *cursor, const Raster *raster, Value *const *counts, Value *work,
+                             Value **place) {
+    Value *across = counts[raster->fast], *along = counts[raster->slow];
+    int width = raster->pair_axis == raster->fast ? raster->group / 2 : raster->group;
+    Value *spare = insert_exact_number(cursor, OP_SUB, insert_exact_number(cursor, OP_MAXIMUM, across, 2), 2);
+    Value *last =
+        named(insert_exact_number(cursor, OP_MUL, insert_exact_number(cursor, OP_DIV, spare, width), width),
+              "last_group");
+    Value *before = named(insert_exact(cursor, OP_MUL, last, along), "before_last");
+    Value *is_last = named(insert_binary(cursor, OP_LE, before, work), "in_last");
+    Value *beyond = insert_exact(cursor, OP_SUB, insert_exact(cursor, OP_MAXIMUM, work, before), before);
+    Value *number = named(
+        insert_where(cursor, is_last, beyond, insert_exact_number(cursor, OP_DIV, work, width)), "number");
+    Value *period = named_count(
+        insert_where(cursor, is_last, insert_exact(cursor, OP_SUB, across, last), along), "period");
+    Value *quotient = named(insert_exact(cursor, OP_DIV, number, period), "quotient");
+    Value *rest = named(insert_exact(cursor, OP_MOD, number, period), "rest");
+    Value *start = insert_exact_number(cursor, OP_MUL, quotient, width);
+    Value *in_earlier = insert_exact(cursor, OP_ADD, start, insert_exact_number(cursor, OP_MOD, work, width));
+    place[raster->fast] = insert_where(cursor, is_last, insert_exact(cursor, OP_ADD, last, rest), in_earlier);
+    place[raster->slow] = insert_where(cursor, is_last, quotient, rest);
+}
+
 // Turns the number of a piece of work into a place in a grid of `counts`.
 static void locate(const Cursor *cursor, const Raster *raster, Value *const *counts, Value *work,
                    Value **place) {
@@ -41,26 +66,17 @@ static void locate(const Cursor *cursor, const Raster *raster, Value *const *cou
         place[raster->outer] = insert_exact(cursor, OP_DIV, work, named_count(plane, "plane"));
         work = named(insert_exact(cursor, OP_MOD, work, plane), "in_plane");
     }
-    Value *first = insert_number(cursor, DTYPE_U32, 0), *width = across;
     if (is_number(along, 1)) {
         place[raster->fast] = work;
-        place[raster->slow] = first;
+        place[raster->slow] = insert_number(cursor, DTYPE_U32, 0);
         return;
     }
     if (raster->group) {
-        int group = raster->pair_axis == raster->fast ? raster->group / 2 : raster->group;
-        Value *full_width = named_count(insert_exact_number(cursor, OP_MINIMUM, across, group), "group");
-        Value *earlier_groups = insert_exact(
-            cursor, OP_DIV, work, named_count(insert_exact(cursor, OP_MUL, full_width, along), "group_size"));
-        first = named(insert_exact(cursor, OP_MUL, earlier_groups, full_width), "group_start");
-        width = named_count(
-            insert_exact(cursor, OP_MINIMUM, full_width, insert_exact(cursor, OP_SUB, across, first)),
-            "group_width");
-        work =
-            named(insert_exact(cursor, OP_SUB, work, insert_exact(cursor, OP_MUL, first, along)), "in_group");
+        locate_in_groups(cursor, raster, counts, work, place);
+    } else {
+        place[raster->fast] = insert_exact(cursor, OP_MOD, work, across);
+        place[raster->slow] = insert_exact(cursor, OP_DIV, work, across);
     }
-    place[raster->fast] = insert_exact(cursor, OP_ADD, first, insert_exact(cursor, OP_MOD, work, width));
-    place[raster->slow] = insert_exact(cursor, OP_DIV, work, width);
     if (raster->slow_descends)
         place[raster->slow] =
             insert_exact(cursor, OP_SUB, insert_exact_number(cursor, OP_SUB, along, 1), place[raster->slow]);

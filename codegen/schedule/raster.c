@@ -5,7 +5,10 @@
 #include "codegen/mma/plan.h"
 
 enum {
-    GROUP_BLOCKS = 16,       // with 132 blocks at once, a group this wide keeps their operands about square
+    GROUP_BLOCKS = 16, // with 132 blocks at once, a group this wide keeps their operands about square
+    // An H100 deals a round of unpaired blocks out some 16 to a GPC. Those that cover a square load fastest,
+    // and no slower than pairs, which are dealt out in turn.
+    ONE_ROUND_GROUP_BLOCKS = 4,
     UNEVEN_GROUP_BLOCKS = 4, // few enough that what they share stays in L2
     MIN_MULTICAST_BYTES = 2 * KIB,
     MAX_TREND_STEPS = 256,
@@ -113,7 +116,8 @@ static void order_for_products(Backend *backend, const Usage *usage, bool is_per
     const char *reason = NULL;
     int first = best_axis(usage->bytes_sharing, -1), second = best_axis(usage->bytes_sharing, first);
     int uneven = backend->program->partial_bytes ? -1 : uneven_axis(backend, usage);
-    if (uneven >= 0 && is_persistent && backend->options->blocks_per_sm != 1) {
+    bool one_round = backend->options->blocks_per_sm == 1;
+    if (uneven >= 0 && is_persistent && !one_round) {
         *raster = (Raster){uneven, best_axis(usage->bytes_sharing, uneven), .zigzags = true};
         reason = arena_printf(
             backend->arena,
@@ -124,12 +128,13 @@ static void order_for_products(Backend *backend, const Usage *usage, bool is_per
         reason =
             arena_printf(backend->arena, "work varies along axis %d, so the longest blocks go first", uneven);
     } else if (usage->bytes_sharing[first] && usage->bytes_sharing[first] < usage->bytes &&
-               backend->options->blocks_per_sm != 1) {
+               (!one_round || (is_persistent && backend->kernel->hints.cluster < 2))) {
         // With one operand known to be shared, the other is often shared through an index that is loaded.
-        *raster = (Raster){first, second, .group = GROUP_BLOCKS};
+        *raster = (Raster){first, second, .group = one_round ? ONE_ROUND_GROUP_BLOCKS : GROUP_BLOCKS,
+                           .covers_squares = one_round};
         reason = arena_printf(backend->arena,
                               "blocks are rasterized in groups of %d along axis %d, to share operands in L2",
-                              GROUP_BLOCKS, first);
+                              raster->group, first);
     } else if (usage->bytes_sharing[first] && first != 0) {
         *raster = (Raster){first, second, .group = 0};
         reason = arena_printf(backend->arena,
@@ -172,6 +177,8 @@ static const char *pairing_obstacle(Backend *backend, const Usage *usage, const 
         return "the blocks of a pair might not take the same path";
     if (!shares_enough(backend, usage, raster, axis))
         return "neighbouring blocks share too little of what TMA loads";
+    if (raster->covers_squares)
+        return "in a single round, their order lets neighbouring blocks share more";
     if (!backend->options->even_blocks[axis])
         return "the block count is not known to be even";
     return NULL;

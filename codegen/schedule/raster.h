@@ -10,7 +10,8 @@
 // along `outer`.
 typedef struct Raster {
     int fast, slow, outer;
-    int group; // 0: all of `fast`
+    int group;           // 0: all of `fast`
+    bool covers_squares; // the blocks of a GPC do, which pairing would undo
     bool slow_descends;
     int pair_axis; // or -1
     bool is_persistent;

@@ -22,7 +22,7 @@ def test_a_plain_product_gets_everything(name):
 @pytest.mark.parametrize(
     ("flags", "name", "reason"),
     [
-        (("-DM=1408", "-DN=2816", "-DK=64", "-DTM=128", "-DTN=256"), "cluster", "not known to be even"),
+        (("-DM=1408", "-DN=5888", "-DK=64", "-DTM=128", "-DTN=256"), "cluster", "not known to be even"),
         ((*SQUARE, "--hint", "cluster=1"), "cluster", "hint"),
         (
             ("-DM=1024", "-DN=1024", "-DK=4096", "-DTM=128", "-DTN=128", "-DTK=64"),
@@ -168,6 +168,40 @@ def test_a_side_that_a_loop_does_not_change_stays_out_of_wgmma_registers(check, 
     source = INVARIANT_SIDE.replace("SIDE", side)
     assert set(re.findall(r"_f16_(ss|rs)<.*\(&(acc)?", emit(source, "cuda"))) == {("ss", ""), ("rs", "acc")}
     check(source, small_integers("f16", 64, 32), small_integers("f16", 128, 32))
+
+
+def test_a_single_round_of_blocks_covers_squares_unless_the_hint_pairs_them():
+    flags = (
+        EXAMPLES / "matmul.tile",
+        "-DM=1536",
+        "-DN=2048",
+        "-DK=4096",
+        "-DTM=128",
+        "-DTN=256",
+        "--hint",
+        "split=1",
+    )
+    choices = schedule(*flags)
+    assert "groups of 4" in choices["block_order"]["reason"]
+    assert not choices["cluster"]["applied"]
+    assert "cluster" in applied(*flags, "--hint", "cluster=2")
+
+
+@pytest.mark.parametrize(
+    ("across", "along"), [(1, 3), (2, 2), (5, 3), (6, 3), (9, 2), (12, 3), (17, 8), (18, 9), (35, 4)]
+)
+def test_groups_visit_each_block_once(check, across, along):
+    source = """
+    kernel k(a: f16[M, K], b: f16[K, N]) -> (c: f32[M, N] = 0) grid M / 64, N / 128 {
+        var acc = zeros([64, 128], f32);
+        for k in 0..cdiv(K, 32) {
+            acc = mma(load(a, [bid(0), k], [64, 32]), load(b, [k, bid(1)], [32, 128]), acc);
+        }
+        atomic_add(c, [bid(0) * 64 + arange(64)[:, none], bid(1) * 128 + arange(128)], acc);
+    }"""
+    extents = (f"-DM={64 * across}", f"-DN={128 * along}", "-DK=32")
+    assert "rasterized in groups" in schedule(source, *extents)["block_order"]["reason"]
+    check(source, small_integers("f16", 64 * across, 32), small_integers("f16", 32, 128 * along))
 
 
 @pytest.mark.parametrize("blocks", [1, 7, 12])

@@ -33,6 +33,7 @@ def test_only_sums_that_serve_nothing_else_are_divided_more_cheaply(quotient, pr
 
 
 @pytest.mark.parametrize("divisor", ["b[bid(0)]", "sqrt(b[bid(0)])"])
+@np.errstate(all="ignore")
 def test_quotients_of_sums_are_all_but_correctly_rounded(compiled, cpu, divisor):
     source = SUMS.replace("QUOTIENT", f"sums / {divisor}")
     a = np.concatenate([edge_values("f32"), np.arange(-60, 60, dtype=np.float32), random_codes("f32", 800)])

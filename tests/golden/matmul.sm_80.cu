@@ -19,7 +19,7 @@
 //        0..32768  exchange, for line 12: a share for each warp
 //    98304..147456 b_tile, for line 10: 3 slots of a_ring
 //
-// The kernel starts at line 210, after the primitives that it uses.
+// The kernel starts at line 215, after the primitives that it uses.
 
 // Integers and floats, by width.
 typedef signed char i8;
@@ -89,6 +89,11 @@ __device__ __forceinline__ void ldgsts_commit() {
 // Waits for all but the latest PENDING groups of this thread's copies.
 template <int PENDING> __device__ __forceinline__ void ldgsts_wait() {
     asm volatile("cp.async.wait_group %0;" :: "n"(PENDING) : "memory");
+}
+
+// The larger of two integers.
+template <class T> __device__ __forceinline__ T larger_of(T a, T b) {
+    return a < b ? b : a;
 }
 
 // The smaller of two integers.
@@ -225,14 +230,16 @@ extern "C" __global__ void __launch_bounds__(256, 1) matmul_kernel(
     constexpr u32 b_tile = 98304; // 3 slots of 16384 bytes
     constexpr u32 exchange = 0; // 32768 bytes
     Ring<3> a_ring;
-    const u32 group = smaller_of<u32>(u32(blocks1), 16u);
-    const u32 group_size = group * u32(blocks0);
-    const u32 group_start = (blockIdx.x / group_size) * group;
-    const u32 group_width = smaller_of<u32>(group, u32(blocks1) - group_start);
-    const u32 in_group = blockIdx.x - group_start * u32(blocks0);
+    const u32 last_group = ((larger_of<u32>(u32(blocks1), 2u) - 2u) >> 4) * 16u;
+    const u32 before_last = last_group * u32(blocks0);
+    const bool in_last = before_last <= blockIdx.x;
+    const u32 number = in_last ? (larger_of<u32>(blockIdx.x, before_last) - before_last) : (blockIdx.x >> 4);
+    const u32 period = in_last ? (u32(blocks1) - last_group) : u32(blocks0);
+    const u32 quotient = number / period;
+    const u32 rest = number % period;
     // 7: let (i, j) = (bid(0), bid(1));
-    const i32 i = i32(in_group / group_width);
-    const i32 j = i32(group_start + (in_group % group_width));
+    const i32 i = i32(in_last ? quotient : rest);
+    const i32 j = i32(in_last ? (last_group + rest) : (quotient * 16u + (blockIdx.x & 15u)));
     const i32 k_end = (K + 63) >> 6;
     const i32 m_start = i * 256;
     const i32 n_start = j * 128;

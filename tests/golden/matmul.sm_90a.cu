@@ -50,9 +50,9 @@ struct bf16 {
     }
 };
 
-// The smaller of two integers.
-template <class T> __device__ __forceinline__ T smaller_of(T a, T b) {
-    return a < b ? a : b;
+// The larger of two integers.
+template <class T> __device__ __forceinline__ T larger_of(T a, T b) {
+    return a < b ? b : a;
 }
 
 // Sets two neighbouring elements.
@@ -427,14 +427,16 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384, 1) m
             const u32 plane = count * u32(blocks1);
             #pragma unroll 1
             for (u32 work = blockIdx.x >> 1; work < plane; work += gridDim.x >> 1) {
-                const u32 group = smaller_of<u32>(count, 8u);
-                const u32 group_size = group * u32(blocks1);
-                const u32 group_start = (work / group_size) * group;
-                const u32 group_width = smaller_of<u32>(group, count - group_start);
-                const u32 in_group = work - group_start * u32(blocks1);
+                const u32 last_group = ((larger_of<u32>(count, 2u) - 2u) >> 3) * 8u;
+                const u32 before_last = last_group * u32(blocks1);
+                const bool in_last = before_last <= work;
+                const u32 number = in_last ? (larger_of<u32>(work, before_last) - before_last) : (work >> 3);
+                const u32 period = in_last ? (count - last_group) : u32(blocks1);
+                const u32 quotient = number / period;
+                const u32 rest = number % period;
                 // 7: let (i, j) = (bid(0), bid(1));
-                const i32 i = i32((group_start + (in_group % group_width)) * 2u + rank);
-                const i32 j = i32(in_group / group_width);
+                const i32 i = i32((in_last ? (last_group + rest) : (quotient * 8u + (work & 7u))) * 2u + rank);
+                const i32 j = i32(in_last ? quotient : rest);
                 const i32 m_start = i * 128;
                 const i32 n_start = j * 256;
                 // 9: for k in 0..cdiv(K, TK) {
@@ -460,14 +462,16 @@ extern "C" __global__ void __cluster_dims__(2, 1, 1) __launch_bounds__(384, 1) m
         const u32 plane = count * u32(blocks1);
         #pragma unroll 1
         for (u32 work = blockIdx.x >> 1; work < plane; work += gridDim.x >> 1) {
-            const u32 group = smaller_of<u32>(count, 8u);
-            const u32 group_size = group * u32(blocks1);
-            const u32 group_start = (work / group_size) * group;
-            const u32 group_width = smaller_of<u32>(group, count - group_start);
-            const u32 in_group = work - group_start * u32(blocks1);
+            const u32 last_group = ((larger_of<u32>(count, 2u) - 2u) >> 3) * 8u;
+            const u32 before_last = last_group * u32(blocks1);
+            const bool in_last = before_last <= work;
+            const u32 number = in_last ? (larger_of<u32>(work, before_last) - before_last) : (work >> 3);
+            const u32 period = in_last ? (count - last_group) : u32(blocks1);
+            const u32 quotient = number / period;
+            const u32 rest = number % period;
             // 7: let (i, j) = (bid(0), bid(1));
-            const i32 i = i32((group_start + (in_group % group_width)) * 2u + rank);
-            const i32 j = i32(in_group / group_width);
+            const i32 i = i32((in_last ? (last_group + rest) : (quotient * 8u + (work & 7u))) * 2u + rank);
+            const i32 j = i32(in_last ? quotient : rest);
             const i32 k_end = (K + 63) >> 6;
             const i32 m_start = i * 128;
             const i32 n_start = j * 256;

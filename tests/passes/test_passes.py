@@ -292,7 +292,8 @@ def test_loaded_offsets_stay_in_32_bits_in_a_loop(body, comparison, start):
         let hi = lo + load(w, [0, 1], [4, 1]) % 40;
         for k in 0..n * 32 by 32 {{
             let at = lo + k + arange(32);
-            store(y, [0, k / 32], gather(x[0], [at], mask = at {comparison} hi) + (at {comparison} hi) as f32);
+            let gathered = gather(x[0], [at], mask = at {comparison} hi);
+            store(y, [0, k / 32], gathered + (at {comparison} hi) as f32);
         }}"""
     assert "i64[" not in loop_body(body(statements))
     body(statements, seed=HUGE)
