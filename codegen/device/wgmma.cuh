@@ -4,11 +4,15 @@
 // clang-format off
 
 // Describes a matrix in shared memory to wgmma. Adding bytes / 16 to the result moves its start.
+// As a plain sum, a slot's part takes one instruction, but the compiler then keeps each step's descriptor in
+// registers if it can hoist it. MASKED hides the sum.
+template <bool MASKED = false>
 __device__ __forceinline__ u64 wgmma_descriptor(u32 start, int leading_bytes, int stride_bytes,
                                                 int swizzle_bytes) {
     u32 swizzle_mode = swizzle_bytes == 128 ? 1 : swizzle_bytes == 64 ? 2 : swizzle_bytes == 32 ? 3 : 0;
-    // In this form a slot's part takes one instruction, as does each later addition.
-    u32 low = (shared_address(0) & 0x3ffff) / 16 + ((int)start >> 4) + ((u32)leading_bytes / 16 << 16);
+    u32 leading = (u32)leading_bytes / 16 << 16;
+    u32 low = MASKED ? (shared_address(start) & 0x3ffff) / 16 | leading
+                     : (shared_address(0) & 0x3ffff) / 16 + ((int)start >> 4) + leading;
     u32 high = (u32)stride_bytes / 16 | swizzle_mode << 30;
     return (u64)high << 32 | low;
 }

@@ -250,6 +250,26 @@ static void remove_unused_reads(Kernel *kernel) {
     }
 }
 
+LinearMap warpgroup_offsets(const MmaPlan *plan, int index) {
+    const MmaOperand *matrix = &plan->operands[index];
+    LinearMap warps = linear_range(plan->acc.threads, LANE_BITS, plan->acc.threads.count);
+    warps.columns[0] = warps.columns[1] = 0; // the instruction finds each warp's rows itself
+    return linear_compose(matrix->tile.offsets, linear_compose(matrix->from_acc, warps));
+}
+
+// A descriptor that differs between warpgroups may take ordinary registers, for each of its steps.
+static void choose_descriptors(Backend *backend) {
+    enum { MOST_UNMASKED = 2 };
+    int differing = 0;
+    FOR_EACH_NESTED_OP (op, backend->kernel->body)
+        for (int i = 0; i < 2 && is_mma_with(op, MMA_WGMMA); i++)
+            differing += !machine_of(op)->mma->operands[i].in_registers &&
+                         linear_reach(warpgroup_offsets(machine_of(op)->mma, i));
+    FOR_EACH_NESTED_OP (op, backend->kernel->body)
+        if (is_mma_with(op, MMA_WGMMA))
+            machine_of(op)->mma->masks_descriptors = differing > MOST_UNMASKED;
+}
+
 void place_mma_operands(Backend *backend) {
     Placer placer = {.backend = backend};
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
@@ -261,4 +281,5 @@ void place_mma_operands(Backend *backend) {
             op->operands.items[MMA_ACC] = NULL;
     }
     remove_unused_reads(backend->kernel);
+    choose_descriptors(backend);
 }

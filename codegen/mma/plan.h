@@ -57,14 +57,18 @@ struct MmaPlan {
     int column_bits;                // of n, for one wgmma
     int unrolled_steps;             // in the loop over them, unless it is wgmma's
     Layout acc;
-    LinearMap fragment; // the accumulator's registers in one instruction; may have zero columns
-    LinearMap pieces;   // its other registers
-    bool subtracts;     // the product, as wgmma can at no cost
+    LinearMap fragment;     // the accumulator's registers in one instruction; may have zero columns
+    LinearMap pieces;       // its other registers
+    bool subtracts;         // the product, as wgmma can at no cost
+    bool masks_descriptors; // which takes more instructions, but fewer registers
     // Products whose sums meet belong to one group, and are best all swapped or all not.
     int group;
     bool can_swap, is_across; // the second: whether it is swapped, as the group's first sees it
     bool promotes; // adds up short runs of k outside the tensor cores, which round fp8 sums coarsely
 };
+
+// From a warp's number to where its warpgroup's part of an operand starts in shared memory.
+LinearMap warpgroup_offsets(const MmaPlan *plan, int index);
 
 static inline bool is_mma_with(const Op *op, MmaInstruction instruction) {
     return is_machine(op, MACHINE_MMA) && machine_of(op)->mma->instruction == instruction;

@@ -93,14 +93,12 @@ static const char *print_words(Printer *printer, const Op *op) {
 static const char *print_descriptor(Printer *printer, const Op *op, int index) {
     const MmaPlan *plan = machine_of(op)->mma;
     const MmaOperand *matrix = &plan->operands[index];
-    LinearMap warps = linear_range(plan->acc.threads, LANE_BITS, plan->acc.threads.count);
-    warps.columns[0] = warps.columns[1] = 0; // the instruction finds each warp's rows itself
     const char *start =
         spell_sum(printer, spell_slot(printer, matrix->tile.buffer, operand(op, MMA_LEFT_SLOT + index)),
-                  spell_bits(printer, "warp",
-                             linear_compose(matrix->tile.offsets, linear_compose(matrix->from_acc, warps))));
-    print_line(printer, "const u64 %s = wgmma_descriptor(%s, %d, %d, %d);", OPERAND_NAMES[index], start,
-               matrix->leading_bytes, matrix->stride_bytes, matrix->tile.swizzle_bytes);
+                  spell_bits(printer, "warp", warpgroup_offsets(plan, index)));
+    print_line(printer, "const u64 %s = wgmma_descriptor%s(%s, %d, %d, %d);", OPERAND_NAMES[index],
+               plan->masks_descriptors ? "<true>" : "", start, matrix->leading_bytes, matrix->stride_bytes,
+               matrix->tile.swizzle_bytes);
     LinearMap chunks = matrix->tile.offsets;
     for (int i = 0; i < chunks.count; i++)
         chunks.columns[i] /= VECTOR_BYTES;

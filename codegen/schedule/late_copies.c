@@ -35,16 +35,23 @@ static bool has_registers_to_spare(Backend *backend, const Region *body) {
            backend->registers.limit;
 }
 
+// The commit that follows the ring's refill, or NULL: a refill that never runs has been folded away.
+static Op *find_commit(Backend *backend, const Ring *ring) {
+    FOR_EACH_NESTED_OP (op, backend->kernel->body)
+        if (op == ring->refill && is_machine(op->next, MACHINE_LDGSTS_COMMIT))
+            return op->next;
+    return NULL;
+}
+
 void put_off_copies(Backend *backend) {
     for (int i = 0; i < backend->rings.count; i++) {
         const Ring *ring = backend->rings.items[i];
-        Op *refill = ring->refill;
-        if (!refill || ring->stages < FEWEST_STAGES || strongest_mma(refill->parent) != MMA_SYNC ||
-            !copies_only_boxes(ring) || !has_registers_to_spare(backend, refill->parent))
+        Op *commit = ring->refill && ring->stages >= FEWEST_STAGES ? find_commit(backend, ring) : NULL;
+        if (!commit || strongest_mma(commit->parent) != MMA_SYNC || !copies_only_boxes(ring) ||
+            !has_registers_to_spare(backend, commit->parent))
             continue;
-        Op *commit = refill->next;
-        Cursor end = cursor_before(backend->kernel, refill->parent->last);
-        place_op(&end, refill);
+        Cursor end = cursor_before(backend->kernel, commit->parent->last);
+        place_op(&end, ring->refill);
         place_op(&end, commit);
     }
 }

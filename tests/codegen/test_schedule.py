@@ -101,6 +101,12 @@ def test_copies_follow_the_product_if_the_ring_is_deep_enough(stages, is_late):
     assert (cuda.rindex("ldgsts_commit();") > cuda.rindex("mma_m16n8k16")) == is_late
 
 
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90a"])
+def test_a_deep_ring_may_have_no_asynchronous_copies(arch):
+    flags = ("-DTM=64", "-DTN=64", "-DTK=64", "--align", "2", "--arch", arch, "--hint", "stages=3")
+    assert "ldgsts_commit" not in emit(EXAMPLES / "matmul.tile", "cuda", *SQUARE, *flags)
+
+
 def test_a_second_round_of_large_blocks_takes_as_long_as_the_first():
     def estimate(rows):
         flags = (

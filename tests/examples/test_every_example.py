@@ -14,6 +14,7 @@ from harness import EXAMPLES, emit, explain
 _OTHER_FOLDERS = ("lib", "llama", "nccl", "training")
 FILES = sorted(path for path in EXAMPLES.rglob("*.tile") if path.parent.name not in _OTHER_FOLDERS)
 IN_FOLDERS = [path for path in FILES if path.parent != EXAMPLES]
+WITH_PRODUCTS = [path for path in IN_FOLDERS if re.search(r"mma\(| @ ", path.read_text())]
 pytestmark = pytest.mark.no_asan
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 
@@ -105,3 +106,11 @@ def test_the_loop_is_pipelined(name, extents, arch):
 def test_it_assembles(path, arch):
     for flags in kernels_of(path):
         assert "Used" in emit(path, "ptxas-log", "--arch", arch, *flags)
+
+
+@pytest.mark.parametrize("path", WITH_PRODUCTS, ids=lambda path: path.stem)
+def test_its_hopper_code_neither_spills_nor_serializes(path):
+    for flags in kernels_of(path):
+        log = emit(path, "ptxas-log", "--arch", "sm_90a", *flags)
+        assert " 0 bytes spill stores" in log, log
+        assert not re.search(r"C75\d\d", log), log

@@ -11,9 +11,11 @@ import pytest
 from harness import Device, TilecError, skips
 from random_kernels import generate
 from random_kernels.case import find_fault, is_too_large
+from random_kernels.survey import compiled
 
 FIRST_SEED = int(os.environ.get("TILEC_FIRST_SEED", "0"))
 SIMULATED, ON_GPU, SANITIZED = 48, 2100, 60
+ONLY_COMPILED, BATCH = 1000, 100
 
 
 def pytest_generate_tests(metafunc):
@@ -44,3 +46,12 @@ def test_generated_code_matches_the_interpreter(target, seed):
     if fault:
         advice = f"To shrink it, in tests/: python -m random_kernels {seed} --device {target} --shrink"
         pytest.fail(f"{fault}\n{case}{advice}", pytrace=False)
+
+
+@pytest.mark.parametrize("first", range(FIRST_SEED, FIRST_SEED + ONLY_COMPILED, BATCH))
+def test_the_back_end_takes_many_more(first):
+    """A crash in a pass needs no GPU to show, but may take hundreds of kernels."""
+    outputs = [
+        compiled(generate(seed), "sm_90a" if seed % 3 else "sm_80") for seed in range(first, first + BATCH)
+    ]
+    assert sum("__global__" in (cuda or "") for cuda in outputs) >= 0.95 * BATCH
