@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "ir/passes/patterns.h"
-#include "ir/scalar.h"
 
 enum { MIN_DIVIDEND_BITS = 2, MAX_DIVIDEND_BITS = 6 };
 
@@ -11,11 +10,9 @@ LinearMap run_of_dividends(Backend *backend, const Op *op) {
     if (op->code != OP_DIV || result(op, 0)->type.dtype != DTYPE_F32 || backend->kernel->fast_math)
         return (LinearMap){0};
     Value *divisor = operand(op, 1);
-    uint64_t bits;
     int exponent;
     // A power of two needs no more than its reciprocal.
-    if (!is_defined_by(divisor, OP_BROADCAST) ||
-        (constant_bits(divisor, &bits) && fabs(frexp(scalar_to_double(DTYPE_F32, bits), &exponent)) == 0.5))
+    if (!is_defined_by(divisor, OP_BROADCAST) || fabs(frexp(constant_real(divisor), &exponent)) == 0.5)
         return (LinearMap){0};
     LinearMap run = linear_within(layout_of(backend, result(op, 0))->registers,
                                   linear_unused_inputs(view_source(divisor->op)));

@@ -12,17 +12,8 @@ enum { MAX_DEPTH = 6 };
 
 static const double LOG2_E = 1.4426950408889634;
 
-static bool is_constant(Value *value, double *number) {
-    uint64_t bits;
-    if (!constant_bits(value, &bits))
-        return false;
-    *number = scalar_to_double(value->type.dtype, bits);
-    return true;
-}
-
 static bool masks_out(const Op *op) {
-    double filler;
-    return op && op->code == OP_WHERE && is_constant(operand(op, 2), &filler) && filler == -INFINITY;
+    return op && op->code == OP_WHERE && constant_real(operand(op, 2)) == -INFINITY;
 }
 
 // Whether each element is a product's sum, perhaps scaled, or else -inf. A fused subtraction is off by the
@@ -64,11 +55,10 @@ static bool is_root_of_integer(const Value *value, Opcode root) {
 }
 
 static bool is_positive(Value *scalar, int depth) {
-    double number;
-    if (is_constant(scalar, &number))
-        return number > 0;
+    if (constant_real(scalar) > 0)
+        return true;
     if (is_defined_by(scalar, OP_DIV) && is_root_of_integer(operand(scalar->op, 1), OP_SQRT))
-        return is_constant(operand(scalar->op, 0), &number) && number > 0;
+        return constant_real(operand(scalar->op, 0)) > 0;
     if (depth && is_defined_by(scalar, OP_MUL))
         return is_positive(operand(scalar->op, 0), depth - 1) &&
                is_positive(operand(scalar->op, 1), depth - 1);
@@ -156,8 +146,9 @@ static void put_off_scales(Kernel *kernel) {
     FOR_EACH_NESTED_OP (op, kernel->body) {
         if (op->code == OP_REDUCE && plain_combiner(op) == OP_MAXIMUM)
             peaks[operand(op, 0)->id] = op;
-        if (find_scores(op, uses))
-            VEC_PUSH(kernel_arena(kernel), &found, find_scores(op, uses));
+        Value *scores = find_scores(op, uses);
+        if (scores)
+            VEC_PUSH(kernel_arena(kernel), &found, scores);
     }
     for (int i = 0; i < found.count; i++)
         put_off_scale(kernel, found.items[i], uses, peaks[found.items[i]->id]);

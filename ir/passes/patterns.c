@@ -1,6 +1,8 @@
 // Questions about values and operations that several passes ask.
 #include "ir/passes/patterns.h"
 
+#include <math.h>
+
 #include "ir/scalar.h"
 
 Value *splat_source(Value *value) {
@@ -15,6 +17,11 @@ bool constant_bits(Value *value, uint64_t *bits) {
         return false;
     *bits = scalar->op->bits;
     return true;
+}
+
+double constant_real(Value *value) {
+    uint64_t bits;
+    return constant_bits(value, &bits) ? scalar_to_double(value->type.dtype, bits) : NAN;
 }
 
 bool constant_integer(Value *value, int64_t *number) {

@@ -10,6 +10,7 @@ Value *splat_source(Value *value);
 // These look through a broadcast. The second takes integers and bools that an int64_t holds.
 bool constant_bits(Value *value, uint64_t *bits);
 bool constant_integer(Value *value, int64_t *number);
+double constant_real(Value *value); // NaN if it is not a constant
 
 // `scalar` in the shape of `type`.
 Value *insert_splat(const Cursor *cursor, Value *scalar, Type type);

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from codegen.ptx import check_claims
+from codegen.ptxas import check_log
 from harness import EXAMPLES, emit, example, explain, run_program
 
 pytestmark = pytest.mark.no_asan
@@ -39,11 +40,6 @@ def arguments(name, arch):
 def compiled_to(form, name, arch, *flags):
     source, *usual_flags = arguments(name, arch)
     return emit(source, form, *usual_flags, *flags)
-
-
-def check_log(log):
-    assert re.findall(r"(\d+) bytes spill (?:stores|loads)", log) == ["0", "0"], log
-    assert not re.search(r"C75\d\d", log), log
 
 
 @pytest.mark.parametrize("name", NAMES)

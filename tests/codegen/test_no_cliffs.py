@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 
 from codegen.choices import applied
+from codegen.ptxas import check_log
 from harness import EXAMPLES, emit, explain
 from oracle import small_integers
 
 
 def check_ptxas(source, *flags):
-    log = emit(source, "ptxas-log", *flags)
-    assert " 0 bytes spill stores" in log, log
-    assert not re.search(r"C75\d\d", log), log  # which tell of serialization, or of a wait that was added
+    check_log(emit(source, "ptxas-log", *flags))
     return explain(source, *flags)
 
 

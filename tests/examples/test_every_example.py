@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from codegen.ptxas import check_log
 from harness import EXAMPLES, emit, explain
 
 # Whole programs have tests of their own.
@@ -111,6 +112,4 @@ def test_it_assembles(path, arch):
 @pytest.mark.parametrize("path", WITH_PRODUCTS, ids=lambda path: path.stem)
 def test_its_hopper_code_neither_spills_nor_serializes(path):
     for flags in kernels_of(path):
-        log = emit(path, "ptxas-log", "--arch", "sm_90a", *flags)
-        assert " 0 bytes spill stores" in log, log
-        assert not re.search(r"C75\d\d", log), log
+        check_log(emit(path, "ptxas-log", "--arch", "sm_90a", *flags))

@@ -18,6 +18,10 @@ SIMULATED, ON_GPU, SANITIZED = 48, 2100, 60
 ONLY_COMPILED, BATCH = 1000, 100
 
 
+def arch_of(seed):
+    return "sm_90a" if seed % 3 else "sm_80"
+
+
 def pytest_generate_tests(metafunc):
     if "seed" not in metafunc.fixturenames:
         return
@@ -25,7 +29,7 @@ def pytest_generate_tests(metafunc):
     counts = {"sim": SIMULATED, "cuda": ON_GPU if metafunc.config.option.gpu else 1}
     cases = [
         pytest.param(
-            Device(kind, "sm_90a" if seed % 3 else "sm_80"),
+            Device(kind, arch_of(seed)),
             seed,
             marks=[pytest.mark.sanitize] * (n < SANITIZED),
         )
@@ -51,7 +55,5 @@ def test_generated_code_matches_the_interpreter(target, seed):
 @pytest.mark.parametrize("first", range(FIRST_SEED, FIRST_SEED + ONLY_COMPILED, BATCH))
 def test_the_back_end_takes_many_more(first):
     """A crash in a pass needs no GPU to show, but may take hundreds of kernels."""
-    outputs = [
-        compiled(generate(seed), "sm_90a" if seed % 3 else "sm_80") for seed in range(first, first + BATCH)
-    ]
+    outputs = [compiled(generate(seed), arch_of(seed)) for seed in range(first, first + BATCH)]
     assert sum("__global__" in (cuda or "") for cuda in outputs) >= 0.95 * BATCH

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "ir/passes/patterns.h"
-#include "ir/scalar.h"
 
 enum { SEARCH_DEPTH = 6 };
 
@@ -13,19 +12,13 @@ static Value *behind_views(Value *value) {
     return value;
 }
 
-// NaN unless it is a constant.
-static double constant_number(Value *value) {
-    uint64_t bits;
-    return constant_bits(value, &bits) ? scalar_to_double(value->type.dtype, bits) : NAN;
-}
-
 static bool is_at_most(const Value *low, Value *high, int depth);
 
 // Whether `low` is -inf or NaN wherever `condition` is `truth`.
 static bool forces_to_lowest(const Value *condition, bool truth, const Value *low, int depth) {
     const Op *test = condition->op;
-    return is_defined_by(condition, truth ? OP_EQ : OP_NE) &&
-           constant_number(operand(test, 1)) == -INFINITY && is_at_most(low, operand(test, 0), depth);
+    return is_defined_by(condition, truth ? OP_EQ : OP_NE) && constant_real(operand(test, 1)) == -INFINITY &&
+           is_at_most(low, operand(test, 0), depth);
 }
 
 // This and the next also hold where there is a NaN.
@@ -49,10 +42,10 @@ static bool is_never_positive(Value *value, int depth) {
     if (!op || !depth--)
         return false;
     switch (op->code) {
-    case OP_CONSTANT: return constant_number(result(op, 0)) <= 0;
+    case OP_CONSTANT: return constant_real(result(op, 0)) <= 0;
     case OP_SUB: return is_at_most(operand(op, 0), operand(op, 1), depth);
     case OP_MUL:
-    case OP_DIV: return constant_number(operand(op, 1)) > 0 && is_never_positive(operand(op, 0), depth);
+    case OP_DIV: return constant_real(operand(op, 1)) > 0 && is_never_positive(operand(op, 0), depth);
     case OP_MINIMUM:
         return is_never_positive(operand(op, 0), depth) || is_never_positive(operand(op, 1), depth);
     case OP_WHERE:
@@ -66,7 +59,7 @@ static bool is_bounded(Value *value, int depth) {
     if (!op || !depth--)
         return false;
     switch (op->code) {
-    case OP_CONSTANT: return !isinf(constant_number(result(op, 0)));
+    case OP_CONSTANT: return !isinf(constant_real(result(op, 0)));
     case OP_SIGMOID:
     case OP_TANH: return true;
     case OP_EXP:
