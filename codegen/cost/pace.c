@@ -85,9 +85,10 @@ static void time_rings(Backend *backend, Pace *pace, int room) {
 void measure_pace(Backend *backend) {
     Program *program = backend->program;
     const Region *body = computing_region(backend);
-    int needed = fewest_registers(backend, body) + ADDRESS_REGISTERS;
-    int spilled = backend->products.count ? needed - backend->registers.limit : 0;
-    backend->needed_registers = needed;
+    int tiles = fewest_registers(backend, body), limit = backend->registers.limit;
+    // Where threads have few registers, ptxas works out again some addresses that it would otherwise hold.
+    int spilled = backend->products.count ? tiles + min_int(ADDRESS_REGISTERS, limit / 4) - limit : 0;
+    backend->needed_registers = tiles + ADDRESS_REGISTERS;
     backend->spilled_registers = max_int(0, spilled);
     program->cost.pace =
         (Pace){.resident = backend->registers.occupancy * program->pack * backend->plan.teams,

@@ -136,20 +136,21 @@ static void measure_region(Meter *meter, const Region *region) {
             }
 }
 
-// Narrow elements stay packed only as long as they are as they were converted, or loaded in whole words.
-static bool is_packed(const Value *tile, const Layout *layout) {
+// Narrow elements are packed only if they are as they were converted or loaded in whole words, or if a product
+// takes them as words.
+static bool is_packed(const Meter *meter, const Value *tile, const Layout *layout) {
     if (reads_tile(tile->op)) {
         Access access = describe_access(tile->op);
         return dtype_bytes(tile->type.dtype) << vector_bits(&access, layout) >= 4;
     }
-    return !tile->op || !opcode_has(tile->op->code, OP_ELEMENTWISE) || tile->op->code == OP_CAST;
+    return !tile->op || !opcode_has(tile->op->code, OP_ELEMENTWISE) || tile->op->code == OP_CAST || info_of(meter->backend, tile)->becomes_words;
 }
 
 static int words_of(const Meter *meter, const Value *tile) {
     int bytes = dtype_bytes(tile->type.dtype);
     if (meter->has_layouts) {
         const Layout *layout = layout_of(meter->backend, tile);
-        int words = register_count(layout) * (bytes >= 4 || is_packed(tile, layout) ? bytes : 4) / 4;
+        int words = register_count(layout) * (bytes >= 4 || is_packed(meter, tile, layout) ? bytes : 4) / 4;
         Prefix needed = info_of(meter->backend, tile)->needed;
         return needed.axis && !reads_tile(tile->op)
                    ? words * needed.count >> linear_of_mask(needed.axis).count
@@ -171,8 +172,8 @@ static bool takes_over_registers(const Meter *meter, const Value *tile) {
 // NVVM computes a value where it is used, if its operands are held until then anyway.
 static bool is_put_off(const Meter *meter, const Value *tile) {
     const Op *op = tile->op;
-    if (!meter->has_layouts || !op || !opcode_has(op->code, OP_ELEMENTWISE) ||
-        opcode_has(op->code, OP_COSTLY) || range_of(meter, tile)->uses > 1)
+    bool is_cheap = is_machine(op, MACHINE_PACK) || (op && opcode_has(op->code, OP_ELEMENTWISE) && !opcode_has(op->code, OP_COSTLY));
+    if (!meter->has_layouts || !is_cheap || range_of(meter, tile)->uses > 1)
         return false;
     for (int i = 0; i < op->operands.count; i++) {
         const Range *input = range_of(meter, operand(op, i));
