@@ -78,6 +78,7 @@ static const struct {
     PASS(plan_shared_memory),
     PASS(plan_registers),
     PASS(put_off_copies),
+    PASS(put_off_last_steps),
     PASS(insert_barriers),
     PASS(measure_pace),
 };

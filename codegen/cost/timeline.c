@@ -13,7 +13,7 @@ static const double ISSUED_AHEAD = 128;          // the cycles of `wgmma`s that 
 // How much it costs a warp to find another at a pipe. Products queue, which soon puts the two out of step.
 static const double COLLISION[PIPE_COUNT] = {
     [PIPE_TENSOR] = 0.5, [PIPE_ISSUE] = 1, [PIPE_SPECIAL] = 1.2, [PIPE_SHARED] = 0.2};
-static const double IN_TURNS = 0.75; // of that, where warpgroups take turns at the special functions
+static const double IN_TURNS = 0.75;  // of that, where warpgroups take turns at the special functions
 static const double IN_A_CROWD = 1.1; // where it may find several
 
 typedef struct Timeline {
@@ -167,7 +167,8 @@ Timing time_region(Backend *backend, const Region *region) {
     // Without barriers the warps of a scheduler drift apart. Each then finds another at a pipe for the share
     // of the time that it is there itself.
     if (!is_in_step && own)
-        timing.cycles = fmax(each * own, timing.cycles + (each - 1) * (each > 2 ? IN_A_CROWD : 1) * collisions / timing.cycles);
+        timing.cycles = fmax(each * own, timing.cycles + (each - 1) * (each > 2 ? IN_A_CROWD : 1) *
+                                                             collisions / timing.cycles);
     timing.cycles += INTERFERENCE * lone.overlapped;
     return timing;
 }

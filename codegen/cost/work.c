@@ -103,7 +103,8 @@ static Work of_product(const Backend *backend, const Op *op) {
     } else {
         work.busy[PIPE_TENSOR] =
             plan->input == DTYPE_F64 ? products / rates->tensor_f64 : products * bytes / 2 / rates->mma_sync;
-        work.busy[PIPE_TENSOR] += work.busy[PIPE_SHARED] / 8; // warps stall on their operands
+        // Warps stall on their operands, unless they have a step in hand.
+        work.busy[PIPE_TENSOR] += plan->puts_off_last_step ? 0 : work.busy[PIPE_SHARED] / 8;
         work.busy[PIPE_ISSUE] += 2 * steps * (1 << plan->pieces.count);
     }
     work.latency = plan->instruction == MMA_FMA ? 2 * SHARED_LATENCY : 0;
@@ -127,7 +128,9 @@ static Work of_machine(Backend *backend, const Op *op) {
     double bytes = tile ? elements_of(backend, tile) * dtype_bytes(tile->type.dtype) : 0;
     Work work = {.busy[PIPE_ISSUE] = machine_has(op, IS_PURE) ? 0 : 10};
     switch (machine->kind) {
-    case MACHINE_MMA: return of_product(backend, op);
+    // A product is charged for the step that it puts off.
+    case MACHINE_MMA: return machine->is_last_step ? (Work){0} : of_product(backend, op);
+    case MACHINE_READ_LAST_STEP: return (Work){0};
     case MACHINE_FOLD:
     case MACHINE_SCAN: return of_reduction(backend, op);
     case MACHINE_NETWORK:

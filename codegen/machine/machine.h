@@ -23,10 +23,9 @@ typedef struct Ring {
     bool in_loop;     // of the user's
     bool by_producer; // filled by the producer warps, and so released slot by slot
     bool multicast;
-    int further_takes; // of its slots, in one pass over a region, after the first
-    bool is_divided;   // between two teams, a slot each
-    bool holds_two;    // the consumers keep one slot while they read the next
-    Op *refill; // in a loop that fills it ahead: the `if` around the copies, which their commit follows
+    int further_takes;   // of its slots, in one pass over a region, after the first
+    bool is_divided;     // between two teams, a slot each
+    bool holds_two;      // the consumers keep one slot while they read the next
     struct Ring *lender; // whose slots and mbarriers it uses, until the two are merged
 } Ring;
 
@@ -115,6 +114,7 @@ typedef struct Machine {
     Ring *ring;
     bool runs_on;                // of a MACHINE_MMA: into the next iteration of its loop
     bool ends_rotation;          // of a MACHINE_MMA: it is the one that the first iteration of a loop skipped
+    bool is_last_step;           // of a MACHINE_MMA: just that, on the results of a MACHINE_READ_LAST_STEP
     bool may_hold_two;           // of a MACHINE_AWAIT: the slot before need not have been released
     VEC(Buffer *) reads, writes; // the shared memory that it touches
     Access access;

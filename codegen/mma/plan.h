@@ -64,6 +64,7 @@ struct MmaPlan {
     // Products whose sums meet belong to one group, and are best all swapped or all not.
     int group;
     bool can_swap, is_across; // the second: whether it is swapped, as the group's first sees it
+    bool puts_off_last_step;  // to the next iteration of its loop
     bool promotes; // adds up short runs of k outside the tensor cores, which round fp8 sums coarsely
 };
 
@@ -90,6 +91,12 @@ enum { MAX_OPERAND_REGISTERS = 64 }; // a larger left operand stays in shared me
 // What the left operand takes of each thread, if it is in registers.
 static inline int left_registers(const MmaPlan *plan) {
     return register_count(&plan->operands[0].layout) * dtype_bytes(plan->input) / 4;
+}
+
+// What both operands take of each thread for one step, unless the instruction is wgmma.
+static inline int step_registers(const MmaPlan *plan) {
+    return (register_count(&plan->operands[0].step) + register_count(&plan->operands[1].step)) *
+           dtype_bytes(plan->input) / 4;
 }
 
 bool is_zero_tile(const Value *value);

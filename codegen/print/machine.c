@@ -103,6 +103,7 @@ void print_machine(Printer *printer, const Op *op) {
         [MACHINE_TMA] = print_tma,
         [MACHINE_PACK] = print_pack,
         [MACHINE_MMA] = print_mma,
+        [MACHINE_READ_LAST_STEP] = print_last_step_read,
         [MACHINE_PIN] = print_pin_operation,
         [MACHINE_MMA_WAIT] = print_mma_wait,
         [MACHINE_PRINT] = print_print,

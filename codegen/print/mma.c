@@ -200,27 +200,22 @@ void print_mma_wait(Printer *printer, const Op *op) {
         print_pin(printer, operand(op, i));
 }
 
-// Fills `left` or `right` with what this thread needs for step `ks`.
-static void print_step_operand(Printer *printer, const Op *op, int index) {
-    const MmaPlan *plan = machine_of(op)->mma;
-    const MmaOperand *matrix = &plan->operands[index];
-    const char *name = OPERAND_NAMES[index];
-    LinearMap steps = steps_of(plan, matrix);
+// The number of register `r` of step `ks`, as the operand's layouts count them.
+static const char *spell_step_register(Printer *printer, const MmaPlan *plan, const MmaOperand *matrix) {
     int bits = matrix->step.registers.count;
+    bool loops = bits > (matrix->in_registers ? 0 : matrix->reading.width_bits);
+    return steps_of(plan, matrix).count == matrix->reading.step_offsets.count
+               ? "r"
+               : spell(printer, loops ? "(ks * %d + r)" : "(ks * %d)", 1 << bits);
+}
+
+static void print_step_read(Printer *printer, const MmaPlan *plan, int index, const Value *from_slot,
+                            const char *name) {
+    const MmaOperand *matrix = &plan->operands[index];
     const SharedAccess *reading = &matrix->reading;
-    bool loops = bits > (matrix->in_registers ? 0 : reading->width_bits);
-    const char *variable = steps.count == reading->step_offsets.count
-                               ? "r"
-                               : spell(printer, loops ? "(ks * %d + r)" : "(ks * %d)", 1 << bits);
-    print_line(printer, "%s %s[%d];", dtype_name(matrix->type.dtype), name, 1 << bits);
-    if (matrix->in_registers) {
-        Place place = {variable, linear_join(matrix->step.registers, steps), .constant = 0};
-        print_unrolled(printer, "r", bits, "%s[r] = %s;", name,
-                       spell_element(printer, operand(op, index), place));
-        return;
-    }
-    const char *slot = spell_slot(printer, matrix->tile.buffer, operand(op, MMA_LEFT_SLOT + index));
-    open_unrolled(printer, "r", bits, reading->width_bits);
+    const char *variable = spell_step_register(printer, plan, matrix),
+               *slot = spell_slot(printer, matrix->tile.buffer, from_slot);
+    open_unrolled(printer, "r", matrix->step.registers.count, reading->width_bits);
     if (linear_contiguous(reading->order, 1) >= reading->width_bits) {
         const char *first = spell_place(printer, run_start(reading->order, reading->width_bits));
         print_shared_move(printer, reading, plan->input, false, slot, variable,
@@ -234,6 +229,34 @@ static void print_step_operand(Printer *printer, const Op *op, int index) {
     close_block(printer);
 }
 
+// Fills `left` or `right` with what this thread needs for step `ks`.
+static void print_step_operand(Printer *printer, const Op *op, int index) {
+    const MmaPlan *plan = machine_of(op)->mma;
+    const MmaOperand *matrix = &plan->operands[index];
+    const char *name = OPERAND_NAMES[index];
+    int bits = matrix->step.registers.count;
+    print_line(printer, "%s %s[%d];", dtype_name(matrix->type.dtype), name, 1 << bits);
+    if (!matrix->in_registers) {
+        print_step_read(printer, plan, index, operand(op, MMA_LEFT_SLOT + index), name);
+        return;
+    }
+    Place place = {spell_step_register(printer, plan, matrix),
+                   linear_join(matrix->step.registers, steps_of(plan, matrix)), .constant = 0};
+    print_unrolled(printer, "r", bits, "%s[r] = %s;", name,
+                   spell_element(printer, operand(op, index), place));
+}
+
+void print_last_step_read(Printer *printer, const Op *op) {
+    const MmaPlan *plan = machine_of(op)->mma;
+    const char *names[] = {declare(printer, result(op, 0)), declare(printer, result(op, 1))};
+    open_block(printer, "%s", "");
+    print_line(printer, "constexpr int ks = %d; // is multiplied after the next barrier",
+               plan->used_steps - 1);
+    for (int i = 0; i < 2; i++)
+        print_step_read(printer, plan, i, operand(op, i), names[i]);
+    close_block(printer);
+}
+
 // Where in `left` or `right` the fragment for `piece` starts.
 static const char *spell_fragment(Printer *printer, const MmaPlan *plan, int index) {
     const MmaOperand *matrix = &plan->operands[index];
@@ -241,10 +264,10 @@ static const char *spell_fragment(Printer *printer, const MmaPlan *plan, int ind
                       linear_compose(linear_invert(matrix->step.registers), pieces_of(plan, matrix)));
 }
 
-static void print_sync_step(Printer *printer, const Op *op) {
+static void print_sync_step(Printer *printer, const Op *op, const char *left, const char *right) {
     const MmaPlan *plan = machine_of(op)->mma;
-    const char *matrices = spell(printer, "&left[%s], &right[%s]", or_zero(spell_fragment(printer, plan, 0)),
-                                 or_zero(spell_fragment(printer, plan, 1)));
+    const char *matrices = spell(printer, "&%s[%s], &%s[%s]", left, or_zero(spell_fragment(printer, plan, 0)),
+                                 right, or_zero(spell_fragment(printer, plan, 1)));
     if (!linear_unused_inputs(plan->fragment)) {
         print_unrolled(printer, "piece", plan->pieces.count, "%s(&%s[%s], %s);",
                        spell_instruction(printer, op), spelling_of(printer, result(op, 0))->variable,
@@ -288,16 +311,26 @@ void print_mma(Printer *printer, const Op *op) {
         print_wgmma(printer, op, acc);
         return;
     }
+    if (machine_of(op)->is_last_step) {
+        open_block(printer, "if (%s)", spell_element(printer, predicate_of(op), (Place){0}));
+        print_sync_step(printer, op, spelling_of(printer, operand(op, MMA_LEFT))->variable,
+                        spelling_of(printer, operand(op, MMA_RIGHT))->variable);
+        close_block(printer);
+        return;
+    }
     int step_bits = steps_of(plan, &plan->operands[0]).count;
     if (step_bits) {
         print_line(printer, plan->unrolled_steps >> step_bits ? "#pragma unroll" : "#pragma unroll %d",
                    plan->unrolled_steps);
-        open_block(printer, "for (int ks = 0; ks < %d; ++ks)", plan->used_steps);
+        open_block(printer, "for (int ks = 0; ks < %d; ++ks)", plan->used_steps - plan->puts_off_last_step);
     } else {
         open_block(printer, "%s", "");
     }
     print_step_operand(printer, op, 0);
     print_step_operand(printer, op, 1);
-    (plan->instruction == MMA_SYNC ? print_sync_step : print_fma_step)(printer, op);
+    if (plan->instruction == MMA_SYNC)
+        print_sync_step(printer, op, OPERAND_NAMES[0], OPERAND_NAMES[1]);
+    else
+        print_fma_step(printer, op);
     close_block(printer);
 }

@@ -210,6 +210,7 @@ void print_tma(Printer *printer, const Op *op);
 void print_pack(Printer *printer, const Op *op);
 void print_mma(Printer *printer, const Op *op);
 void print_pin(Printer *printer, const Value *value);
+void print_last_step_read(Printer *printer, const Op *op);
 void print_mma_wait(Printer *printer, const Op *op);
 
 // debug.c

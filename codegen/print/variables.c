@@ -88,7 +88,7 @@ static const char *variable_of_target(Printer *printer, const Value *value, cons
     const Op *op = value->op;
     bool fills_in_one_go = opcode_has(op->code, OP_ELEMENTWISE) || op->code == OP_CAT || is_loop(op) ||
                            op->code == OP_IF || is_machine(op, MACHINE_PACK) ||
-                           machine_has(op, IN_REGISTERS_ONLY);
+                           is_machine(op, MACHINE_READ_LAST_STEP) || machine_has(op, IN_REGISTERS_ONLY);
     if (!own->target || !fills_in_one_go || !are_alike(printer, value, own->target))
         return NULL;
     const Spelling *target = spelling_of(printer, own->target);

@@ -3,7 +3,6 @@
 //
 // The barrier at the start leaves all warps in step, and the tensor cores idle while they work out addresses.
 // By the end they have drifted apart.
-#include "codegen/cost/pressure.h"
 #include "codegen/machine/build_ir.h"
 #include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
@@ -24,34 +23,33 @@ static bool copies_only_boxes(const Ring *ring) {
 // The copies' addresses are held through the first product, beside its operands for one step.
 static bool has_registers_to_spare(Backend *backend, const Region *body) {
     const Op *first = body->first;
-    while (first && !is_machine(first, MACHINE_MMA))
+    while (first && !is_mma_with(first, MMA_SYNC))
         first = first->next;
-    if (!first)
-        return false;
-    const MmaPlan *plan = machine_of(first)->mma;
-    int operands = (register_count(&plan->operands[0].step) + register_count(&plan->operands[1].step)) *
-                   dtype_bytes(plan->input) / 4;
-    return peak_registers(new_meter(backend), computing_region(backend)) + operands + FEW_REGISTERS <=
-           backend->registers.limit;
+    return first && spare_registers(backend, body) >= step_registers(machine_of(first)->mma);
 }
 
-// The commit that follows the ring's refill, or NULL: a refill that never runs has been folded away.
-static Op *find_commit(Backend *backend, const Ring *ring) {
-    FOR_EACH_NESTED_OP (op, backend->kernel->body)
-        if (op == ring->refill && is_machine(op->next, MACHINE_LDGSTS_COMMIT))
-            return op->next;
-    return NULL;
+// The `if` around the copies that `op` commits, or NULL. One that never runs has been folded away.
+static Op *refill_before(const Op *op) {
+    Op *branch = op->previous;
+    if (!is_machine(op, MACHINE_LDGSTS_COMMIT) || !branch || branch->code != OP_IF)
+        return NULL;
+    const Op *last = branch->regions[0]->last->previous;
+    return is_machine(last, MACHINE_PASS_SLOT) && machine_of(last)->ring == machine_of(op)->ring ? branch
+                                                                                                 : NULL;
 }
 
 void put_off_copies(Backend *backend) {
-    for (int i = 0; i < backend->rings.count; i++) {
-        const Ring *ring = backend->rings.items[i];
-        Op *commit = ring->refill && ring->stages >= FEWEST_STAGES ? find_commit(backend, ring) : NULL;
-        if (!commit || strongest_mma(commit->parent) != MMA_SYNC || !copies_only_boxes(ring) ||
-            !has_registers_to_spare(backend, commit->parent))
+    FOR_EACH_NESTED_OP (loop, backend->kernel->body) {
+        const Region *body = loop->code == OP_FOR ? loop->regions[0] : NULL;
+        Op *commit = body ? body->first : NULL;
+        while (commit && !refill_before(commit))
+            commit = commit->next;
+        const Ring *ring = commit ? machine_of(commit)->ring : NULL;
+        if (!ring || ring->stages < FEWEST_STAGES || strongest_mma(body) != MMA_SYNC ||
+            !copies_only_boxes(ring) || !has_registers_to_spare(backend, body))
             continue;
-        Cursor end = cursor_before(backend->kernel, commit->parent->last);
-        place_op(&end, ring->refill);
+        Cursor end = cursor_before(backend->kernel, body->last);
+        place_op(&end, commit->previous);
         place_op(&end, commit);
     }
 }

@@ -19,9 +19,11 @@ void release_slots(Backend *backend);
 void overlap_products(Backend *backend);
 void alternate_teams(Backend *backend);
 void share_fences(Backend *backend);
-void put_off_copies(Backend *backend);
 void plan_registers(Backend *backend);
+void put_off_copies(Backend *backend);
+void put_off_last_steps(Backend *backend);
 
-int most_registers(const Backend *backend); // that a thread which computes can have
+int most_registers(const Backend *backend);                // that a thread which computes can have
+int spare_registers(Backend *backend, const Region *body); // of those that were planned, all through a loop
 
 #endif

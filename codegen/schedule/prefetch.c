@@ -12,9 +12,9 @@ static void insert_landing(Backend *backend, const Cursor *cursor, Ring *ring, M
     insert_sync(backend, cursor);
 }
 
-static void insert_commit(const Cursor *cursor, const Ring *ring) {
+static void insert_commit(const Cursor *cursor, Ring *ring) {
     if (uses_path(ring, COPY_LDGSTS))
-        insert_primitive(cursor, MACHINE_LDGSTS_COMMIT, NULL);
+        insert_primitive(cursor, MACHINE_LDGSTS_COMMIT, ring);
 }
 
 static void insert_whole_fill(Backend *backend, const Cursor *cursor, Ring *ring, ValueMap *map,
@@ -109,7 +109,6 @@ Value *fill_ahead(Backend *backend, Ring *ring, Op *loop) {
     Value *slot = insert_slot(&start, ring, MACHINE_PEEK_SLOT);
     insert_register_loads(backend, &start, ring, &map);
     Cursor copying = insert_if(&start, exists), writing = insert_if(&end, exists);
-    ring->refill = copying.region->owner;
     insert_async_copies(backend, &copying, ring, &map, slot);
     insert_commit(&start, ring);
     insert_register_writes(&writing, ring, &map, slot);

@@ -104,6 +104,13 @@ int most_registers(const Backend *backend) {
     return min_int(MAX_THREAD_REGISTERS, registers_for_computing(backend, 1, producer_registers(backend)));
 }
 
+int spare_registers(Backend *backend, const Region *body) {
+    Meter *meter = new_meter(backend);
+    peak_registers(meter, backend->kernel->body);
+    int around = registers_around(meter, body);
+    return backend->registers.limit - FEW_REGISTERS - around - peak_registers(meter, body);
+}
+
 void plan_registers(Backend *backend) {
     Program *program = backend->program;
     program->threads = block_threads(backend);

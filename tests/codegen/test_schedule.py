@@ -98,7 +98,39 @@ def test_releases_share_the_fence_of_an_operand_that_is_written():
 def test_copies_follow_the_product_if_the_ring_is_deep_enough(stages, is_late):
     flags = ("-DTM=128", "-DTN=128", "-DTK=64", "--arch", "sm_80", "--hint", f"stages={stages}")
     cuda = emit(EXAMPLES / "matmul.tile", "cuda", *SQUARE, *flags)
-    assert (cuda.rindex("ldgsts_commit();") > cuda.rindex("mma_m16n8k16")) == is_late
+    assert (cuda.rindex("ldgsts_commit();") > cuda.rindex("ldmatrix<")) == is_late
+
+
+SUMS = """
+kernel k(a: T[M, K], b: T[N, K], start: S[M, N], first: i32) -> (c: S[M, N])
+    const TM = 128, TK = 64, TWICE = false
+    grid cdiv(M, TM), cdiv(N, 128)
+{
+    let (i, j) = (bid(0), bid(1));
+    var acc = load(start, [i, j], [TM, 128]);
+    for round in 0..where(TWICE, first + 1, 1) {
+        for k in first..cdiv(K, TK) {
+            acc = mma(load(a, [i, k], [TM, TK]), transpose(load(b, [j, k], [128, TK])), acc);
+        }
+    }
+    store(c, [i, j], acc);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_put_off"), [((), True), (("-DTM=16",), False), (("-DTK=16",), False)], ids=str
+)
+def test_a_long_last_step_follows_the_next_barrier(flags, is_put_off):
+    cuda = emit(SUMS, "cuda", *SQUARE, "-DT=f16", "-DS=f32", "--arch", "sm_80", *flags)
+    loop = cuda[cuda.rindex("ldgsts_wait<") :]
+    assert (loop.index("mma_m16n8k16") < loop.index("ldmatrix<")) == is_put_off
+
+
+@pytest.mark.parametrize(("first", "twice"), [(0, False), (2, False), (3, False), (1, True)])
+@pytest.mark.parametrize(("dtype", "sums"), [("f16", "f32"), ("i8", "i32")])
+def test_a_step_that_is_put_off_is_added_once(check, dtype, sums, first, twice):
+    a, b = small_integers(dtype, 150, 176, limit=3), small_integers(dtype, 136, 176, limit=3)
+    check(SUMS, a, b, small_integers(sums, 150, 136), first, TWICE=twice)
 
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90a"])

@@ -13,13 +13,15 @@
 // Layouts. A tile is an array of one thread's elements, and entry r is this element:
 //   acc of shape [256, 128]:
 //       [(thread >> 2 & 7) + (thread & 32) * 4 + (thread >> 7) * 64 + (r & 2) * 4 + (r >> 5) * 16, (thread & 3) * 2 + (thread & 64) + (r & 1) + (r & 28) * 2]
+//   last_left, last_right of shape [8192]:
+//       [thread * 32 + r]
 //
 // Shared memory, in bytes. Buffers that overlap are never in use together.
 //        0..98304  a_tile, for line 10: 3 slots of a_ring
 //        0..32768  exchange, for line 12: a share for each warp
 //    98304..147456 b_tile, for line 10: 3 slots of a_ring
 //
-// The kernel starts at line 215, after the primitives that it uses.
+// The kernel starts at line 217, after the primitives that it uses.
 
 // Integers and floats, by width.
 typedef signed char i8;
@@ -275,11 +277,24 @@ extern "C" __global__ void __launch_bounds__(256, 1) matmul_kernel(
     f32 acc[128];
     #pragma unroll
     for (int r = 0; r < 128; ++r) acc[r] = 0.0f;
+    bf16 last_left[32];
+    #pragma unroll
+    for (int r = 0; r < 32; ++r) last_left[r] = bf16{0 /* 0.0 */};
+    bf16 last_right[32];
+    #pragma unroll
+    for (int r = 0; r < 32; ++r) last_right[r] = bf16{0 /* 0.0 */};
     #pragma unroll 1
     for (i32 k = 0; k < k_end; ++k) {
         ldgsts_wait<a_ring.stages - 2>(); // this thread's copies to the slot that is read next have landed
         sync_block(); // all threads' copies have landed, and all have left the slot to be filled next
+        const bool holds_step = 0 < k;
+        // 10: acc = mma(load(a, [i, k], [TM, TK]), load(b, [k, j], [TK, TN]), acc);
+        if (holds_step) {
+            #pragma unroll
+            for (int piece = 0; piece < 32; ++piece) mma_m16n8k16_f32_bf16(&acc[piece * 4], &last_left[(piece >> 3) * 8], &last_right[(piece & 7) * 4]);
+        }
         const i32 k_difference = (k_end - k) - 1;
+        // 9: for k in 0..cdiv(K, TK) {
         const bool has_more = i32(a_ring.stages - 1) <= k_difference;
         const i32 ahead = k + smaller_of<i32>(i32(a_ring.stages - 1), k_difference);
         const i32 k_start = ahead * 64;
@@ -289,7 +304,7 @@ extern "C" __global__ void __launch_bounds__(256, 1) matmul_kernel(
         const int a_tile_lane2 = ((thread & 15) * 128 + (thread & 16) + (thread & 32) * 512 + (thread >> 7) * 8192) ^ ((thread & 7) * 16);
         const int b_tile_lane2 = ((thread & 15) * 128 + (thread & 16) + (thread & 64) * 128) ^ ((thread & 7) * 16);
         #pragma unroll
-        for (int ks = 0; ks < 4; ++ks) {
+        for (int ks = 0; ks < 3; ++ks) {
             bf16 left[32];
             #pragma unroll
             for (int r = 0; r < 32; r += 8) {
@@ -302,6 +317,17 @@ extern "C" __global__ void __launch_bounds__(256, 1) matmul_kernel(
             }
             #pragma unroll
             for (int piece = 0; piece < 32; ++piece) mma_m16n8k16_f32_bf16(&acc[piece * 4], &left[(piece >> 3) * 8], &right[(piece & 7) * 4]);
+        }
+        {
+            constexpr int ks = 3; // is multiplied after the next barrier
+            #pragma unroll
+            for (int r = 0; r < 32; r += 8) {
+                ldmatrix<4, false>(&last_left[r], a_tile + a_slot2 * 32768 + (a_tile_lane2 ^ (((ks * 32 + r) >> 5) * 32)) + ((ks * 32 + r) & 24) * 256);
+            }
+            #pragma unroll
+            for (int r = 0; r < 32; r += 8) {
+                ldmatrix<4, true>(&last_right[r], b_tile + a_slot2 * 16384 + (b_tile_lane2 ^ (((ks * 32 + r) & 24) * 4)) + ((ks * 32 + r) >> 5) * 2048);
+            }
         }
         // 9: for k in 0..cdiv(K, TK) {
         if (has_more) {
@@ -327,6 +353,13 @@ extern "C" __global__ void __launch_bounds__(256, 1) matmul_kernel(
             a_ring.fill.next();
         }
         ldgsts_commit();
+    }
+    // 9: for k in 0..cdiv(K, TK) {
+    const bool holds_step = 0 < k_end;
+    // 10: acc = mma(load(a, [i, k], [TM, TK]), load(b, [k, j], [TK, TN]), acc);
+    if (holds_step) {
+        #pragma unroll
+        for (int piece = 0; piece < 32; ++piece) mma_m16n8k16_f32_bf16(&acc[piece * 4], &last_left[(piece >> 3) * 8], &last_right[(piece & 7) * 4]);
     }
     // 12: store(c, [i, j], acc as T);
     bf16 acc_bf16[128];
