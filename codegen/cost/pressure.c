@@ -82,13 +82,20 @@ static bool is_pause(const Meter *meter, const Op *op) {
            op->code == OP_IF;
 }
 
+// Dividing by a constant is a multiplication and a shift.
+static bool is_slow_to_repeat(const Op *op) {
+    int64_t divisor;
+    bool divides = op->code == OP_DIV || op->code == OP_MOD;
+    return opcode_has(op->code, OP_COSTLY) && !(divides && constant_integer(operand(op, 1), &divisor));
+}
+
 static void measure_region(Meter *meter, const Region *region) {
     Arena *arena = meter->backend->arena;
     int first_position = ++meter->position;
     for (int i = 0; i < region->arguments.count; i++)
         define(meter, region->arguments.items[i], true);
     FOR_EACH_OP (op, region) {
-        bool is_data = opcode_has(op->code, OP_COSTLY) ||
+        bool is_data = is_slow_to_repeat(op) ||
                        (!is_view(op) && !opcode_has(op->code, OP_ELEMENTWISE) && op->code != OP_ARANGE);
         bool is_read = opcode_has(op->code, OP_ELEMENTWISE);
         meter->position++;
@@ -136,14 +143,15 @@ static void measure_region(Meter *meter, const Region *region) {
             }
 }
 
-// Narrow elements are packed only if they are as they were converted or loaded in whole words, or if a product
-// takes them as words.
+// Narrow elements are packed only if they are as they were converted or loaded in whole words, or if a
+// product takes them as words.
 static bool is_packed(const Meter *meter, const Value *tile, const Layout *layout) {
     if (reads_tile(tile->op)) {
         Access access = describe_access(tile->op);
         return dtype_bytes(tile->type.dtype) << vector_bits(&access, layout) >= 4;
     }
-    return !tile->op || !opcode_has(tile->op->code, OP_ELEMENTWISE) || tile->op->code == OP_CAST || info_of(meter->backend, tile)->becomes_words;
+    return !tile->op || !opcode_has(tile->op->code, OP_ELEMENTWISE) || tile->op->code == OP_CAST ||
+           info_of(meter->backend, tile)->becomes_words;
 }
 
 static int words_of(const Meter *meter, const Value *tile) {
@@ -172,7 +180,8 @@ static bool takes_over_registers(const Meter *meter, const Value *tile) {
 // NVVM computes a value where it is used, if its operands are held until then anyway.
 static bool is_put_off(const Meter *meter, const Value *tile) {
     const Op *op = tile->op;
-    bool is_cheap = is_machine(op, MACHINE_PACK) || (op && opcode_has(op->code, OP_ELEMENTWISE) && !opcode_has(op->code, OP_COSTLY));
+    bool is_cheap = is_machine(op, MACHINE_PACK) ||
+                    (op && opcode_has(op->code, OP_ELEMENTWISE) && !opcode_has(op->code, OP_COSTLY));
     if (!meter->has_layouts || !is_cheap || range_of(meter, tile)->uses > 1)
         return false;
     for (int i = 0; i < op->operands.count; i++) {
