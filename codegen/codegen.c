@@ -89,7 +89,7 @@ typedef struct Start {
     Kernel *kernel;
     const CodegenOptions *options;
     bool verifies; // as it need not when only the cost is wanted
-    Trimmable trimmable;
+    Trimmable trimmable[SIDE_COUNT];
     const char *dump;
 } Start;
 
@@ -121,6 +121,7 @@ static Backend *lower(void *context, Plan plan) {
     Kernel *kernel = ARENA_NEW(arena, Kernel);
     *kernel = *start->kernel;
     kernel->body = copy_body(kernel, kernel->body);
+    plan.swaps_all |= start->options->width && start->options->side == SIDE_ROWS;
     Backend *backend = ARENA_NEW(arena, Backend);
     *backend = (Backend){.kernel = kernel,
                          .arena = arena,
@@ -129,7 +130,7 @@ static Backend *lower(void *context, Plan plan) {
                          .plan = plan,
                          .program = ARENA_NEW(arena, Program),
                          .names = {.arena = arena}};
-    backend->program->cost.workload.trimmable = start->trimmable;
+    memcpy(backend->program->cost.workload.trimmable, start->trimmable, sizeof start->trimmable);
     Text dump = {.arena = arena};
     text_append(&dump, start->dump);
     for (int i = 0; i < COUNT_OF(PASSES); i++) {
@@ -146,14 +147,29 @@ static Backend *lower(void *context, Plan plan) {
     return backend;
 }
 
+// wgmma can leave out columns but not rows, so trimming those takes another plan, whose epilogue may be
+// slower.
+static void cost_swapped_plan(Start *start, const Backend *best) {
+    Cost *cost = &best->program->cost;
+    if (!start->trimmable[SIDE_ROWS].tile || cost->workload.trimmable[SIDE_ROWS].tile || !best->uses_wgmma)
+        return;
+    Plan plan = best->plan;
+    plan.swaps_all = true;
+    const Backend *swapped = lower(start, plan);
+    if (swapped->refusal.message || swapped->spilled_registers)
+        return;
+    cost->workload.trimmable[SIDE_ROWS] = swapped->program->cost.workload.trimmable[SIDE_ROWS];
+    cost->workload.trimmable[SIDE_ROWS].swaps = true;
+    cost->swapped_pace = swapped->program->cost.pace;
+    cost->swapped_lone_pace = swapped->program->cost.lone_pace;
+}
+
 Backend *plan_kernel(Kernel *kernel, const CodegenOptions *options, bool verifies) {
-    Start start = {kernel, options, verifies, .trimmable = find_trimmable(kernel)};
-    if (options->width) {
-        if (!start.trimmable.tile)
-            report_fatal(kernel->compilation, kernel->pos, "the tiles of this kernel cannot be trimmed");
-        trim_tiles(kernel, start.trimmable, options->width);
-        start.trimmable = (Trimmable){0};
-    }
+    Start start = {kernel, options, verifies, .dump = NULL};
+    if (options->width)
+        trim_tiles(kernel, options->side, options->width);
+    for (TileSide side = 0; side < SIDE_COUNT && !options->width; side++)
+        start.trimmable[side] = find_trimmable(kernel, side);
     Text dump = {.arena = kernel_arena(kernel)};
     halve_scaled_products(kernel);
     expand_shape_ops(kernel);
@@ -162,7 +178,10 @@ Backend *plan_kernel(Kernel *kernel, const CodegenOptions *options, bool verifie
         after_pass(&start, kernel, NULL, pass->name, &dump);
     }
     start.dump = text_string(&dump);
-    return choose_plan(lower, &start);
+    Backend *best = choose_plan(lower, &start);
+    if (!best->refusal.message)
+        cost_swapped_plan(&start, best);
+    return best;
 }
 
 Program *generate_cuda(Kernel *kernel, const CodegenOptions *options) {
@@ -172,10 +191,9 @@ Program *generate_cuda(Kernel *kernel, const CodegenOptions *options) {
     if (options->width)
         report_schedule(
             backend, "trim", true,
-            arena_printf(
-                backend->arena,
-                "blocks take %d columns of their tiles, since the number of blocks then suits the GPU",
-                options->width));
+            arena_printf(backend->arena,
+                         "blocks take %d %s of their tiles, since the number of blocks then suits the GPU",
+                         options->width, options->side == SIDE_ROWS ? "rows" : "columns"));
     print_cuda(backend);
     return backend->program;
 }

@@ -12,7 +12,6 @@ enum {
     TYPICAL_EXTENT = 2048,
     SHORT_EXTENT = 1024,
     LARGE_EXCHANGE_BYTES = 4 * KIB,
-    MOST_SUMS = 128, // in one thread
     MOST_REGISTERS_WITH_FEWER_WARPS = 168,
     SHOWN_LOSERS = 3,
 };

@@ -22,6 +22,7 @@ typedef struct Trace {
 
 typedef struct Tracer {
     Kernel *kernel;
+    TileSide side;
     Trimmable found;
     Trace *traces;               // by id
     int column_axes[MAX_ARRAYS]; // of the arrays that are written, plus one
@@ -123,12 +124,15 @@ static Trace trace_access(Tracer *tracer, const Op *op) {
 }
 
 static Trace trace_product(Tracer *tracer, const Op *op) {
-    Trace right = trace_of(tracer, operand(op, 1));
+    const Value *factor = operand(op, tracer->side == SIDE_COLUMNS), *sums = result(op, 0);
+    Trace trace = trace_of(tracer, factor);
+    int axis = sums->type.rank - (tracer->side == SIDE_COLUMNS ? 1 : 2);
     tracer->multiplies = true;
-    tracer->fails |= !is_fixed(trace_of(tracer, operand(op, 0))) || right.dependence != BY_COLUMN ||
-                     right.bits != (uint32_t)tracer->found.tile - 1 ||
-                     result(op, 0)->type.shape[result(op, 0)->type.rank - 1] != tracer->found.tile;
-    return meet(tracer, right, trace_of(tracer, operand(op, 2)));
+    tracer->fails |= !is_fixed(trace_of(tracer, operand(op, tracer->side != SIDE_COLUMNS))) ||
+                     trace.dependence != BY_COLUMN || sums->type.shape[axis] != tracer->found.tile ||
+                     trace.bits != linear_reach(axis_bits(factor->type, axis));
+    trace.bits = linear_reach(axis_bits(sums->type, axis));
+    return meet(tracer, trace, trace_of(tracer, operand(op, 2)));
 }
 
 static void carry(Tracer *tracer, const Value *from, const Value *to) {
@@ -172,8 +176,8 @@ static Trace trace_op(Tracer *tracer, const Op *op) {
 }
 
 // Traces only ever grow, so this ends.
-static Tracer trace_kernel(Kernel *kernel, Trimmable trimmable) {
-    Tracer tracer = {kernel, trimmable, ARENA_ARRAY(kernel_arena(kernel), Trace, kernel->value_count),
+static Tracer trace_kernel(Kernel *kernel, TileSide side, Trimmable trimmable) {
+    Tracer tracer = {kernel, side, trimmable, ARENA_ARRAY(kernel_arena(kernel), Trace, kernel->value_count),
                      .has_changed = true};
     while (tracer.has_changed && !tracer.fails) {
         tracer.has_changed = false;
@@ -186,14 +190,15 @@ static Tracer trace_kernel(Kernel *kernel, Trimmable trimmable) {
     return tracer;
 }
 
-Trimmable find_trimmable(Kernel *kernel) {
+Trimmable find_trimmable(Kernel *kernel, TileSide side) {
     for (int axis = 0; axis < 3; axis++) {
         const Op *count = operand(kernel->launch->last, axis)->op;
         int64_t tile;
         if (!count || count->code != OP_CDIV || operand(count, 0)->op || operand(count, 0)->region ||
             !constant_integer(operand(count, 1), &tile) || tile <= WIDTH_STEP || tile > WIDEST_TRIMMED_TILE)
             continue;
-        Tracer tracer = trace_kernel(kernel, (Trimmable){(int)tile, axis, operand(count, 0)->index, 0});
+        Tracer tracer =
+            trace_kernel(kernel, side, (Trimmable){(int)tile, axis, .parameter = operand(count, 0)->index});
         if (tracer.multiplies && !tracer.fails)
             return tracer.found;
     }
@@ -208,8 +213,11 @@ static void end_at_width(Kernel *kernel, Op *access, int axis, int width) {
         insert_binary(&before, OP_MINIMUM, end, access->memory.array->extents[axis]);
 }
 
-void trim_tiles(Kernel *kernel, Trimmable trimmable, int width) {
-    Tracer tracer = trace_kernel(kernel, trimmable);
+void trim_tiles(Kernel *kernel, TileSide side, int width) {
+    Trimmable trimmable = find_trimmable(kernel, side);
+    if (!trimmable.tile)
+        report_fatal(kernel->compilation, kernel->pos, "the tiles of this kernel cannot be trimmed");
+    Tracer tracer = trace_kernel(kernel, side, trimmable);
     FOR_EACH_NESTED_OP (op, kernel->body) {
         Cursor before = cursor_before(kernel, op);
         if (op->code == OP_MUL && trace_of(&tracer, result(op, 0)).dependence == START) {

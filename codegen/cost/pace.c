@@ -70,8 +70,10 @@ static void time_rings(Backend *backend, Pace *pace, int room) {
             stream = find_stream(&backend->program->cost.workload, section, transfer->access.array);
         float *in_flight = &pace->sections[section].passes_in_flight;
         float ahead = passes_in_flight(backend, transfer->ring, section && with_several >> section & 1, room);
-        if (transfer->multicast && stream >= 0)
-            pace->multicast |= 1u << stream;
+        if (stream >= 0) {
+            pace->by_tma |= (uint32_t)(transfer->path == COPY_TMA) << stream;
+            pace->multicast |= (uint32_t)transfer->multicast << stream;
+        }
         pace->sections[section].busy[PIPE_SHARED] += (float)transfer->bytes / BANK_LINE_BYTES / 2;
         if (ahead)
             *in_flight = *in_flight ? fminf(*in_flight, ahead) : ahead;

@@ -105,7 +105,9 @@ int find_stream(const Workload *workload, int section, const Array *array) {
 }
 
 // The streams of one array stand together.
-static Stream *add_stream(Workload *workload, int section, const Op *op) {
+static Stream *add_stream(Backend *backend, int section, const Op *op) {
+    Workload *workload = &backend->program->cost.workload;
+    const Op *loop = enclosing_loop(backend, op);
     const Array *array = op->memory.array;
     int at = workload->stream_count++;
     for (; at > 0 && workload->streams[at - 1].array > array->index; at--)
@@ -117,6 +119,10 @@ static Stream *add_stream(Workload *workload, int section, const Op *op) {
         write_value(&writer, array->extents[axis]);
         stream->extents[axis] = writer.formula.terms[0];
         stream->box[axis] = op->code == OP_LOAD || op->code == OP_STORE ? accessed_type(op).shape[axis] : 0;
+        const Value *corner = axis_operand(op, axis, AXIS_INDEX);
+        if (loop && stream->box[axis] > 1 && !is_defined_by(corner, OP_CONSTANT) &&
+            !region_contains(loop->regions[0], defining_region(corner)))
+            stream->block_axes |= 1u << axis;
     }
     return stream;
 }
@@ -135,7 +141,7 @@ static void describe_region(Backend *backend, const Region *region, int section)
             continue;
         int known = find_stream(workload, section, op->memory.array);
         if (known >= 0 || workload->stream_count < MAX_STREAMS)
-            (known >= 0 ? &workload->streams[known] : add_stream(workload, section, op))->bytes +=
+            (known >= 0 ? &workload->streams[known] : add_stream(backend, section, op))->bytes +=
                 (float)type_bytes(accessed_type(op));
     }
 }

@@ -41,6 +41,7 @@ typedef struct Plan {
     int warps;        // of a team; 0 leaves them to `choose_team`
     int teams;        // 2 for ping-pong: two teams take alternate blocks
     bool has_one_box; // for each warp's TMA stores, where two would cost a stage
+    bool swaps_all;   // so that rows can be trimmed
     uint32_t flipped; // by their order: the products whose operands go the other way round than is usual
 } Plan;
 

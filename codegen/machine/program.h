@@ -6,11 +6,12 @@
 #include "ir/ir.h"
 
 typedef struct CodegenOptions {
-    int arch;       // 80 for sm_80, 90 for sm_90a, 100, 120 and so on
-    GpuModel gpu;   // that will run the code; zeroed for the default of `arch`
-    bool splits;    // let blocks share a loop of products, if there is such a loop
-    int width;      // if not 0, trim tiles to this many columns; `Workload.trimmable` says if they can be
-    bool wide_grid; // the second or third block count may exceed CUDA's 65535
+    int arch;            // 80 for sm_80, 90 for sm_90a, 100, 120 and so on
+    GpuModel gpu;        // that will run the code; zeroed for the default of `arch`
+    bool splits;         // let blocks share a loop of products, if there is such a loop
+    int width;           // if not 0, trim tiles to this many; `Workload.trimmable` says if they can be
+    TileSide side;       // columns or rows
+    bool wide_grid;      // the second or third block count may exceed CUDA's 65535
     bool even_blocks[3]; // the block count along an axis is known to be even, so blocks can be paired
     int blocks_per_sm;   // 1, 2 or 4 if the grid has at most that many blocks for each multiprocessor, else 0
     bool likely_one_block[3]; // along an axis. It decides only what caches are asked to do

@@ -49,11 +49,11 @@ int place_in_chain(const Chain *chain, const Value *value) {
 }
 
 // The chain of `load` alone. It has no operations if the load cannot be divided.
-static Chain start_at_load(Backend *backend, Op *load, int slot_bytes) {
+static Chain start_at_load(Backend *backend, Op *load, int axis, int slot_bytes) {
     if (!can_take_tma(backend, load) || type_bytes(result(load, 0)->type) <= MAX_AUXILIARY_BYTES)
         return (Chain){0};
     const Value *tile = result(load, 0);
-    int axis = describe_access(load).axis, columns = tile->type.shape[axis];
+    int columns = tile->type.shape[axis];
     bool ends_early = kept_prefix(load).axis && !operand(load, MEMORY_OTHER);
     Prefix wanted = ends_early ? kept_prefix(load) : info_of(backend, tile)->needed;
     bool is_cut = wanted.axis && wanted.axis == linear_reach(axis_bits(tile->type, axis)) &&
@@ -99,7 +99,7 @@ static bool can_join(Chain *chain, Op *access) {
     Type type = accessed_type(access), own = accessed_type(chain->ops.items[0]);
     own.dtype = type.dtype;
     if (!same_type(type, own) || operand(access, MEMORY_MASK) || follows_from(chain, access, MEMORY_OTHER) ||
-        describe_access(access).axis != chain->axis || !commutes_with(chain, access, true))
+        !commutes_with(chain, access, true))
         return false;
     if (access->code == OP_STORE) {
         Prefix kept = kept_prefix(access);
@@ -107,7 +107,7 @@ static bool can_join(Chain *chain, Op *access) {
                (!axis_operand(access, chain->axis, AXIS_UPPER) ||
                 (kept.axis == linear_reach(axis_bits(type, chain->axis)) && kept.count == chain->wanted));
     }
-    Chain other = start_at_load(chain->backend, access, chain->slot_bytes);
+    Chain other = start_at_load(chain->backend, access, chain->axis, chain->slot_bytes);
     if (!other.ops.count || other.wanted != chain->wanted || other.is_cut != chain->is_cut)
         return false;
     chain->widest = min_int(chain->widest, other.widest);
@@ -198,27 +198,23 @@ static Chain choose_chain(Chain start) {
     return bytes_left(&full) > 4 ? lone : full;
 }
 
-// The axis along which each thread has a share of every part of the sums, if they take most of its registers.
-// Otherwise -1.
-static int crowded_axis(const Op *product) {
+Chain find_chain(Backend *backend, Op *op, const Op *product, int slot_bytes) {
     const MmaPlan *plan = machine_of(product)->mma;
     Type type = result(product, 0)->type;
-    if (register_count(&plan->acc) < CROWDING_SUMS || plan->used_columns < 1 << plan->columns.count)
-        return -1;
-    return type.rank - 1 - !linear_equal(plan->columns, axis_bits(type, type.rank - 1));
-}
-
-Chain find_chain(Backend *backend, Op *op, const Op *product, int slot_bytes) {
-    Type type = result(product, 0)->type;
-    int axis = crowded_axis(product);
-    Chain start = start_at_load(backend, op, slot_bytes);
-    if (axis >= 0 && computes(op, type)) {
+    // Along the instruction's columns, each thread has a share of every part of the sums.
+    int axis = type.rank - 1 - is_swapped(plan);
+    bool is_crowded = register_count(&plan->acc) >= CROWDING_SUMS && plan->column_bits == plan->columns.count;
+    Chain start = {0};
+    if (op->code == OP_LOAD)
+        start = start_at_load(
+            backend, op, same_shape(accessed_type(op), type) ? axis : describe_access(op).axis, slot_bytes);
+    if (is_crowded && computes(op, type)) {
         start = (Chain){backend, .slot_bytes = slot_bytes, .axis = axis, .widest = type.shape[axis],
-                        .wanted = type.shape[axis]};
+                        .wanted = plan->used_columns};
         VEC_PUSH(backend->arena, &start.ops, op);
     }
     if (!start.ops.count)
         return start;
-    start.is_long = start.axis == axis && same_shape(accessed_type(op), type) && is_long(start);
+    start.is_long = is_crowded && same_shape(accessed_type(op), type) && is_long(start);
     return start.is_long || op->code == OP_LOAD ? choose_chain(start) : (Chain){0};
 }

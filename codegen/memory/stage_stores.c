@@ -60,13 +60,13 @@ static bool is_alone(Backend *backend, const Op *store) {
     return true;
 }
 
-// The start of each row, if that is all that a store keeps and narrow enough boxes can cover just that.
-static Prefix kept_columns(const Op *store) {
+// The first rows or columns, if they are all that a store keeps and small enough boxes can cover just them.
+static Prefix kept_in_boxes(const Op *store) {
     Prefix kept = kept_prefix(store);
     Access access = describe_access(store);
-    bool is_whole_boxes = kept.axis && kept.axis == linear_reach(axis_bits(access.type, access.axis)) &&
-                          kept.count * dtype_bytes(access.type.dtype) % MIN_SWIZZLE_BYTES == 0;
-    return is_whole_boxes ? kept : WHOLE_TILE;
+    bool is_along_rows = kept.axis && kept.axis == linear_reach(axis_bits(access.type, access.axis));
+    int step = is_along_rows ? MIN_SWIZZLE_BYTES / dtype_bytes(access.type.dtype) : 1 << SWIZZLE_ROW_BITS;
+    return kept.count % step ? WHOLE_TILE : kept;
 }
 
 // The box that a store or an atomic addition writes, if it writes one.
@@ -89,7 +89,7 @@ static bool may_straddle(const Op *store) {
     for (int axis = 0; axis < type.rank && store->code == OP_STORE; axis++) {
         const Value *corner = axis_operand(store, axis, AXIS_INDEX);
         bool ends_early = axis_operand(store, axis, AXIS_UPPER) &&
-                          !(kept_columns(store).axis & linear_reach(axis_bits(type, axis)));
+                          !(kept_in_boxes(store).axis & linear_reach(axis_bits(type, axis)));
         if (axis_operand(store, axis, AXIS_LOWER) || ends_early ||
             (!is_never_negative(corner) && corner->facts.log2_divisor < log2_of((uint64_t)type.shape[axis])))
             return true;
@@ -111,7 +111,7 @@ bool can_stage_store(Backend *backend, const Op *store, const Layout *layout) {
     LinearMap box = warp_box(&access, layout, &swizzle_bytes);
     int box_bytes = dtype_bytes(access.type.dtype) << box.count;
     // Rows must end between registers, so that all threads have the same boxes.
-    Prefix kept = kept_columns(store);
+    Prefix kept = kept_in_boxes(store);
     if (position_along(kept, linear_reach(layout->threads)) >= (kept.count & -kept.count))
         return false;
     return swizzle_bytes >= MIN_SWIZZLE_BYTES && box_bytes >= max_int(MIN_BOX_BYTES, 8 * swizzle_bytes) &&
@@ -128,9 +128,11 @@ static Cursor insert_if_elected(const Cursor *cursor) {
 static const Op *without_kept_end(Kernel *kernel, const Op *store) {
     Op *copy = new_op(kernel, OP_STORE, store->pos);
     copy->memory = store->memory;
-    int end = kept_columns(store).axis ? axis_operand_index(describe_access(store).axis, AXIS_UPPER) : -1;
     for (int i = 0; i < store->operands.count; i++)
-        add_operand(kernel, copy, i == end ? NULL : operand(store, i));
+        add_operand(kernel, copy, operand(store, i));
+    for (int axis = 0; axis < store->memory.array->rank; axis++)
+        if (kept_in_boxes(store).axis & linear_reach(axis_bits(accessed_type(store), axis)))
+            copy->operands.items[axis_operand_index(axis, AXIS_UPPER)] = NULL;
     return copy;
 }
 
@@ -176,14 +178,15 @@ typedef struct Staged {
 
 // A box in which the kept columns end is halved until they do not.
 static void add_box(Backend *backend, Staged *staged, Box box) {
-    Prefix kept = kept_columns(staged->store);
+    Prefix kept = kept_in_boxes(staged->store);
     LinearMap row = linear_within(box.bits, kept.axis);
     int room = kept.count - position_along(kept, box.element);
     if (room >= 1 << row.count) {
         VEC_PUSH(backend->arena, &staged->boxes, box);
     } else if (room > 0) {
         uint32_t half = row.columns[row.count - 1];
-        box = (Box){linear_without(box.bits, half), box.swizzle_bytes / 2, box.element};
+        box = (Box){linear_without(box.bits, half),
+                    box.swizzle_bytes >> (row.columns[0] == box.bits.columns[0]), box.element};
         add_box(backend, staged, box);
         box.element ^= half;
         add_box(backend, staged, box);

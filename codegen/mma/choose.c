@@ -113,6 +113,9 @@ static const char *choose_instruction(Backend *backend, Op *op, MmaPlan *plan, b
     *swap = !fits_wgmma(a, b);
     if (*swap)
         return "operands swapped, since wgmma needs 64 rows";
+    *swap = backend->plan.swaps_all && fits_wgmma(b, a);
+    if (*swap)
+        return "operands swapped, since wgmma can leave out columns, but not rows";
     // Of two operands that pass through registers, the smaller is the cheaper to write back. One that a
     // product made is already where it should be.
     bool both_are_loaded = is_converted_load(operand(op, 0)) && is_converted_load(operand(op, 1));

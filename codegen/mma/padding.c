@@ -135,14 +135,18 @@ static const Prefix *find_what_is_seen(Backend *backend) {
 
 // Trimming pays only if the tensor cores then do less, and less is loaded for them.
 static void note_trimmable(Backend *backend) {
-    Trimmable *trimmable = &backend->program->cost.workload.trimmable;
+    Trimmable *trimmable = backend->program->cost.workload.trimmable;
     FOR_EACH_NESTED_OP (op, backend->kernel->body) {
-        const MmaPlan *plan = is_machine(op, MACHINE_MMA) ? machine_of(op)->mma : NULL;
-        const Op *load = plan ? look_through_views(operand(op, MMA_RIGHT), NULL)->op : NULL;
-        if (plan &&
-            !(can_skip_columns(plan) && linear_reach(plan->columns) == (uint32_t)trimmable->tile - 1 &&
-              load && load->code == OP_LOAD && load->memory.array->facts.mappable))
-            *trimmable = (Trimmable){0};
+        if (!is_machine(op, MACHINE_MMA))
+            continue;
+        const MmaPlan *plan = machine_of(op)->mma;
+        const Op *load = look_through_views(operand(op, MMA_RIGHT), NULL)->op;
+        bool pays =
+            can_skip_columns(plan) && load && load->code == OP_LOAD && load->memory.array->facts.mappable;
+        if (!pays || is_swapped(plan))
+            trimmable[SIDE_COLUMNS].tile = 0;
+        if (!pays || !is_swapped(plan))
+            trimmable[SIDE_ROWS].tile = 0;
     }
 }
 

@@ -11,6 +11,7 @@ enum {
     WGMMA_ROW_BITS = 6,
     MAX_WGMMA_COLUMN_BITS = 8,
     MAX_IN_FLIGHT = 8,       // products; more gain nothing, and would make the passes quadratic
+    MOST_SUMS = 128,         // in one thread
     PROMOTED_DEPTH_BITS = 7, // fp8 products are summed 128 at a time on the tensor cores
 };
 
@@ -67,6 +68,11 @@ struct MmaPlan {
     bool puts_off_last_step;  // to the next iteration of its loop
     bool promotes; // adds up short runs of k outside the tensor cores, which round fp8 sums coarsely
 };
+
+// Whether the instruction's columns are the program's rows.
+static inline bool is_swapped(const MmaPlan *plan) {
+    return !(linear_reach(plan->columns) & 1);
+}
 
 // From a warp's number to where its warpgroup's part of an operand starts in shared memory.
 LinearMap warpgroup_offsets(const MmaPlan *plan, int index);

@@ -14,6 +14,8 @@ static const double MEMORY_EFFICIENCY = 0.92; // of the data sheet's bandwidth
 static const double DIRTY_L2 = 0.5;           // of L2, which holds what the previous kernel wrote
 static const double SM_BYTES_PER_CYCLE = 62;  // into one multiprocessor, padding included
 static const double L2_BYTES_PER_CYCLE = 55;  // for each multiprocessor, when all ask
+static const double FILLING = 5.5;            // times as much for the zeros that TMA makes up
+static const double CROWDING = 0.75;          // the exponent of the boxes that share that cost
 static const double NEAR_CYCLES = 900;        // for a copy from L2 to start landing
 static const double FAR_CYCLES = 1300;        // from memory
 static const double CONTENTION = 0.21;        // what two equal limits add to each other
@@ -28,6 +30,7 @@ static const double TRIMMED_EPILOGUE = 0.6;       // of its time, that goes with
 static const double SAVING = 2.2;                 // of the time for reading them
 static const double WORTH_SPLITTING = 0.97;
 static const double WORTH_TRIMMING = 0.97;
+static const double SWAPPING = 1.06; // half for stores in narrower boxes, and half to spare variants
 
 enum { MAX_PARTS = 32, MORE_ROUNDS = 3, FEW_RESIDENT = 4 };
 
@@ -43,10 +46,11 @@ typedef struct Launch {
     const GpuModel *gpu;
     const uint64_t *parameters;
     const int64_t *grid;
-    double blocks, clock; // in cycles a microsecond
-    double kept;          // of the columns of each tile
-    double any_extent;    // stands for each parameter, if they are unknown
-    bool is_past_middle;  // of the two blocks in the middle of an even axis
+    double blocks, clock;     // in cycles a microsecond
+    double kept;              // of each tile, along `trimmed`
+    const Trimmable *trimmed; // or NULL
+    double any_extent;        // stands for each parameter, if they are unknown
+    bool is_past_middle;      // of the two blocks in the middle of an even axis
     double passes[MAX_SECTIONS];
     double stream_bytes[MAX_STREAMS]; // for one block
     double from_memory;               // the share of all those that L2 does not have
@@ -106,7 +110,7 @@ static double mean_trips(Launch *launch, const Postfix *trips) {
 }
 
 static double kept_of(const Launch *launch, const Stream *stream) {
-    return launch->cost->workload.trimmable.arrays >> stream->array & 1 ? launch->kept : 1;
+    return launch->trimmed && launch->trimmed->arrays >> stream->array & 1 ? launch->kept : 1;
 }
 
 // Only what lies inside an array is fetched, and memory supplies each byte of it at most once.
@@ -142,7 +146,7 @@ static void measure_launch(Launch *launch) {
 
 // With fewer columns, a product still reads all 64 rows of its left operand for each instruction.
 static Lap trimmed_pass(const Launch *launch, Lap pass) {
-    double tile = launch->cost->workload.trimmable.tile, kept = launch->kept;
+    double tile = launch->trimmed->tile, kept = launch->kept;
     double limit = most(pass.busy[PIPE_TENSOR], pass.busy[PIPE_SHARED]), multiplies = pass.busy[PIPE_TENSOR];
     pass.busy[PIPE_TENSOR] *= (float)kept;
     pass.busy[PIPE_SHARED] *= (float)(multiplies ? (LEFT_ROWS + kept * tile) / (LEFT_ROWS + tile) : kept);
@@ -151,6 +155,20 @@ static Lap trimmed_pass(const Launch *launch, Lap pass) {
     pass.alone -= (float)(multiplies ? limit - most(pass.busy[PIPE_TENSOR], pass.busy[PIPE_SHARED])
                                      : (1 - kept) * TRIMMED_EPILOGUE * pass.alone);
     return pass;
+}
+
+// The share of a stream's boxes that lies beyond the end of its array. TMA makes up those zeros slowly, at a
+// rate that neighbouring multiprocessors share, and the blocks at an edge are mostly neighbours.
+static double share_filled(const Launch *launch, const Stream *stream) {
+    double share = 0;
+    for (int axis = 0; stream->block_axes >> axis; axis++) {
+        if (!(stream->block_axes >> axis & 1))
+            continue;
+        double boxes =
+            leaf_value(launch, stream->extents[axis]) / (stream->box[axis] * kept_of(launch, stream));
+        share += boxes < ceil(boxes) ? (ceil(boxes) - boxes) / pow(ceil(boxes), CROWDING) : 0;
+    }
+    return share;
 }
 
 // `part` is the share of the split loop that the block does.
@@ -163,7 +181,7 @@ static Demand measure_demand(const Launch *launch, const Pace *pace, double part
         share[i] = !i ? 1 : i == workload->split_section ? part : share[workload->sections[i].parent];
         double passes = most(0, launch->passes[i] * share[i] -
                                     launch->passes[workload->sections[i].parent] * pace->sections[i].peeled);
-        Lap pass = launch->kept < 1 ? trimmed_pass(launch, pace->sections[i]) : pace->sections[i];
+        Lap pass = launch->trimmed ? trimmed_pass(launch, pace->sections[i]) : pace->sections[i];
         demand.alone += passes * pass.alone;
         for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
             demand.busy[pipe] += passes * pass.busy[pipe];
@@ -181,6 +199,8 @@ static Demand measure_demand(const Launch *launch, const Pace *pace, double part
         demand.padded_bytes += padded;
         demand.bytes += bytes;
         demand.l2_bytes += is_paired && pace->multicast >> i & 1 ? bytes / 2 : bytes;
+        if (pace->by_tma >> i & 1)
+            demand.l2_bytes += FILLING * padded * share_filled(launch, &workload->streams[i]);
     }
     return demand;
 }
@@ -243,8 +263,10 @@ static double time_blocks(const Launch *launch, const Pace *pace, const Demand *
 // A grid of no more blocks than multiprocessors gets code for one block on each, and so does a split of it.
 static const Pace *pace_of(const Launch *launch, bool splits) {
     const Cost *cost = launch->cost;
-    return launch->blocks <= launch->gpu->sm_count || (splits && cost->pace.has_two_teams) ? &cost->lone_pace
-                                                                                           : &cost->pace;
+    bool is_lone = launch->blocks <= launch->gpu->sm_count || (splits && cost->pace.has_two_teams);
+    if (launch->trimmed && launch->trimmed->swaps)
+        return is_lone ? &cost->swapped_lone_pace : &cost->swapped_pace;
+    return is_lone ? &cost->lone_pace : &cost->pace;
 }
 
 // All parts but the first save their sums, and that one reads them.
@@ -300,19 +322,21 @@ static double time_launch(const Launch *launch, const char **bound) {
 }
 
 // The widths that are worth trying are the least that take as many rounds as whole tiles do, or a few more.
-static void consider_widths(const Launch *whole, double to_beat, double *cycles, Estimate *best) {
-    Trimmable trimmable = whole->cost->workload.trimmable;
+static void consider_widths(const Launch *whole, TileSide side, double to_beat, double *cycles,
+                            Estimate *best) {
+    Trimmable trimmable = whole->cost->workload.trimmable[side];
     int64_t grid[] = {whole->grid[0], whole->grid[1], whole->grid[2]};
     double extent = (double)whole->parameters[trimmable.parameter],
            others = whole->blocks / (double)grid[trimmable.axis];
     double fewest = ceil(whole->blocks / whole->gpu->sm_count),
            least_work = WORTH_TRIMMING * fewest * trimmable.tile;
+    // A single step was measured to be worth its variant only in the rows of the smallest tiles.
+    int least_cut = side == SIDE_ROWS && trimmable.tile <= 4 * WIDTH_STEP ? WIDTH_STEP : 2 * WIDTH_STEP;
     for (int more = 0; more < MORE_ROUNDS; more++) {
         double rounds = fewest + more, count = floor(rounds * whole->gpu->sm_count / others);
         int width =
             max_int(trimmable.tile / 2 + WIDTH_STEP, WIDTH_STEP * (int)ceil(extent / count / WIDTH_STEP));
-        // A single step saves next to no bytes, and was never measured to be worth its variant.
-        if (rounds * width >= least_work || width > trimmable.tile - 2 * WIDTH_STEP)
+        if (rounds * width >= least_work || width > trimmable.tile - least_cut)
             continue;
         least_work = rounds * width;
         grid[trimmable.axis] = (int64_t)ceil(extent / width);
@@ -322,13 +346,14 @@ static void consider_widths(const Launch *whole, double to_beat, double *cycles,
                          grid,
                          others * (double)grid[trimmable.axis],
                          whole->clock,
-                         .kept = (double)width / trimmable.tile};
+                         .kept = (double)width / trimmable.tile,
+                         .trimmed = &trimmable};
         measure_launch(&launch);
         const char *bound;
-        double time = time_launch(&launch, &bound) + TRIM_CYCLES;
+        double time = time_launch(&launch, &bound) * (trimmable.swaps ? SWAPPING : 1) + TRIM_CYCLES;
         if (time < to_beat) {
             *cycles = to_beat = time;
-            *best = (Estimate){.bound = bound, .split = {1, .width = width}};
+            *best = (Estimate){.bound = bound, .split = {1, .width = width, .side = side}};
         }
     }
 }
@@ -367,8 +392,9 @@ Estimate estimate_time(const Cost *cost, const GpuModel *gpu, const uint64_t *pa
     } else if (workload->split_section) {
         consider_splits(&launch, &cycles, &estimate);
     }
-    if (workload->trimmable.tile && workload->split_hint <= 1)
-        consider_widths(&launch, least(cycles, WORTH_TRIMMING * undivided), &cycles, &estimate);
+    for (TileSide side = 0; side < SIDE_COUNT && workload->split_hint <= 1; side++)
+        if (workload->trimmable[side].tile)
+            consider_widths(&launch, side, least(cycles, WORTH_TRIMMING * undivided), &cycles, &estimate);
     estimate.microseconds = LAUNCH_MICROSECONDS + cycles / launch.clock;
     return estimate;
 }

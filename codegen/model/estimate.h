@@ -63,9 +63,13 @@ typedef struct Section {
 typedef struct Stream {
     int section, array, element_bytes, rank;
     float bytes;
-    int box[MAX_RANK]; // 0 if they are not boxes
+    int box[MAX_RANK];   // 0 if they are not boxes
+    unsigned block_axes; // along which the boxes of a loop stay in one place, which differs among blocks
     Term extents[MAX_RANK];
 } Stream;
+
+// Of a product's result.
+typedef enum TileSide { SIDE_COLUMNS, SIDE_ROWS, SIDE_COUNT } TileSide;
 
 // An axis of the grid along which tiles may be trimmed: see trim.h.
 typedef struct Trimmable {
@@ -73,6 +77,7 @@ typedef struct Trimmable {
     int axis;
     int parameter;   // the extent that the tiles cover
     uint64_t arrays; // whose tiles would get narrower
+    int swaps;       // it takes a plan of its own, in which products swap their operands
 } Trimmable;
 
 // What a kernel does, however it is planned.
@@ -84,7 +89,7 @@ typedef struct Workload {
     int split_section; // the loop that blocks can share, or 0
     int partial_bytes; // of the sums that each of them then leaves
     int split_hint;
-    Trimmable trimmable;
+    Trimmable trimmable[SIDE_COUNT];
 } Workload;
 
 // Once through a section.
@@ -102,21 +107,23 @@ typedef struct Pace {
     int spread;   // CUDA blocks that make up one of the kernel's
     int pack;     // blocks that start together
     int is_persistent;
-    int has_two_teams;  // which blocks that share a loop cannot
-    int pair_axis;      // or -1
-    uint32_t multicast; // the streams that a pair loads once
+    int has_two_teams;          // which blocks that share a loop cannot
+    int pair_axis;              // or -1
+    uint32_t by_tma, multicast; // the streams that TMA loads, and those that a pair loads once
 } Pace;
 
 typedef struct Cost {
     Workload workload;
     Pace pace;
-    Pace lone_pace; // where no multiprocessor gets a second block
+    Pace lone_pace;                       // where no multiprocessor gets a second block
+    Pace swapped_pace, swapped_lone_pace; // see `Trimmable.swaps`
 } Cost;
 
 // How a launch's work is divided, if not as its grid says.
 typedef struct Split {
     int parts, blocks; // the last `blocks` of the grid are each shared among `parts`
-    int width;         // or, if not 0, tiles are trimmed to this many columns
+    int width;         // or, if not 0, tiles are trimmed to this many columns or rows
+    TileSide side;
 } Split;
 
 typedef struct Estimate {

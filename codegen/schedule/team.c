@@ -13,7 +13,6 @@ enum {
     FEWEST_ELEMENTS = 16,
     USUAL_ELEMENTS = 32,
     FMA_ELEMENTS = 64,
-    ACCUMULATORS = 128,
     MOST_ELEMENTS = 256,
     MANY = 16, // times as many as are selected
     // A block with a larger tile has a multiprocessor to itself, so nothing hides its loads and reductions.
@@ -147,7 +146,7 @@ static int warps_without_products(const Backend *backend, Sizes sizes) {
 static int default_warps(const Backend *backend, Sizes sizes, int instruction) {
     if (instruction < 0)
         return warps_without_products(backend, sizes);
-    int warps = warps_for(sizes.accumulated, ACCUMULATORS);
+    int warps = warps_for(sizes.accumulated, MOST_SUMS);
     if (instruction == MMA_WGMMA)
         warps = max_int(warps, (has_rows_for_two_warpgroups(backend->kernel) ? 2 : 1) * WARPGROUP_WARPS);
     // The more elements a thread multiplies, the fewer it reads from shared memory for each.
@@ -241,7 +240,7 @@ void choose_team(Backend *backend) {
     int warps = hint ? hint : default_warps(backend, sizes, instruction);
     // A hint may not make a kernel impossible.
     warps = max_int(warps, max_int(warps_for(sizes.largest, MOST_ELEMENTS),
-                                   warps_for(sizes.largest_accumulator, ACCUMULATORS)));
+                                   warps_for(sizes.largest_accumulator, MOST_SUMS)));
     backend->team.warp_bits = log2_of((uint64_t)min_int(warps, MAX_WARPS));
     backend->sizing.tile_registers =
         (instruction < 0 ? sizes.largest : sizes.accumulated) / team_threads(backend->team);

@@ -107,11 +107,15 @@ void call_imagine(Call *call, const Target *target, const Imagined *imagined) {
     call->is_portable = call->insists = false;
 }
 
+static void count_blocks(Call *call, TileSide side, int width) {
+    Trimmable trimmable = call->instance->trimmable[side];
+    call->grid[trimmable.axis] = ((int64_t)call->parameters[trimmable.parameter] - 1) / width + 1;
+}
+
 void call_set_split(Call *call, Split split) {
-    Trimmable trimmable = call->instance->trimmable;
-    if (call->split.width || split.width)
-        call->grid[trimmable.axis] = ((int64_t)call->parameters[trimmable.parameter] - 1) /
-                                         (split.width ? split.width : trimmable.tile) +
-                                     1;
+    if (call->split.width)
+        count_blocks(call, call->split.side, call->instance->trimmable[call->split.side].tile);
+    if (split.width)
+        count_blocks(call, split.side, split.width);
     call->split = split;
 }

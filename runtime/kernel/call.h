@@ -64,7 +64,8 @@ void call_set_split(Call *call, Split split);
 
 // Whether there is anything to pick for a launch.
 static inline bool has_picks(const Instance *instance) {
-    return instance->combination_count > 1 || instance->may_split || instance->trimmable.tile;
+    return instance->combination_count > 1 || instance->may_split || instance->trimmable[SIDE_COLUMNS].tile ||
+           instance->trimmable[SIDE_ROWS].tile;
 }
 
 // Only finds one, and returns whether there is.

@@ -13,7 +13,7 @@ enum {
 
 // A pick for recent arguments, in one word so that threads need no lock. It is empty while `parts` is 0.
 typedef struct Memo {
-    uint64_t check : 26, combination : 13, parts : 8, blocks : 13, width_steps : 4;
+    uint64_t check : 25, combination : 13, parts : 8, blocks : 13, width_steps : 4, side : 1;
 } Memo;
 _Static_assert(MAX_SPLIT_BLOCKS < 1 << 13 && WIDEST_TRIMMED_TILE / WIDTH_STEP <= 1 << 4,
                "a memo holds any split");
@@ -124,7 +124,7 @@ static tilec_status try_pick(Call *call, Instance *base, int combination, Split 
                              void *data) {
     TRY(bind_combination(call, base, combination));
     bool is_hinted = instance_hints(call->instance).split > 1;
-    bool divides = split.parts > 1 || (split.width && call->instance->trimmable.tile);
+    bool divides = split.parts > 1 || (split.width && call->instance->trimmable[split.side].tile);
     call_set_split(call, divides && (!call->is_vague || is_hinted) ? split : NO_SPLIT);
     if (!acquire)
         return TILEC_OK;
@@ -170,11 +170,11 @@ tilec_status choose_and_acquire(Call *call, Acquire *acquire, void *data) {
     uint64_t hash = hash_arguments(call);
     _Atomic Memo *slot = &picks->memos[hash >> (64 - MEMO_BITS)];
     Memo memo = atomic_load_explicit(slot, memory_order_relaxed),
-         fresh = {.check = hash >> 24 & ((1 << 26) - 1)};
+         fresh = {.check = hash >> 24 & ((1 << 25) - 1)};
     if (memo.parts && memo.check == fresh.check) {
-        tilec_status status =
-            try_pick(call, base, memo.combination,
-                     (Split){memo.parts, memo.blocks, memo.width_steps * WIDTH_STEP}, acquire, data);
+        tilec_status status = try_pick(
+            call, base, memo.combination,
+            (Split){memo.parts, memo.blocks, memo.width_steps * WIDTH_STEP, memo.side}, acquire, data);
         if (!is_refusal(status))
             return status;
         TRY(call_bind(call, base->configuration));
@@ -190,6 +190,7 @@ tilec_status choose_and_acquire(Call *call, Acquire *acquire, void *data) {
         fresh.parts = (unsigned)call->split.parts;
         fresh.blocks = (unsigned)call->split.blocks;
         fresh.width_steps = (unsigned)call->split.width / WIDTH_STEP;
+        fresh.side = call->split.side;
         if (acquire)
             atomic_store_explicit(slot, fresh, memory_order_relaxed);
         return status;

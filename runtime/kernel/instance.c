@@ -241,7 +241,8 @@ static void build(Compilation *compilation, void *data) {
     Kernel hinted = *instance->kernel;
     hinted.hints = instance_hints(instance);
     instance->may_split = may_split(&hinted);
-    instance->trimmable = instance->has_product ? find_trimmable(&hinted) : (Trimmable){0};
+    for (TileSide side = 0; side < SIDE_COUNT && instance->has_product; side++)
+        instance->trimmable[side] = find_trimmable(&hinted, side);
     instance->combination_count = open_combinations(instance->configuration);
     instance->combination = find_combination(instance);
     instance->bytes = compilation->arena.reserved_bytes;

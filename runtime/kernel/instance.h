@@ -48,7 +48,7 @@ struct Instance {
     const Op *last_guard; // of the launch region's assertions that the constants are still the same
     bool reads_sm_count;  // in the launch region
     bool has_product, may_split;
-    Trimmable trimmable; // whatever the arrays' facts
+    Trimmable trimmable[SIDE_COUNT]; // whatever the arrays' facts
     // Of the choices that the configuration leaves open, this has the first combination that meets
     // `requires`.
     int combination, combination_count;

@@ -26,6 +26,7 @@ static CodegenOptions codegen_options(const Call *call) {
                               .gpu = call->model,
                               .splits = call->split.parts > 1,
                               .width = call->split.width,
+                              .side = call->split.side,
                               .wide_grid = grid[1] > MAX_GRID_YZ || grid[2] > MAX_GRID_YZ,
                               .dependent_launch = launches_dependently(asked),
                               .line_directives = asked->line_info};
@@ -59,9 +60,10 @@ size_t class_words(const Call *call, uint64_t *words) {
 static size_t make_key(const Call *call, uint64_t *key) {
     CodegenOptions options = codegen_options(call);
     key[0] = call->target->gpu ? call->target->gpu->context_id : 0;
-    key[1] = (uint64_t)(options.wide_grid | options.splits << 1 | options.line_directives << 2 |
-                        options.even_blocks[0] << 3 | options.even_blocks[1] << 4 |
-                        options.even_blocks[2] << 5 | options.blocks_per_sm << 6 | options.width << 20);
+    key[1] =
+        (uint64_t)(options.wide_grid | options.splits << 1 | options.line_directives << 2 |
+                   options.even_blocks[0] << 3 | options.even_blocks[1] << 4 | options.even_blocks[2] << 5 |
+                   options.blocks_per_sm << 6 | (int)options.side << 19 | options.width << 20);
     for (int axis = 0; axis < 3; axis++)
         key[1] |= (uint64_t)options.likely_one_block[axis] << (16 + axis);
     return 2 + class_words(call, key + 2);

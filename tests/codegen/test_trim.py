@@ -1,11 +1,12 @@
-"""Blocks that take fewer columns than their tiles have, and epilogues that borrow the operands' slots."""
+"""Blocks that take fewer columns or rows than their tiles have, and epilogues that borrow operands' slots."""
 
 import re
 
 import numpy as np
 import pytest
 
-from codegen.choices import applied
+from codegen.choices import applied, schedule
+from codegen.ptxas import check_log
 from harness import emit, explain, memory
 from harness.mirror import Mirror, Mirrored
 from oracle import assert_equal, small_integers
@@ -33,6 +34,12 @@ def layer(end=RESIDUAL, count="cdiv(N, TN)"):
 def arrays(m, n, k, dtype="f16", transposed=False):
     b = small_integers("f16", n, k, limit=2).T if transposed else small_integers("f16", k, n, limit=2)
     return small_integers("f16", m, k, limit=2), b, small_integers("f32", n), small_integers(dtype, m, n)
+
+
+def trimming(source, *flags):
+    """Such as "144 columns", or "" for whole tiles."""
+    reason = schedule(source, *flags).get("trim", {}).get("reason", "")
+    return "".join(re.findall(r"\d+ (?:rows|columns)", reason))
 
 
 def whole_rounds(device, width):
@@ -64,6 +71,56 @@ def test_trimmed_tiles_give_the_same_results(check, compiled, tile, width, dtype
     check(layer(), *inputs, TN=tile, hints={"split": 1})
 
 
+def whole_rounds_of_rows(device, height):
+    """The same for blocks of `height` rows and 128 columns. Narrower ones would take a second round."""
+    down, across = (2, 4) if device.kind == "sim" else (6, 22)
+    return down * height - 3, across * 128 - 8, 2048
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(
+    ("tile", "height", "dtype"), [(256, 144, "f16"), (256, 176, "f32"), (128, 80, "bf16")]
+)
+def test_trimmed_rows_give_the_same_results(check, compiled, tile, height, dtype, transposed):
+    inputs = arrays(*whole_rounds_of_rows(compiled, height), dtype, transposed)
+    if compiled.arch == "sm_90a":
+        assert width_taken(compiled, layer(), inputs, TM=tile, TN=128) == height
+    check(layer(), *inputs, TM=tile, TN=128, hints={"split": 1})
+
+
+TALL = ("-DM=477", "-DN=5632", "-DK=2048", "-DS=f16", "-DTM=256", "-DTN=128", "--hint", "split=1")
+
+
+@pytest.mark.parametrize(
+    ("end", "is_trimmed"),
+    [
+        ("acc * load(r, [i, 0], [TM, 1]) + columns", True),
+        ("where((i * TM + arange(TM))[:, none] > columns, acc, 0)", True),
+        ("acc + j", True),
+        ("acc + i", False),
+        ("acc + arange(TM)[:, none]", False),
+        ("acc - max(acc, axis = 0)", False),
+        ("acc + load(r, [0, j], [TM, TN])", False),
+    ],
+)
+def test_rows_may_be_treated_by_their_position_alone(check, compiled, end, is_trimmed):
+    assert (trimming(layer(end), *TALL) == "160 rows") == is_trimmed
+    check(layer(end), *arrays(*whole_rounds_of_rows(compiled, 160)), TM=256, TN=128, hints={"split": 1})
+
+
+def test_a_residual_meets_trimmed_rows_in_their_layout():
+    assert {"trim", "tma_store"} <= applied(layer(), *TALL)
+    assert explain(layer(), *TALL)["conversions"] == []
+
+
+def test_zeros_beyond_an_array_take_longer_than_data():
+    def estimate(rows):
+        flags = (f"-DM={rows}", "-DN=8192", "-DK=8192", "-DS=f16", "-DTN=64", "--hint", "split=1")
+        return explain(layer("acc + i"), *flags)["estimated_microseconds"]
+
+    assert estimate(70) > estimate(128)
+
+
 SIZES = ("-DM=1536", "-DN=1536", "-DK=1024", "-DS=f16")
 
 
@@ -76,7 +133,7 @@ SIZES = ("-DM=1536", "-DN=1536", "-DK=1024", "-DS=f16")
     ],
 )
 def test_columns_may_be_treated_by_their_position(check, compiled, end):
-    assert "trim" in applied(layer(end), *SIZES)
+    assert "columns" in trimming(layer(end), *SIZES)
     check(layer(end), *arrays(*whole_rounds(compiled, 160)), hints={"split": 1})
 
 
@@ -96,8 +153,8 @@ def test_columns_may_be_treated_by_their_position(check, compiled, end):
     ],
     ids=str,
 )
-def test_a_kernel_that_can_tell_its_blocks_apart_keeps_its_tiles(pieces):
-    assert "trim" not in applied(layer(**pieces), *SIZES)
+def test_a_kernel_that_can_tell_its_blocks_apart_keeps_its_columns(pieces):
+    assert "columns" not in trimming(layer(**pieces), *SIZES)
 
 
 def test_whole_tiles_are_kept_where_they_fill_the_gpu():
@@ -135,6 +192,23 @@ def test_trimmed_stores_go_in_parts_with_their_loads(check, compiled, width):
     sizes = ("-DM=1408", f"-DN={12 * width}", "-DK=2048", "-DS=f16")
     assert {"trim", "tma_store"} <= applied(source, *sizes)
     check(source, *inputs, -inputs[-1], hints={"split": 1})
+
+
+DROPOUT = layer(f"where(random(1, (i * TM + arange(TM))[:, none] * N + columns) > 0.5, {RESIDUAL}, 0)")
+
+
+@pytest.mark.no_asan
+@pytest.mark.parametrize(
+    ("flags", "kept"), [(("-DM=1408", "-DN=2688", "-DK=2048", "-DS=f16"), "224 columns"), (TALL, "160 rows")]
+)
+def test_a_long_epilogue_fits_beside_trimmed_sums(flags, kept):
+    assert trimming(DROPOUT, *flags) == kept
+    check_log(emit(DROPOUT, "ptxas-log", *flags))
+
+
+def test_a_long_epilogue_of_trimmed_tiles(check, compiled):
+    check(DROPOUT, *arrays(*whole_rounds(compiled, 176)), hints={"split": 1})
+    check(DROPOUT, *arrays(*whole_rounds_of_rows(compiled, 144)), TM=256, TN=128, hints={"split": 1})
 
 
 def test_an_update_in_place_goes_through_tma_both_ways():
