@@ -27,6 +27,15 @@ static bool may_need_barrier(const Backend *backend, const Op *op) {
     return op->code == OP_MACHINE && machine_of(op)->writes.count;
 }
 
+// Whether a lone product's warp can do nothing until most of it has run. Warpgroups that issue such products
+// together also finish together, and then all leave the tensor cores idle while they make the next operands.
+static bool holds_up_warp(const Op *product) {
+    const Op *next = product->next;
+    while (is_view(next) || is_machine(next, MACHINE_RELEASE))
+        next = next->next;
+    return machine_of(product)->mma->operands[0].in_registers && is_machine(next, MACHINE_AWAIT);
+}
+
 bool take_turns(Backend *backend, const Region *body, Cut cut) {
     int groups = warpgroups(backend);
     Op *first = NULL, *last = NULL;
@@ -37,8 +46,8 @@ bool take_turns(Backend *backend, const Region *body, Cut cut) {
         last = is_async_mma(op) ? op : last;
     }
     // With more than two, the turns at the functions would be longer than a warpgroup's share of the loop.
-    if (groups < 2 || (cut == CUT_AT_FUNCTION && groups > 2) || !first || !last || first == last ||
-        !are_issued_together(backend, first, last))
+    if (groups < 2 || (cut == CUT_AT_FUNCTION && groups > 2) || !first || !last ||
+        (first == last && !holds_up_warp(first)) || !are_issued_together(backend, first, last))
         return false;
     Op *end = cut == CUT_AT_SUMS ? last->next : last;
     // ptxas interleaves all that a basic block holds, so the functions may as well stand before the product.

@@ -82,6 +82,14 @@ def test_weights_are_widened_among_the_wgmmas_of_the_last_ones(check, depth):
     check(WIDENED_WEIGHTS, small_integers("f16", 200, depth), small_integers("i8", 136, depth))
 
 
+@pytest.mark.parametrize("depth", [0, 64, 400])
+def test_warpgroups_take_turns_at_a_product_that_holds_them_up(check, depth):
+    source = WIDENED_WEIGHTS.replace("[128, 128])", "[128, 64])").replace("cdiv(K, 128)", "cdiv(K, 64)")
+    assert "take_turn(" in emit(source, "cuda")
+    assert "take_turn(" not in emit(WIDENED_WEIGHTS, "cuda")  # whose warps widen meanwhile
+    check(source, small_integers("f16", 700, depth), small_integers("i8", 520, depth))
+
+
 def test_converted_operands_count_towards_the_order_of_blocks_and_multicast():
     assert {"block_order", "cluster"} <= applied(EXAMPLES / "tf32_matmul.tile", *SQUARE)
 
