@@ -8,6 +8,8 @@
 #include "codegen/machine/build_ir.h"
 #include "codegen/memory/transfer.h"
 
+static const float BRIEFLY_HELD = 0.125f; // of a pass
+
 static void time_section(Backend *backend, const Region *region, int section, int spilled) {
     Program *program = backend->program;
     Timing timing = time_region(backend, region);
@@ -44,12 +46,20 @@ static float share_held(const Backend *backend, const Ring *ring) {
     return 0;
 }
 
+static bool feeds_product(const Backend *backend, const Ring *ring) {
+    FOR_EACH_NESTED_OP (op, computing_region(backend))
+        for (int i = 0; is_machine(op, MACHINE_MMA) && i < machine_of(op)->reads.count; i++)
+            if (machine_of(op)->reads.items[i]->ring == ring)
+                return true;
+    return false;
+}
+
 // A slot that is being read is not in flight. Where a pass goes through several rings, it holds each for only
-// a part of its time.
+// a part of its time, and one that it just reads into registers for hardly any.
 static float passes_in_flight(const Backend *backend, const Ring *ring, bool has_company, int room) {
     float held = ring->holds_two ? 2 : has_company && ring->by_producer && !ring->further_takes ? 0.5f : 1;
     if (ring->stages == 1 && held < 1)
-        held = fmaxf(held, share_held(backend, ring));
+        held = feeds_product(backend, ring) ? fmaxf(held, share_held(backend, ring)) : BRIEFLY_HELD;
     return fmaxf(0, (float)max_int(ring->stages, min_int(ring->max_stages, ring->stages * room)) - held) /
            (float)((1 + ring->further_takes) * backend->plan.teams);
 }

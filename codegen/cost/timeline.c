@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "codegen/cost/work.h"
+#include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
 
 // Fitted to an H100, like the figures in model/estimate.c.
@@ -86,6 +87,20 @@ static void issue_product(Timeline *timeline, const Op *op, Work *work) {
     timeline->flight[0].end = timeline->tensor_free;
 }
 
+static void issue_load(Timeline *timeline, const Op *op, const Work *work) {
+    Backend *backend = timeline->backend;
+    double start = op->code == OP_GATHER ? timeline->now : timeline->stretch_start;
+    if (!backend->products.count) {
+        timeline->loads_land = start + MEMORY_LATENCY;
+        return;
+    }
+    // Beside products, what is small or belongs to an epilogue has been prefetched, and so is in L2.
+    int bytes = type_bytes(result(op, 0)->type);
+    bool is_far = bytes > MAX_AUXILIARY_BYTES && enclosing_loop(backend, op);
+    timeline->loads_land = fmax(timeline->loads_land, start + (is_far ? MEMORY_LATENCY : L2_LATENCY)) +
+                           bytes / DIRECT_BYTES_PER_CYCLE + work->busy[PIPE_SHARED];
+}
+
 static double special_excess(const Timeline *timeline) {
     return timeline->total.busy[PIPE_SPECIAL] - timeline->total.busy[PIPE_ISSUE];
 }
@@ -122,13 +137,8 @@ static void run_op(Timeline *timeline, const Op *op) {
         timeline->now = settle(timeline) + work.latency;
     if (is_machine(op, MACHINE_SYNC) || is_machine(op, MACHINE_AWAIT))
         timeline->stretch_start = timeline->now;
-    if (reads_tile(op)) {
-        // Beside products, what is loaded directly is small or has been prefetched, and so in L2.
-        double latency = backend->products.count ? L2_LATENCY : MEMORY_LATENCY;
-        if (backend->products.count)
-            latency += type_bytes(result(op, 0)->type) / DIRECT_BYTES_PER_CYCLE + work.busy[PIPE_SHARED];
-        timeline->loads_land = (op->code == OP_GATHER ? timeline->now : timeline->stretch_start) + latency;
-    }
+    if (reads_tile(op))
+        issue_load(timeline, op, &work);
 }
 
 static void run_region(Timeline *timeline, const Region *region) {

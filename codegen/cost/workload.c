@@ -113,7 +113,8 @@ static Stream *add_stream(Backend *backend, int section, const Op *op) {
     for (; at > 0 && workload->streams[at - 1].array > array->index; at--)
         workload->streams[at] = workload->streams[at - 1];
     Stream *stream = &workload->streams[at];
-    *stream = (Stream){section, array->index, dtype_bytes(array->dtype), array->rank, .bytes = 0};
+    *stream = (Stream){section, array->index, dtype_bytes(array->dtype), array->rank,
+                       .is_atomic = op->code == OP_ATOMIC};
     for (int axis = 0; axis < array->rank; axis++) {
         Writer writer = {workload, .steps = 0};
         write_value(&writer, array->extents[axis]);

@@ -14,6 +14,7 @@ static const double MEMORY_EFFICIENCY = 0.92; // of the data sheet's bandwidth
 static const double DIRTY_L2 = 0.5;           // of L2, which holds what the previous kernel wrote
 static const double SM_BYTES_PER_CYCLE = 62;  // into one multiprocessor, padding included
 static const double L2_BYTES_PER_CYCLE = 55;  // for each multiprocessor, when all ask
+static const double UPDATING = 4;             // times as much for the bytes of atomics
 static const double FILLING = 5.5;            // times as much for the zeros that TMA makes up
 static const double CROWDING = 0.75;          // the exponent of the boxes that share that cost
 static const double NEAR_CYCLES = 900;        // for a copy from L2 to start landing
@@ -198,7 +199,9 @@ static Demand measure_demand(const Launch *launch, const Pace *pace, double part
             demand.waiting += padded / SM_BYTES_PER_CYCLE / pace->sections[section].passes_in_flight;
         demand.padded_bytes += padded;
         demand.bytes += bytes;
-        demand.l2_bytes += is_paired && pace->multicast >> i & 1 ? bytes / 2 : bytes;
+        demand.l2_bytes += bytes * (workload->streams[i].is_atomic          ? UPDATING
+                                    : is_paired && pace->multicast >> i & 1 ? 0.5
+                                                                            : 1);
         if (pace->by_tma >> i & 1)
             demand.l2_bytes += FILLING * padded * share_filled(launch, &workload->streams[i]);
     }

@@ -63,6 +63,7 @@ typedef struct Section {
 typedef struct Stream {
     int section, array, element_bytes, rank;
     float bytes;
+    int is_atomic;
     int box[MAX_RANK];   // 0 if they are not boxes
     unsigned block_axes; // along which the boxes of a loop stay in one place, which differs among blocks
     Term extents[MAX_RANK];
