@@ -13,6 +13,8 @@ enum {
     SHORT_EXTENT = 1024,
     LARGE_EXCHANGE_BYTES = 4 * KIB,
     MOST_REGISTERS_WITH_FEWER_WARPS = 168,
+    FREED_BY_TURNING = 32,    // registers, at most
+    MISCOUNTED_REGISTERS = 2, // so few over the limit were never seen to spill
     SHOWN_LOSERS = 3,
 };
 
@@ -20,6 +22,7 @@ enum {
 static const double WORTHWHILE = 0.97;
 static const double WORTH_FEWER_WARPS = 0.95; // it is less sure of kernels without products
 static const double LEVEL = 1.02;
+static const double WORTH_EXCHANGING = 0.85;
 static const double MOSTLY_BUSY = 0.7;
 
 typedef struct Planner {
@@ -62,9 +65,16 @@ static bool is_better(const Backend *candidate, const Backend *best) {
 }
 
 static const char *describe_plan(const Backend *backend) {
-    static const char *const FEATURES[] = {"TMA stores", "optional staging", "rotation",
-                                           "packing",    "clusters",         "warp specialization",
-                                           "TMA",        "prefetching",      "wgmma"};
+    static const char *const FEATURES[] = {"TMA stores",
+                                           "second slots for operands",
+                                           "optional staging",
+                                           "rotation",
+                                           "packing",
+                                           "clusters",
+                                           "warp specialization",
+                                           "TMA",
+                                           "prefetching",
+                                           "wgmma"};
     Text text = {.arena = backend->arena};
     text_printf(&text, "%s%d warps", backend->plan.teams > 1 ? "two teams of " : "",
                 1 << backend->team.warp_bits);
@@ -186,13 +196,18 @@ static bool leaves_pipes_idle(const Backend *backend) {
     return cycles_at(backend, &ideal) < MOSTLY_BUSY * cycles_of(backend);
 }
 
-static void consider_warps(Planner *planner) {
-    const Backend *best = planner->best;
+static bool spills_more(const Backend *a, const Backend *b) {
+    return a->spilled_registers > max_int(b->spilled_registers, MISCOUNTED_REGISTERS);
+}
+
+// Gives the loser between the first plan and one with half its warps, if they were compared.
+static Backend *consider_warps(Planner *planner) {
+    Backend *best = planner->best;
     Plan more = best->plan, fewer = best->plan;
     more.warps = 2 << best->team.warp_bits;
     fewer.warps = more.warps / 4;
     if (best->kernel->hints.warps)
-        return;
+        return NULL;
     // More warps have more registers between them, and fewer have less to exchange.
     bool wants_more = best->spilled_registers || (best->uses_wgmma && leaves_pipes_idle(best));
     Backend *roomier = wants_more && more.warps <= MAX_WARPS / 2 ? lower_fitted(planner, more) : NULL;
@@ -200,8 +215,9 @@ static void consider_warps(Planner *planner) {
         compare(planner, roomier);
     bool may_halve = best->program->barriers && best->products.count > 1 && fewer.warps >= WARPGROUP_WARPS;
     Backend *leaner = may_halve ? lower_fitted(planner, fewer) : NULL;
-    if (leaner && leaner->spilled_registers <= best->spilled_registers)
-        compare(planner, leaner);
+    if (!leaner || !fits(leaner))
+        return NULL;
+    return !spills_more(leaner, best) && compare(planner, leaner) ? best : leaner;
 }
 
 // Each warp of a loop repeats its scalar work, and the last steps of its reductions. More blocks must make up
@@ -245,7 +261,7 @@ static Plan with_group_turned(const Backend *backend, int group, bool is_across)
 
 // A tile that goes from one product to the next through shared memory may not have to, if either is turned
 // round. That also changes what there is room for. The model is less sure of barriers than of anything else,
-// so only a lack of registers is a reason to exchange more.
+// so only a lack of registers or a large gain is a reason to exchange more.
 static void consider_orientations(Planner *planner, Allowance allowed) {
     int count = min_int(planner->best->products.count, MAX_FLIPPED);
     for (int i = 0, untried = count; count > 1 && untried-- && exchanged_bytes(planner->best); i++) {
@@ -254,12 +270,33 @@ static void consider_orientations(Planner *planner, Allowance allowed) {
             Plan plan = with_group_turned(before, i % count, is_across);
             plan.allowed = allowed;
             Backend *turned = plan.flipped != before->plan.flipped ? lower_fitted(planner, plan) : NULL;
-            if (turned && (exchanged_bytes(turned) <= exchanged_bytes(before) || before->spilled_registers))
+            if (turned && fits(turned) &&
+                (exchanged_bytes(turned) <= exchanged_bytes(before) || before->spilled_registers ||
+                 cycles_of(turned) < WORTH_EXCHANGING * cycles_of(before)))
                 compare(planner, turned);
         }
         // The others may now be better the other way.
         untried = planner->best == before ? untried : count - 1;
     }
+}
+
+static void refine(Planner *planner) {
+    consider_orientations(planner, ALLOW_ALL);
+    Allowance before = planner->best->plan.allowed;
+    consider_room_for_stages(planner);
+    // While stages were short, that hid whatever else was slow.
+    if (planner->best->plan.allowed != before)
+        consider_orientations(planner, planner->best->plan.allowed);
+}
+
+// Which way round products should go depends on the number of warps, so a number that lost at first may win
+// once they are turned.
+static void give_second_chance(Planner *planner, Backend *loser) {
+    Planner own = {planner->lower, planner->context, loser, .effort = planner->effort};
+    refine(&own);
+    planner->effort = own.effort;
+    if (own.best != loser && !spills_more(own.best, planner->best))
+        compare(planner, own.best);
 }
 
 // It takes two blocks on a multiprocessor, and sums that one warpgroup can hold.
@@ -295,13 +332,10 @@ Backend *choose_plan(Lowering *lower, void *context) {
     Planner planner = {lower, context, first, .effort = 0};
     make_fit(&planner);
     if (fits(planner.best) && planner.best->products.count) {
-        consider_warps(&planner);
-        consider_orientations(&planner, ALLOW_ALL);
-        Allowance before = planner.best->plan.allowed;
-        consider_room_for_stages(&planner);
-        // While stages were short, that hid whatever else was slow.
-        if (planner.best->plan.allowed != before)
-            consider_orientations(&planner, planner.best->plan.allowed);
+        Backend *loser = consider_warps(&planner);
+        refine(&planner);
+        if (loser && loser->spilled_registers <= FREED_BY_TURNING)
+            give_second_chance(&planner, loser);
         consider_ping_pong(&planner);
     } else if (fits(planner.best)) {
         consider_fewer_warps(&planner);

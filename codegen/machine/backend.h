@@ -24,15 +24,16 @@ enum {
 // fit does without some. They are in the order in which they are missed least.
 typedef enum Allowance {
     ALLOW_TMA_STORES = 1,
-    ALLOW_STAGING = 2,    // of loads that could do without shared memory
-    ALLOW_ROTATION = 4,   // of a loop, which holds slots for longer
-    ALLOW_PACKING = 8,    // of several blocks into one
-    ALLOW_SPREADING = 16, // of a tile over a cluster
-    ALLOW_SPECIALIZATION = 32,
-    ALLOW_TMA = 64, // whose buffers cannot take over the bytes of earlier ones
-    ALLOW_PREFETCH = 128,
-    ALLOW_WGMMA = 256, // whose operands must be in shared memory, in forms of its own
-    ALLOW_ALL = 511,
+    ALLOW_ALTERNATION = 2, // between two slots, for an operand that a loop computes
+    ALLOW_STAGING = 4,     // of loads that could do without shared memory
+    ALLOW_ROTATION = 8,    // of a loop, which holds slots for longer
+    ALLOW_PACKING = 16,    // of several blocks into one
+    ALLOW_SPREADING = 32,  // of a tile over a cluster
+    ALLOW_SPECIALIZATION = 64,
+    ALLOW_TMA = 128, // whose buffers cannot take over the bytes of earlier ones
+    ALLOW_PREFETCH = 256,
+    ALLOW_WGMMA = 512, // whose operands must be in shared memory, in forms of its own
+    ALLOW_ALL = 1023,
 } Allowance;
 
 // The choices that depend on one another too much for any one pass to make. planner.c compares plans by cost.

@@ -78,7 +78,7 @@ static Cursor cursor_for(Backend *backend, Op *user, const Value *value) {
 static bool can_alternate(Backend *backend, const Op *product, const Cursor *writing) {
     const Op *loop = product->parent->owner;
     return backend->producer.exists && is_async_mma(product) && writing->region == product->parent &&
-           loop->code == OP_FOR && !is_block_loop(backend, loop) && may_use(backend, ALLOW_STAGING);
+           loop->code == OP_FOR && !is_block_loop(backend, loop) && may_use(backend, ALLOW_ALTERNATION);
 }
 
 // A computed tile that is in shared memory for a product.

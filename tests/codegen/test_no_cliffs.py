@@ -157,7 +157,8 @@ kernel k(q: f16[T, 128], k: f16[T, 128], w: f16[T, 128], u: f16[T, 64]) -> (o: f
 
 @pytest.mark.no_asan
 def test_a_state_is_read_while_another_product_runs():
-    assert "hidden_zero" in emit(RECURRENCE, "cuda")
+    assert "hidden_zero" in emit(RECURRENCE, "cuda", "--hint", "warps=8")
+    check_ptxas(RECURRENCE, "--hint", "warps=8")
     check_ptxas(RECURRENCE)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from codegen.choices import applied, schedule
-from harness import emit
+from harness import emit, explain
 from oracle import small_integers
 
 HEAVY_EPILOGUE = """
@@ -61,6 +61,63 @@ def test_one_block_for_each_multiprocessor_has_nothing_to_overlap():
     assert "ping_pong" not in applied(
         HEAVY_EPILOGUE.replace("TRIPS", "cdiv(K, 64)"), "-DM=128", "-DN=128", "-DK=512"
     )
+
+
+GATED_CHUNKS = """
+kernel k(q: f16[H, T, 128], k: f16[H, T, 128], v: f16[H, T, 128], g: f32[H, T, 128]) -> (o: f16[H, T, 128])
+    grid H
+{
+    let h = bid(0);
+    var state = zeros([128, 128], f32);
+    for n in 0..cdiv(T, 64) {
+        let gate = clamp(cumsum(load(g[h], [n, 0], [64, 128]), axis = 0), -1, 1);
+        let queries = (load(q[h], [n, 0], [64, 128]) * gate) as f16;
+        let (keys, values) = (load(k[h], [n, 0], [64, 128]), load(v[h], [n, 0], [64, 128]));
+        let scores = clamp(queries @ transpose((keys * -gate) as f16), -1, 1);
+        store(o[h], [n, 0], mma(scores as f16, values, queries @ clamp(state, -1, 1) as f16) as f16);
+        state = mma(transpose((keys * (gate[63] - gate)) as f16), values, state * gate[63][:, none]);
+    }
+}"""
+
+
+def test_computed_operands_give_up_their_second_slots_before_loads_go_direct(check):
+    assert {load["copy"] for load in explain(GATED_CHUNKS)["loads"]} == {"tma"}
+    halves = (small_integers("f16", 2, 200, 128, limit=1, seed=seed) for seed in range(3))
+    check(GATED_CHUNKS, *halves, small_integers("f32", 2, 200, 128, limit=1))
+
+
+DELTA_RULE = """
+kernel k(q: f16[H, T, 128], k: f16[H, T, 128], w: f16[H, T, 128], v: f16[H, T, 64]) -> (o: f16[H, T, 64])
+    grid H
+{
+    let h = bid(0);
+    var state = zeros([128, 64], f32);
+    for n in 0..cdiv(T, 64) {
+        let (queries, keys) = (load(q[h], [n, 0], [64, 128]), load(k[h], [n, 0], [64, 128]));
+        let fresh = (load(v[h], [n, 0], [64, 64]) - load(w[h], [n, 0], [64, 128]) @ state as f16) as f16;
+        let scores = where(arange(64)[:, none] >= arange(64), queries @ transpose(keys), 0);
+        store(o[h], [n, 0], mma(scores as f16, fresh, queries @ state as f16) as f16);
+        state = mma(transpose(keys), fresh, state * 0.5);
+    }
+}"""
+
+
+def test_fewer_warps_may_win_once_their_products_are_turned():
+    assert re.search(r"size: 4 warps turning round", schedule(DELTA_RULE)["replanned"]["reason"])
+
+
+SCATTERED_SUMS = """
+kernel k(a: f16[M, 64], b: f16[N, 64]) -> (c: f32[M, 64] = 0) grid cdiv(N, 64) {
+    let right = load(b, [bid(0), 0], [64, 64]);
+    for i in 0..cdiv(M, 64) { accumulate(c, [i, 0], load(a, [i, 0], [64, 64]) @ right); }
+}"""
+
+
+def test_atomics_take_longer_in_l2_than_stores():
+    def estimate(source):
+        return explain(source, "-DM=4096", "-DN=65536")["estimated_microseconds"]
+
+    assert estimate(SCATTERED_SUMS) > 1.5 * estimate(SCATTERED_SUMS.replace("accumulate", "store"))
 
 
 UNROLLED = """
