@@ -78,6 +78,7 @@ static const char *describe_plan(const Backend *backend) {
     Text text = {.arena = backend->arena};
     text_printf(&text, "%s%d warps", backend->plan.teams > 1 ? "two teams of " : "",
                 1 << backend->team.warp_bits);
+    text_append(&text, backend->plan.needs_company ? " beside a second block" : "");
     text_append(&text, backend->plan.has_one_box ? " with one box for stores" : "");
     for (int i = 0, turned = 0; i < MAX_FLIPPED; i++)
         if (backend->plan.flipped >> i & 1)
@@ -120,8 +121,17 @@ static unsigned concessions(const Backend *backend) {
     return backend->used & ~(backend->kernel->hints.stages > 1 ? ALLOW_PREFETCH : 0u);
 }
 
+// Of several features that were given up together, some may have gone in vain.
+static void take_back(Planner *planner) {
+    for (unsigned feature = ALLOW_WGMMA; feature && fits(planner->best); feature >>= 1) {
+        unsigned missing = ALLOW_ALL & ~planner->best->plan.allowed;
+        if (missing & feature && missing != feature)
+            consider(planner, toggled(planner->best->plan, feature));
+    }
+}
+
 // Gives up the one feature that costs least and makes room. If none does, the least missed goes, and so on.
-// Prefetching and wgmma go last of all. What then turns out to have gone in vain comes back.
+// Prefetching and wgmma go last of all.
 static void make_fit(Planner *planner) {
     while (!fits(planner->best) && concessions(planner->best)) {
         Plan plan = planner->best->plan;
@@ -134,11 +144,7 @@ static void make_fit(Planner *planner) {
             if (options & ~first & feature)
                 consider(planner, toggled(plan, feature));
     }
-    for (unsigned feature = ALLOW_WGMMA; feature && fits(planner->best); feature >>= 1) {
-        unsigned missing = ALLOW_ALL & ~planner->best->plan.allowed;
-        if (missing & feature && missing != feature)
-            consider(planner, toggled(planner->best->plan, feature));
-    }
+    take_back(planner);
 }
 
 // Whether a loop has a ring of one slot, or would be faster with all its loads in flight.
@@ -168,8 +174,8 @@ static void consider_room_for_stages(Planner *planner) {
             continue;
         plan = toggled(plan, feature);
         if (!consider(planner, toggled(planner->best->plan, feature)) &&
-            plan.allowed != (planner->best->plan.allowed ^ feature))
-            consider(planner, plan);
+            plan.allowed != (planner->best->plan.allowed ^ feature) && consider(planner, plan))
+            take_back(planner);
     }
 }
 
@@ -280,6 +286,24 @@ static void consider_orientations(Planner *planner, Allowance allowed) {
     }
 }
 
+// A lone warpgroup waits for each of its own steps, which a second block would hide. That may be worth the
+// buffers that the kernel could do without, but for those of its loads.
+static void consider_second_block(Planner *planner) {
+    const Backend *best = planner->best;
+    if (!best->uses_wgmma || team_threads(best->team) > WARPGROUP_THREADS || best->registers.occupancy > 1 ||
+        best->options->blocks_per_sm == 1 || best->kernel->hints.occupancy || best->spilled_registers)
+        return;
+    Plan plan = best->plan;
+    plan.needs_company = true;
+    plan.allowed &= ~(best->used & (ALLOW_TMA_STORES | ALLOW_ALTERNATION | ALLOW_ROTATION));
+    Planner own = {planner->lower, planner->context, planner->lower(planner->context, plan),
+                   .effort = planner->effort};
+    take_back(&own);
+    planner->effort = own.effort;
+    if (compare(planner, own.best))
+        planner->best->program->cost.lone_pace = best->program->cost.lone_pace;
+}
+
 static void refine(Planner *planner) {
     consider_orientations(planner, ALLOW_ALL);
     Allowance before = planner->best->plan.allowed;
@@ -287,6 +311,7 @@ static void refine(Planner *planner) {
     // While stages were short, that hid whatever else was slow.
     if (planner->best->plan.allowed != before)
         consider_orientations(planner, planner->best->plan.allowed);
+    consider_second_block(planner);
 }
 
 // Which way round products should go depends on the number of warps, so a number that lost at first may win
@@ -295,7 +320,7 @@ static void give_second_chance(Planner *planner, Backend *loser) {
     Planner own = {planner->lower, planner->context, loser, .effort = planner->effort};
     refine(&own);
     planner->effort = own.effort;
-    if (own.best != loser && !spills_more(own.best, planner->best))
+    if (!spills_more(own.best, planner->best))
         compare(planner, own.best);
 }
 

@@ -3,12 +3,12 @@
 #include <math.h>
 
 #include "codegen/cost/work.h"
-#include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
 
 // Fitted to an H100, like the figures in model/estimate.c.
 static const double LONE_WARP_ISSUE = 2; // cycles for each instruction, with no other warp to fill stalls
 static const double DIRECT_BYTES_PER_CYCLE = 20; // from L2 to the registers of warps that all ask at once
+static const double FAR_BYTES_PER_CYCLE = 10;    // from memory
 static const double INTERFERENCE = 0.35;         // of the work that a warp does while its own product runs
 static const double ISSUED_AHEAD = 128;          // the cycles of `wgmma`s that can wait with their registers
 // How much it costs a warp to find another at a pipe. Products queue, which soon puts the two out of step.
@@ -94,11 +94,12 @@ static void issue_load(Timeline *timeline, const Op *op, const Work *work) {
         timeline->loads_land = start + MEMORY_LATENCY;
         return;
     }
-    // Beside products, what is small or belongs to an epilogue has been prefetched, and so is in L2.
-    int bytes = type_bytes(result(op, 0)->type);
-    bool is_far = bytes > MAX_AUXILIARY_BYTES && enclosing_loop(backend, op);
+    // Beside products, scalars and the tiles of an epilogue are mostly found in L2.
+    Type type = result(op, 0)->type;
+    bool is_far = type_size(type) > 1 && enclosing_loop(backend, op);
     timeline->loads_land = fmax(timeline->loads_land, start + (is_far ? MEMORY_LATENCY : L2_LATENCY)) +
-                           bytes / DIRECT_BYTES_PER_CYCLE + work->busy[PIPE_SHARED];
+                           type_bytes(type) / (is_far ? FAR_BYTES_PER_CYCLE : DIRECT_BYTES_PER_CYCLE) +
+                           work->busy[PIPE_SHARED];
 }
 
 static double special_excess(const Timeline *timeline) {

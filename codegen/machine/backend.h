@@ -39,11 +39,12 @@ typedef enum Allowance {
 // The choices that depend on one another too much for any one pass to make. planner.c compares plans by cost.
 typedef struct Plan {
     Allowance allowed;
-    int warps;        // of a team; 0 leaves them to `choose_team`
-    int teams;        // 2 for ping-pong: two teams take alternate blocks
-    bool has_one_box; // for each warp's TMA stores, where two would cost a stage
-    bool swaps_all;   // so that rows can be trimmed
-    uint32_t flipped; // by their order: the products whose operands go the other way round than is usual
+    int warps;          // of a team; 0 leaves them to `choose_team`
+    int teams;          // 2 for ping-pong: two teams take alternate blocks
+    bool has_one_box;   // for each warp's TMA stores, where two would cost a stage
+    bool needs_company; // it does not fit unless a multiprocessor holds two blocks
+    bool swaps_all;     // so that rows can be trimmed
+    uint32_t flipped;   // by their order: the products whose operands go the other way round than is usual
 } Plan;
 
 // Why a plan does not fit.

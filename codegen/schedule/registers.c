@@ -125,6 +125,8 @@ void plan_registers(Backend *backend) {
     while (occupancy > 1 && (registers_for_computing(backend, occupancy, producer) < needed ||
                              registers_at_launch(backend, occupancy) < at_launch))
         occupancy--;
+    if (backend->plan.needs_company && occupancy < 2)
+        refuse(backend, backend->kernel->pos, "a multiprocessor has no room for a second block");
     backend->registers.occupancy = occupancy;
     backend->registers.guaranteed_blocks = blocks_to_guarantee(backend);
     // Spills are not worth avoiding at the price of more than a third of the blocks. A producer's share of

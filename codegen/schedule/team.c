@@ -215,7 +215,7 @@ static int expected_occupancy(const Backend *backend, int instruction) {
         backend->sizing.tile_registers + (instruction < 0 ? OTHER_REGISTERS : 3 * OTHER_REGISTERS);
     int fitting =
         min_int(backend->hardware.gpu.threads_per_sm / threads, REGISTERS_PER_SM / (threads * registers));
-    int hint = backend->kernel->hints.occupancy;
+    int hint = backend->plan.needs_company ? 2 : backend->kernel->hints.occupancy;
     // A product wants deep buffers more than it wants neighbours.
     int wanted = hint                                                ? hint
                  : instruction < 0                                   ? MAX_BLOCKS_PER_SM

@@ -86,6 +86,17 @@ def test_computed_operands_give_up_their_second_slots_before_loads_go_direct(che
     check(GATED_CHUNKS, *halves, small_integers("f32", 2, 200, 128, limit=1))
 
 
+def test_buffers_are_given_up_for_a_second_block(check, compiled):
+    source = GATED_CHUNKS.replace("128", "64")
+    assert "beside a second block" in schedule(source)["replanned"]["reason"].split(";")[0]
+    report = explain(source)
+    assert report["shared_bytes"] <= 113 * 1024
+    assert {load["copy"] for load in report["loads"]} == {"tma"}
+    shape = (300 if compiled.kind == "cuda" else 20, 150, 64)
+    halves = (small_integers("f16", *shape, limit=1, seed=seed) for seed in range(3))
+    check(source, *halves, small_integers("f32", *shape, limit=1))
+
+
 DELTA_RULE = """
 kernel k(q: f16[H, T, 128], k: f16[H, T, 128], w: f16[H, T, 128], v: f16[H, T, 64]) -> (o: f16[H, T, 64])
     grid H
