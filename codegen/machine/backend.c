@@ -94,12 +94,6 @@ Op *insert_sync(Backend *backend, const Cursor *cursor) {
     return op;
 }
 
-Value *behind_views(Value *value) {
-    while (value && is_view(value->op))
-        value = operand(value->op, 0);
-    return value;
-}
-
 Value *behind_reshapes(const Value *value) {
     Value *source = current_value((Value *)value);
     while (source && is_defined_by(source, OP_RESHAPE))

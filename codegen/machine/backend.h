@@ -203,7 +203,6 @@ int computing_threads(const Backend *backend); // in a CUDA block, over all its 
 int expected_blocks(const Backend *backend);   // of the kernel's, on a multiprocessor
 Op *insert_sync(Backend *backend, const Cursor *cursor);
 
-Value *behind_views(Value *value);          // what is left without broadcasts, reshapes and permutations
 Value *behind_reshapes(const Value *value); // with replacements followed
 
 // Whether each of its results depends on many elements, which threads have to bring together.

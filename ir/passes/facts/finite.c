@@ -6,12 +6,6 @@
 
 enum { SEARCH_DEPTH = 6 };
 
-static Value *behind_views(Value *value) {
-    while (is_view(value->op))
-        value = operand(value->op, 0);
-    return value;
-}
-
 static bool is_at_most(const Value *low, Value *high, int depth);
 
 // Whether `low` is -inf or NaN wherever `condition` is `truth`.
