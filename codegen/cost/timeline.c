@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "codegen/cost/work.h"
+#include "codegen/memory/transfer.h"
 #include "codegen/mma/plan.h"
 
 // Fitted to an H100, like the figures in model/estimate.c.
@@ -87,19 +88,27 @@ static void issue_product(Timeline *timeline, const Op *op, Work *work) {
     timeline->flight[0].end = timeline->tensor_free;
 }
 
-static void issue_load(Timeline *timeline, const Op *op, const Work *work) {
-    Backend *backend = timeline->backend;
-    double start = op->code == OP_GATHER ? timeline->now : timeline->stretch_start;
-    if (!backend->products.count) {
-        timeline->loads_land = start + MEMORY_LATENCY;
-        return;
-    }
-    // Beside products, scalars and the tiles of an epilogue are mostly found in L2.
+// Through registers, if no asynchronous copy takes it.
+static bool is_copied_to_shared(const Backend *backend, const Array *array) {
+    for (int i = 0; i < backend->transfers.count; i++)
+        if (backend->transfers.items[i]->access.array == array)
+            return true;
+    return false;
+}
+
+// Beside products, scalars, operands and the tiles of an epilogue are mostly found in L2. A loop's other
+// tiles come from memory, one behind another.
+static double landing_time(const Timeline *timeline, const Op *op, const Work *work) {
+    const Backend *backend = timeline->backend;
     Type type = result(op, 0)->type;
-    bool is_far = type_size(type) > 1 && enclosing_loop(backend, op);
-    timeline->loads_land = fmax(timeline->loads_land, start + (is_far ? MEMORY_LATENCY : L2_LATENCY)) +
-                           type_bytes(type) / (is_far ? FAR_BYTES_PER_CYCLE : DIRECT_BYTES_PER_CYCLE) +
-                           work->busy[PIPE_SHARED];
+    double start = op->code == OP_GATHER ? timeline->now : timeline->stretch_start;
+    if (!backend->products.count)
+        return start + MEMORY_LATENCY;
+    if (type_size(type) == 1 || !enclosing_loop(backend, op) ||
+        is_copied_to_shared(backend, op->memory.array))
+        return start + L2_LATENCY + type_bytes(type) / DIRECT_BYTES_PER_CYCLE + work->busy[PIPE_SHARED];
+    return fmax(timeline->loads_land, start + MEMORY_LATENCY) + type_bytes(type) / FAR_BYTES_PER_CYCLE +
+           work->busy[PIPE_SHARED];
 }
 
 static double special_excess(const Timeline *timeline) {
@@ -139,7 +148,7 @@ static void run_op(Timeline *timeline, const Op *op) {
     if (is_machine(op, MACHINE_SYNC) || is_machine(op, MACHINE_AWAIT))
         timeline->stretch_start = timeline->now;
     if (reads_tile(op))
-        issue_load(timeline, op, &work);
+        timeline->loads_land = landing_time(timeline, op, &work);
 }
 
 static void run_region(Timeline *timeline, const Region *region) {
