@@ -8,7 +8,8 @@
 #include "codegen/machine/build_ir.h"
 #include "codegen/memory/transfer.h"
 
-static const float BRIEFLY_HELD = 0.125f; // of a pass
+static const float NARROW_COPY_CYCLES = 9; // for a producer warp's `ldgsts` of 4 or 8 bytes a thread
+static const float BRIEFLY_HELD = 0.125f;  // of a pass
 
 static void time_section(Backend *backend, const Region *region, int section, int spilled) {
     Program *program = backend->program;
@@ -67,6 +68,7 @@ static float passes_in_flight(const Backend *backend, const Ring *ring, bool has
 // With `room` times the shared memory, the rings would be as much deeper.
 static void time_rings(Backend *backend, Pace *pace, int room) {
     const Ring *first[MAX_SECTIONS] = {0};
+    float copying[MAX_SECTIONS] = {0};
     uint32_t stalled = 0, with_several = 0;
     for (int i = 0; i < backend->transfers.count; i++) {
         const Transfer *transfer = backend->transfers.items[i];
@@ -85,13 +87,20 @@ static void time_rings(Backend *backend, Pace *pace, int room) {
             pace->multicast |= (uint32_t)transfer->multicast << stream;
         }
         pace->sections[section].busy[PIPE_SHARED] += (float)transfer->bytes / BANK_LINE_BYTES / 2;
+        if (transfer->by_producer && transfer->path == COPY_LDGSTS &&
+            transfer->access.alignment < VECTOR_BYTES)
+            copying[section] += NARROW_COPY_CYCLES * (float)transfer->bytes /
+                                (float)(transfer->access.alignment * WARP_THREADS);
         if (ahead)
             *in_flight = *in_flight ? fminf(*in_flight, ahead) : ahead;
         else
             stalled |= 1u << section;
     }
-    for (int section = 0; section < MAX_SECTIONS; section++)
-        pace->sections[section].alone += stalled >> section & 1 ? MEMORY_LATENCY : 0;
+    for (int section = 0; section < MAX_SECTIONS; section++) {
+        Lap *pass = &pace->sections[section];
+        pass->alone = fmaxf(pass->alone, copying[section]) + (stalled >> section & 1 ? MEMORY_LATENCY : 0);
+        pass->busy[PIPE_SHARED] = fmaxf(pass->busy[PIPE_SHARED], copying[section]);
+    }
 }
 
 void measure_pace(Backend *backend) {

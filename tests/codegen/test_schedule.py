@@ -147,6 +147,14 @@ def test_a_deep_ring_may_have_no_asynchronous_copies(arch):
     assert "ldgsts_commit" not in emit(EXAMPLES / "matmul.tile", "cuda", *SQUARE, *flags)
 
 
+def test_narrow_copies_make_few_rows_worth_splitting():
+    def report(length):
+        return explain(EXAMPLES / "matmul.tile", "-DM=64", f"-DN={length}", f"-DK={length}", "-DTM=64")
+
+    assert report(4094)["split"]["parts"] > 1
+    assert report(4094)["estimated_microseconds"] > 1.05 * report(4096)["estimated_microseconds"]
+
+
 def test_a_second_round_of_large_blocks_takes_as_long_as_the_first():
     def estimate(rows):
         flags = (
