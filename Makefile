@@ -79,6 +79,9 @@ $(GRAMMAR:.c=.o) $(SCANNER:.c=.o): %.o: %.c | $(GENERATED)
 # The interpreter masks floating-point traps, so its loops may compute both sides of a choice and vectorize.
 $(BUILD)/ir/arithmetic/%.o $(BUILD)/ir/interp/%.o: FILE_FLAGS = -O3 -fno-trapping-math
 
+# Each new shape of a kernel with choices waits for this.
+$(BUILD)/codegen/model/estimate.o: FILE_FLAGS = -O3 -fno-math-errno -fno-trapping-math
+
 # ---- The libraries and the command
 
 LIBRARY_SOURCES := $(call find,$(LIBRARY_FOLDERS),*.c)

@@ -16,7 +16,6 @@ static const double SM_BYTES_PER_CYCLE = 62;  // into one multiprocessor, paddin
 static const double L2_BYTES_PER_CYCLE = 55;  // for each multiprocessor, when all ask
 static const double UPDATING = 4;             // times as much for the bytes of atomics
 static const double FILLING = 5.5;            // times as much for the zeros that TMA makes up
-static const double CROWDING = 0.75;          // the exponent of the boxes that share that cost
 static const double NEAR_CYCLES = 900;        // for a copy from L2 to start landing
 static const double FAR_CYCLES = 1300;        // from memory
 static const double CONTENTION = 0.21;        // what two equal limits add to each other
@@ -54,6 +53,7 @@ typedef struct Launch {
     bool is_past_middle;      // of the two blocks in the middle of an even axis
     double passes[MAX_SECTIONS];
     double stream_bytes[MAX_STREAMS]; // for one block
+    double filled[MAX_STREAMS];       // see `share_filled`
     double from_memory;               // the share of all those that L2 does not have
 } Launch;
 
@@ -89,7 +89,8 @@ static double combine(TermKind kind, double a, double b) {
 }
 
 static double evaluate(const Launch *launch, const Postfix *formula) {
-    double stack[MAX_TERMS + 1] = {1};
+    double stack[MAX_TERMS + 1];
+    stack[0] = 1;
     int top = 0;
     for (const Term *term = formula->terms; term < formula->terms + formula->count; term++) {
         if (term->kind < TERM_ADD) {
@@ -114,6 +115,22 @@ static double kept_of(const Launch *launch, const Stream *stream) {
     return launch->trimmed && launch->trimmed->arrays >> stream->array & 1 ? launch->kept : 1;
 }
 
+// The share of a stream's boxes that lies beyond the end of its array. TMA makes up those zeros slowly, at a
+// rate that neighbouring multiprocessors share, and the blocks at an edge are mostly neighbours. So the
+// cost falls with only the 0.75th power of their number.
+static double share_filled(const Launch *launch, const Stream *stream) {
+    double share = 0;
+    for (int axis = 0; stream->block_axes >> axis; axis++) {
+        if (!(stream->block_axes >> axis & 1))
+            continue;
+        double boxes =
+            leaf_value(launch, stream->extents[axis]) / (stream->box[axis] * kept_of(launch, stream));
+        double count = ceil(boxes);
+        share += boxes < count ? (count - boxes) / sqrt(count * sqrt(count)) : 0;
+    }
+    return share;
+}
+
 // Only what lies inside an array is fetched, and memory supplies each byte of it at most once.
 static void measure_launch(Launch *launch) {
     const Workload *workload = &launch->cost->workload;
@@ -133,6 +150,7 @@ static void measure_launch(Launch *launch) {
                 bytes *= extent / stream->box[axis];
         }
         launch->stream_bytes[i] = bytes;
+        launch->filled[i] = share_filled(launch, stream);
         total += bytes;
         of_array += bytes;
         if (i + 1 == workload->stream_count || stream[1].array != stream->array) {
@@ -158,54 +176,56 @@ static Lap trimmed_pass(const Launch *launch, Lap pass) {
     return pass;
 }
 
-// The share of a stream's boxes that lies beyond the end of its array. TMA makes up those zeros slowly, at a
-// rate that neighbouring multiprocessors share, and the blocks at an edge are mostly neighbours.
-static double share_filled(const Launch *launch, const Stream *stream) {
-    double share = 0;
-    for (int axis = 0; stream->block_axes >> axis; axis++) {
-        if (!(stream->block_axes >> axis & 1))
-            continue;
-        double boxes =
-            leaf_value(launch, stream->extents[axis]) / (stream->box[axis] * kept_of(launch, stream));
-        share += boxes < ceil(boxes) ? (ceil(boxes) - boxes) / pow(ceil(boxes), CROWDING) : 0;
-    }
-    return share;
+static void add_demand(Demand *sum, const Demand *more, double times) {
+    sum->alone += times * more->alone;
+    for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
+        sum->busy[pipe] += times * more->busy[pipe];
+    sum->bytes += times * more->bytes;
+    sum->l2_bytes += times * more->l2_bytes;
+    sum->padded_bytes += times * more->padded_bytes;
+    sum->waiting += times * more->waiting;
 }
 
-// `part` is the share of the split loop that the block does.
-static Demand measure_demand(const Launch *launch, const Pace *pace, double part) {
+// Of a whole block. `shared` gets what the loop that blocks can share contributes to it, if it is not NULL.
+static Demand measure_demand(const Launch *launch, const Pace *pace, Demand *shared) {
     const Workload *workload = &launch->cost->workload;
-    Demand demand = {0};
-    double share[MAX_SECTIONS];
+    Demand sections[MAX_SECTIONS];
     double latency = NEAR_CYCLES + (FAR_CYCLES - NEAR_CYCLES) * least(1, 4 * launch->from_memory);
     for (int i = 0; i < workload->section_count; i++) {
-        share[i] = !i ? 1 : i == workload->split_section ? part : share[workload->sections[i].parent];
-        double passes = most(0, launch->passes[i] * share[i] -
+        double passes = most(0, launch->passes[i] -
                                     launch->passes[workload->sections[i].parent] * pace->sections[i].peeled);
         Lap pass = launch->trimmed ? trimmed_pass(launch, pace->sections[i]) : pace->sections[i];
-        demand.alone += passes * pass.alone;
+        sections[i] = (Demand){passes * pass.alone, .waiting = passes * latency};
         for (int pipe = 0; pipe < PIPE_COUNT; pipe++)
-            demand.busy[pipe] += passes * pass.busy[pipe];
-        if (pace->sections[i].passes_in_flight)
-            demand.waiting += passes * latency / pace->sections[i].passes_in_flight;
+            sections[i].busy[pipe] = passes * pass.busy[pipe];
     }
     bool is_paired = pace->pair_axis >= 0 && launch->grid[pace->pair_axis] % 2 == 0;
+    double share = 1.0 / pace->spread;
     for (int i = 0; i < workload->stream_count; i++) {
-        double bytes = launch->stream_bytes[i] * share[workload->streams[i].section] / pace->spread;
-        int section = workload->streams[i].section;
-        double padded = workload->streams[i].bytes * kept_of(launch, &workload->streams[i]) *
-                        launch->passes[section] * share[section] / pace->spread;
-        if (pace->sections[section].passes_in_flight)
-            demand.waiting += padded / SM_BYTES_PER_CYCLE / pace->sections[section].passes_in_flight;
-        demand.padded_bytes += padded;
-        demand.bytes += bytes;
-        demand.l2_bytes += bytes * (workload->streams[i].is_atomic          ? UPDATING
-                                    : is_paired && pace->multicast >> i & 1 ? 0.5
-                                                                            : 1);
+        const Stream *stream = &workload->streams[i];
+        Demand *demand = &sections[stream->section];
+        double bytes = launch->stream_bytes[i] * share,
+               padded = stream->bytes * kept_of(launch, stream) * launch->passes[stream->section] * share;
+        demand->padded_bytes += padded;
+        demand->bytes += bytes;
+        demand->l2_bytes += bytes * (stream->is_atomic                       ? UPDATING
+                                     : is_paired && pace->multicast >> i & 1 ? 0.5
+                                                                             : 1);
         if (pace->by_tma >> i & 1)
-            demand.l2_bytes += FILLING * padded * share_filled(launch, &workload->streams[i]);
+            demand->l2_bytes += FILLING * padded * launch->filled[i];
     }
-    return demand;
+    for (int i = workload->section_count - 1; i >= 0; i--) {
+        double in_flight = pace->sections[i].passes_in_flight;
+        sections[i].waiting =
+            in_flight
+                ? (sections[i].waiting + sections[i].padded_bytes * (1 / SM_BYTES_PER_CYCLE)) / in_flight
+                : 0;
+    }
+    for (int i = workload->section_count - 1; i > 0; i--)
+        add_demand(&sections[workload->sections[i].parent], &sections[i], 1);
+    if (shared)
+        *shared = sections[workload->split_section];
+    return sections[0];
 }
 
 // Two limits that are close slow each other down.
@@ -229,7 +249,7 @@ static double time_round(const Launch *launch, const Pace *pace, const Demand *d
     computing += THROTTLING * blocks / sm_count * least(demand->busy[PIPE_TENSOR], demand->busy[PIPE_SHARED]);
     double memory_rate = MEMORY_EFFICIENCY * launch->gpu->memory_gb_per_s * 1e3 / launch->clock;
     double in_memory = blocks * demand->bytes * launch->from_memory / memory_rate;
-    double in_l2 = most(each * demand->padded_bytes / SM_BYTES_PER_CYCLE,
+    double in_l2 = most(each * demand->padded_bytes * (1 / SM_BYTES_PER_CYCLE),
                         blocks * demand->l2_bytes / (L2_BYTES_PER_CYCLE * sm_count));
     double moving = soft_most(soft_most(in_memory, in_l2), demand->waiting);
     double starting = pace->is_persistent ? 0 : each * BLOCK_START_CYCLES / pace->pack;
@@ -272,13 +292,25 @@ static const Pace *pace_of(const Launch *launch, bool splits) {
     return is_lone ? &cost->lone_pace : &cost->pace;
 }
 
+// A block of a launch that is split, and the loop that its parts share.
+typedef struct Divisible {
+    Demand whole, loop;
+} Divisible;
+
+static Divisible measure_divisible(const Launch *launch) {
+    Divisible block;
+    block.whole = measure_demand(launch, pace_of(launch, true), &block.loop);
+    return block;
+}
+
 // All parts but the first save their sums, and that one reads them.
-static double time_parts(const Launch *launch, Split split, const char **bound) {
+static double time_parts(const Launch *launch, const Divisible *block, Split split, const char **bound) {
     const Workload *workload = &launch->cost->workload;
     const Pace *pace = pace_of(launch, true);
     double trips = most(1, launch->passes[workload->split_section]),
            moving = workload->partial_bytes / PARTIAL_BYTES_PER_CYCLE;
-    Demand demand = measure_demand(launch, pace, ceil(trips / split.parts) / trips);
+    Demand demand = block->whole;
+    add_demand(&demand, &block->loop, ceil(trips / split.parts) / trips - 1);
     double pieces = (double)split.blocks * split.parts,
            rounds = ceil(pieces / ((double)pace->resident * launch->gpu->sm_count));
     return time_blocks(launch, pace, &demand, pieces, bound) + rounds * (SAVING * moving + SPLIT_CYCLES) +
@@ -289,11 +321,6 @@ static int most_split_blocks(const Workload *workload, int parts) {
     return min_int(MAX_SPLIT_BLOCKS, MAX_PARTIAL_BYTES / workload->partial_bytes / parts);
 }
 
-static double time_whole_blocks(const Launch *launch, double blocks, const char **bound) {
-    Demand demand = measure_demand(launch, pace_of(launch, true), 1);
-    return time_blocks(launch, pace_of(launch, true), &demand, blocks, bound);
-}
-
 // Only the blocks of the last round are split, since the others keep every multiprocessor busy. The parts
 // that are worth trying fill one, two or three rounds, or leave some multiprocessors idle for cheaper sums.
 static void consider_splits(const Launch *launch, double *cycles, Estimate *best) {
@@ -302,7 +329,9 @@ static void consider_splits(const Launch *launch, double *cycles, Estimate *best
     int last = (int)fmod(launch->blocks, at_once),
         limit = (int)least(MAX_PARTS, launch->passes[workload->split_section] / 2);
     const char *bound = NULL, *whole_bound = NULL;
-    double whole = time_whole_blocks(launch, launch->blocks - last, &whole_bound),
+    Divisible block = measure_divisible(launch);
+    double whole =
+               time_blocks(launch, pace_of(launch, true), &block.whole, launch->blocks - last, &whole_bound),
            to_beat = *cycles * WORTH_SPLITTING;
     static const double FILLS[] = {0.5, 0.75, 1, 2, 3};
     for (int i = 0, tried = 1; last && i < COUNT_OF(FILLS) && whole + SPLIT_CYCLES < to_beat; i++) {
@@ -310,7 +339,7 @@ static void consider_splits(const Launch *launch, double *cycles, Estimate *best
         if (split.parts <= tried || last > most_split_blocks(workload, split.parts))
             continue;
         tried = split.parts;
-        double time = whole + time_parts(launch, split, &bound);
+        double time = whole + time_parts(launch, &block, split, &bound);
         if (time < to_beat) {
             *cycles = to_beat = time;
             *best = (Estimate){.bound = whole_bound ? whole_bound : bound, .split = split};
@@ -320,7 +349,7 @@ static void consider_splits(const Launch *launch, double *cycles, Estimate *best
 
 static double time_launch(const Launch *launch, const char **bound) {
     const Pace *pace = pace_of(launch, false);
-    Demand demand = measure_demand(launch, pace, 1);
+    Demand demand = measure_demand(launch, pace, NULL);
     return time_blocks(launch, pace, &demand, launch->blocks, bound);
 }
 
@@ -367,31 +396,81 @@ double typical_cycles(const Cost *cost, const GpuModel *gpu, int blocks, int ext
     measure_launch(&launch);
     launch.from_memory = from_memory;
     const char *bound;
-    Demand demand = measure_demand(&launch, &cost->pace, 1);
+    Demand demand = measure_demand(&launch, &cost->pace, NULL);
     return time_blocks(&launch, &cost->pace, &demand, blocks, &bound);
+}
+
+static void start_launch(Launch *launch, const Cost *cost, const GpuModel *gpu, const uint64_t *parameters,
+                         const int64_t *grid) {
+    *launch = (Launch){cost,
+                       gpu,
+                       parameters,
+                       grid,
+                       .blocks = (double)grid[0] * (double)grid[1] * (double)grid[2],
+                       .clock = gpu->clock_mhz,
+                       .kept = 1};
+    if (launch->blocks)
+        measure_launch(launch);
+}
+
+// The least share of its tiles that trimming could leave.
+static double least_kept(const Launch *launch) {
+    double kept = 1;
+    for (TileSide side = 0; side < SIDE_COUNT; side++) {
+        const Trimmable *trimmable = &launch->cost->workload.trimmable[side];
+        if (trimmable->tile)
+            kept = least(kept, (double)launch->parameters[trimmable->parameter] /
+                                   (double)(launch->grid[trimmable->axis] * trimmable->tile));
+    }
+    return most(kept, 0.5);
+}
+
+// As one round of blocks that have an equal share each. Trimming cannot do that for very few, so they must
+// split.
+static double time_if_even(const Launch *launch, const Pace *pace, const Demand *demand) {
+    double at_once = (double)pace->resident * launch->gpu->sm_count,
+           rounds = launch->blocks * pace->spread / at_once;
+    Demand even = {0};
+    add_demand(&even, demand, rounds * least_kept(launch));
+    even.bytes = demand->bytes * rounds;
+    even.l2_bytes = least(even.l2_bytes, even.bytes);
+    const char *bound;
+    double splitting = SPLIT_CYCLES + SAVING * launch->cost->workload.partial_bytes / PARTIAL_BYTES_PER_CYCLE;
+    return time_round(launch, pace, &even, at_once, pace->resident, &bound) + (rounds < 0.5 ? splitting : 0);
+}
+
+Outlook estimate_undivided(const Cost *cost, const GpuModel *gpu, const uint64_t *parameters,
+                           const int64_t *grid) {
+    Launch launch;
+    start_launch(&launch, cost, gpu, parameters, grid);
+    Outlook outlook = {{0, "starting blocks", {.parts = 1}}, 0};
+    if (!launch.blocks)
+        return outlook;
+    const Pace *pace = pace_of(&launch, false);
+    Demand demand = measure_demand(&launch, pace, NULL);
+    double cycles = time_blocks(&launch, pace, &demand, launch.blocks, &outlook.estimate.bound);
+    outlook.estimate.microseconds = LAUNCH_MICROSECONDS + cycles / launch.clock;
+    outlook.hope = LAUNCH_MICROSECONDS + time_if_even(&launch, pace, &demand) / launch.clock;
+    return outlook;
 }
 
 Estimate estimate_time(const Cost *cost, const GpuModel *gpu, const uint64_t *parameters,
                        const int64_t *grid) {
     const Workload *workload = &cost->workload;
-    Launch launch = {cost,
-                     gpu,
-                     parameters,
-                     grid,
-                     .blocks = (double)grid[0] * (double)grid[1] * (double)grid[2],
-                     .clock = gpu->clock_mhz,
-                     .kept = 1};
+    Launch launch;
+    start_launch(&launch, cost, gpu, parameters, grid);
     Estimate estimate = {0, "starting blocks", {.parts = 1}};
     if (!launch.blocks)
         return estimate;
-    measure_launch(&launch);
     double cycles = time_launch(&launch, &estimate.bound), undivided = cycles;
     if (workload->split_section && workload->split_hint > 1) {
         int parts = workload->split_hint;
         estimate.split =
             (Split){parts, .blocks = (int)least(launch.blocks, most_split_blocks(workload, parts) & ~1)};
-        cycles = time_whole_blocks(&launch, launch.blocks - estimate.split.blocks, &estimate.bound) +
-                 time_parts(&launch, estimate.split, &estimate.bound);
+        Divisible block = measure_divisible(&launch);
+        cycles = time_blocks(&launch, pace_of(&launch, true), &block.whole,
+                             launch.blocks - estimate.split.blocks, &estimate.bound) +
+                 time_parts(&launch, &block, estimate.split, &estimate.bound);
     } else if (workload->split_section) {
         consider_splits(&launch, &cycles, &estimate);
     }

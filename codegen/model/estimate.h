@@ -137,6 +137,15 @@ typedef struct Estimate {
 Estimate estimate_time(const Cost *cost, const GpuModel *gpu, const uint64_t *parameters,
                        const int64_t *grid);
 
+typedef struct Outlook {
+    Estimate estimate; // as the grid says
+    double hope;       // roughly the microseconds if the work were spread evenly, and no tile overhung
+} Outlook;
+
+// Several times quicker, since it tries no split and no trimming.
+Outlook estimate_undivided(const Cost *cost, const GpuModel *gpu, const uint64_t *parameters,
+                           const int64_t *grid);
+
 // The cycles for `blocks` of a launch whose extents are all `extent`, which is what plans are compared on.
 // `from_memory` is the share of its bytes that L2 does not have.
 double typical_cycles(const Cost *cost, const GpuModel *gpu, int blocks, int extent, double from_memory);

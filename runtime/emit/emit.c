@@ -47,7 +47,7 @@ static tilec_status resolve(Emission *job, const Configuration *configuration, c
     TRY(call_bind(call, configuration));
     job->explanation.has_choices = call->instance->combination_count > 1;
     if (is_explanation(job->format) && has_picks(call->instance))
-        TRY(rank_combinations(call, &job->ranking, &job->ranked_count));
+        TRY(rank_combinations(call, false, &job->ranking, &job->ranked_count));
     return (args ? tune_and_acquire : choose_and_acquire)(call, generate, job);
 }
 

@@ -5,6 +5,7 @@
 #include "runtime/kernel/choose.h"
 #include "runtime/kernel/describe.h"
 #include "runtime/kernel/ptxas.h"
+#include "runtime/kernel/rank.h"
 #include "runtime/ship/shipment.h"
 
 typedef struct Explanation {

@@ -62,10 +62,11 @@ static tilec_status add_candidates(const Call *call, Candidates **added) {
     return TILEC_OK;
 }
 
-bool visit_candidates(const Call *call, const Candidates *candidates, CandidateVisitor *visitor, void *data) {
+static bool visit_range(const Call *call, const Candidates *candidates, int first, int end,
+                        CandidateVisitor *visitor, void *data) {
     uint64_t parameters[MAX_PARAMETERS];
     memcpy(parameters, call->parameters, (size_t)call->instance->named_count * sizeof *parameters);
-    for (int i = 0; i < call->instance->combination_count; i++) {
+    for (int i = first; i < end; i++) {
         const Instance *outline = candidates->outlines[i];
         int64_t grid[3];
         Fit fit =
@@ -76,6 +77,15 @@ bool visit_candidates(const Call *call, const Candidates *candidates, CandidateV
             visitor(i, parameters, grid, data);
     }
     return true;
+}
+
+bool visit_candidates(const Call *call, const Candidates *candidates, CandidateVisitor *visitor, void *data) {
+    return visit_range(call, candidates, 0, call->instance->combination_count, visitor, data);
+}
+
+void visit_candidate(const Call *call, const Candidates *candidates, int combination,
+                     CandidateVisitor *visitor, void *data) {
+    visit_range(call, candidates, combination, combination + 1, visitor, data);
 }
 
 static bool has_guards(const Call *call, const Candidates *candidates) {

@@ -22,6 +22,8 @@ tilec_status find_candidates(const Call *call, Candidates **found);
 
 // Visits those that meet `requires`, in order. Returns false, part of the way, if the set is not the call's.
 bool visit_candidates(const Call *call, const Candidates *candidates, CandidateVisitor *visitor, void *data);
+void visit_candidate(const Call *call, const Candidates *candidates, int combination,
+                     CandidateVisitor *visitor, void *data);
 
 // The first combination that meets `requires`, or -1 after a failure.
 int first_combination(const Call *call);

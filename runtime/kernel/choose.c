@@ -2,8 +2,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/base/interrupt.h"
-#include "runtime/kernel/costs.h"
+#include "runtime/kernel/rank.h"
 #include "runtime/kernel/variant.h"
 
 enum {
@@ -28,71 +27,6 @@ void picks_free(Picks *picks, int combination_count) {
         configuration_free(picks->chosen[i]);
     free(picks);
 }
-
-// ---- Ranking
-
-typedef struct Ranking {
-    const Call *call;
-    Candidates *candidates;
-    const Costs *costs;
-    Ranked *fastest; // in order; of two that are equal, the earlier combination comes first
-    int count, capacity;
-} Ranking;
-
-static void rank_one(int combination, const uint64_t *parameters, const int64_t grid[3], void *data) {
-    Ranking *ranking = data;
-    const PlannedCost *planned = &ranking->costs->planned[combination];
-    if (!planned->fits)
-        return;
-    const Instance *outline = ranking->candidates->outlines[combination];
-    uint64_t portable[MAX_PARAMETERS];
-    if (ranking->call->is_portable) {
-        for (int i = 0; i < outline->kernel->parameters.count; i++)
-            portable[i] = i >= outline->named_count || outline->sources[i].steers
-                              ? parameters[i]
-                              : stand_in(outline->kernel->parameters.items[i].value->type.dtype);
-        parameters = portable;
-    }
-    Ranked ranked = {combination, outline,
-                     estimate_time(&planned->cost, &ranking->call->model, parameters, grid)};
-    int place = ranking->count < ranking->capacity ? ranking->count++ : ranking->capacity;
-    for (; place > 0 && ranking->fastest[place - 1].estimate.microseconds > ranked.estimate.microseconds;
-         place--)
-        if (place < ranking->capacity)
-            ranking->fastest[place] = ranking->fastest[place - 1];
-    if (place < ranking->capacity)
-        ranking->fastest[place] = ranked;
-}
-
-static tilec_status rank(const Call *call, Ranked *fastest, int capacity, int *count) {
-    Ranking ranking = {.call = call, .fastest = fastest, .capacity = capacity};
-    TRY(find_candidates(call, &ranking.candidates));
-    TRY(find_costs(call, ranking.candidates, &ranking.costs));
-    visit_candidates(call, ranking.candidates, rank_one, &ranking);
-    if (interrupted())
-        return FAIL_INTERRUPTED();
-    // Stand-ins may break `requires` for all. The binder, which passes over what is unknown, has chosen one.
-    for (int i = call->instance->combination;
-         call->is_vague && !ranking.count && i < call->instance->combination_count; i++)
-        if (ranking.costs->planned[i].fits)
-            fastest[ranking.count++] = (Ranked){.combination = i, .outline = ranking.candidates->outlines[i]};
-    *count = ranking.count;
-    return TILEC_OK;
-}
-
-tilec_status rank_combinations(const Call *call, Ranked **ranking, int *count) {
-    int capacity = call->instance->combination_count;
-    if (!(*ranking = calloc((size_t)capacity, sizeof **ranking)))
-        return FAIL_OUT_OF_MEMORY();
-    tilec_status status = rank(call, *ranking, capacity, count);
-    if (status) {
-        free(*ranking);
-        *ranking = NULL;
-    }
-    return status;
-}
-
-// ---- Picking
 
 static tilec_status find_picks(Instance *instance, Picks **picks) {
     if ((*picks = instance->picks))
@@ -181,7 +115,7 @@ tilec_status choose_and_acquire(Call *call, Acquire *acquire, void *data) {
     }
     Ranked fastest[MAX_REFUSALS + 1];
     int count;
-    TRY(rank(call, fastest, COUNT_OF(fastest), &count));
+    TRY(rank_fastest(call, false, fastest, COUNT_OF(fastest), &count));
     for (const Ranked *pick = fastest; pick < fastest + count; pick++) {
         tilec_status status = try_pick(call, base, pick->combination, pick->estimate.split, acquire, data);
         if (is_refusal(status))

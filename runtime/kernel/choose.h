@@ -4,16 +4,6 @@
 
 #include "runtime/kernel/call.h"
 
-typedef struct Ranked {
-    int combination; // for `configuration_choose`
-    const Instance *outline;
-    Estimate estimate;
-} Ranked;
-
-// The combinations that meet `requires` and fit, fastest first, for a call that `call_bind` has bound.
-// Release them with free().
-tilec_status rank_combinations(const Call *call, Ranked **ranking, int *count);
-
 // Gets the code for a call that is bound to its pick. TILEC_ERROR_PROGRAM moves on to the next fastest.
 typedef tilec_status Acquire(const Call *call, void *data);
 

@@ -5,6 +5,7 @@
 #include "ir/check/hints.h"
 #include "runtime/kernel/choose.h"
 #include "runtime/kernel/pool.h"
+#include "runtime/kernel/rank.h"
 #include "runtime/tune/records.h"
 #include "runtime/tune/trials.h"
 #include "support/bits.h"
@@ -106,7 +107,7 @@ static tilec_status add_constants(Trials *trials) {
     int count = 0;
     TRY(add_trial(trials, base_of(trials), NULL, 0, base_of(trials)->hints));
     if (trials->original->instance->combination_count > 1)
-        TRY(rank_combinations(trials->original, &ranking, &count));
+        TRY(rank_combinations(trials->original, true, &ranking, &count));
     tilec_status status = add_ranked(trials, ranking, count);
     free(ranking);
     return status;
