@@ -179,15 +179,19 @@ static void consider_room_for_stages(Planner *planner) {
     }
 }
 
+// Gives the best that `search` reaches from `start`, without comparing it with the planner's own best.
+static Backend *search_from(Planner *planner, Backend *start, void search(Planner *)) {
+    Planner own = {planner->lower, planner->context, start, .effort = planner->effort};
+    search(&own);
+    planner->effort = own.effort;
+    return own.best;
+}
+
 // For a plan that may need to give up other things than the best one did. NULL if the effort is spent.
 static Backend *lower_fitted(Planner *planner, Plan plan) {
     if (planner->effort + planner->best->kernel->value_count > MAX_EFFORT)
         return NULL;
-    Planner own = {planner->lower, planner->context, planner->lower(planner->context, plan),
-                   .effort = planner->effort};
-    make_fit(&own);
-    planner->effort = own.effort;
-    return own.best;
+    return search_from(planner, planner->lower(planner->context, plan), make_fit);
 }
 
 // Whether the warps of a multiprocessor wait for so much of the time that more of them could help.
@@ -296,11 +300,7 @@ static void consider_second_block(Planner *planner) {
     Plan plan = best->plan;
     plan.needs_company = true;
     plan.allowed &= ~(best->used & (ALLOW_TMA_STORES | ALLOW_ALTERNATION | ALLOW_ROTATION));
-    Planner own = {planner->lower, planner->context, planner->lower(planner->context, plan),
-                   .effort = planner->effort};
-    take_back(&own);
-    planner->effort = own.effort;
-    if (compare(planner, own.best))
+    if (compare(planner, search_from(planner, planner->lower(planner->context, plan), take_back)))
         planner->best->program->cost.lone_pace = best->program->cost.lone_pace;
 }
 
@@ -317,11 +317,9 @@ static void refine(Planner *planner) {
 // Which way round products should go depends on the number of warps, so a number that lost at first may win
 // once they are turned.
 static void give_second_chance(Planner *planner, Backend *loser) {
-    Planner own = {planner->lower, planner->context, loser, .effort = planner->effort};
-    refine(&own);
-    planner->effort = own.effort;
-    if (!spills_more(own.best, planner->best))
-        compare(planner, own.best);
+    Backend *refined = search_from(planner, loser, refine);
+    if (!spills_more(refined, planner->best))
+        compare(planner, refined);
 }
 
 // It takes two blocks on a multiprocessor, and sums that one warpgroup can hold.

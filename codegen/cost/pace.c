@@ -47,6 +47,7 @@ static float share_held(const Backend *backend, const Ring *ring) {
     return 0;
 }
 
+// Unlike `Transfer.feeds_mma`, this is known after the operands have been placed.
 static bool feeds_product(const Backend *backend, const Ring *ring) {
     FOR_EACH_NESTED_OP (op, computing_region(backend))
         for (int i = 0; is_machine(op, MACHINE_MMA) && i < machine_of(op)->reads.count; i++)

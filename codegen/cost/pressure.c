@@ -38,9 +38,7 @@ Meter *new_meter(Backend *backend) {
 }
 
 static Range *range_of(const Meter *meter, const Value *value) {
-    while (is_view(value->op))
-        value = operand(value->op, 0);
-    return &meter->ranges.items[value->id];
+    return &meter->ranges.items[behind_views(value)->id];
 }
 
 static void define(Meter *meter, Value *value, bool is_data) {

@@ -27,8 +27,7 @@ Value *look_through_views(Value *value, LinearMap *elements) {
 }
 
 bool is_zero_tile(const Value *value) {
-    while (is_view(value->op))
-        value = operand(value->op, 0);
+    value = behind_views(value);
     return is_defined_by(value, OP_CONSTANT) && value->op->bits == 0;
 }
 

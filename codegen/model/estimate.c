@@ -214,7 +214,7 @@ static Demand measure_demand(const Launch *launch, const Pace *pace, Demand *sha
         if (pace->by_tma >> i & 1)
             demand->l2_bytes += FILLING * padded * launch->filled[i];
     }
-    for (int i = workload->section_count - 1; i >= 0; i--) {
+    for (int i = 0; i < workload->section_count; i++) {
         double in_flight = pace->sections[i].passes_in_flight;
         sections[i].waiting =
             in_flight
@@ -400,6 +400,12 @@ double typical_cycles(const Cost *cost, const GpuModel *gpu, int blocks, int ext
     return time_blocks(&launch, &cost->pace, &demand, blocks, &bound);
 }
 
+static const Estimate NO_BLOCKS = {0, "starting blocks", {.parts = 1}};
+
+static double to_microseconds(const Launch *launch, double cycles) {
+    return LAUNCH_MICROSECONDS + cycles / launch->clock;
+}
+
 static void start_launch(Launch *launch, const Cost *cost, const GpuModel *gpu, const uint64_t *parameters,
                          const int64_t *grid) {
     *launch = (Launch){cost,
@@ -443,14 +449,14 @@ Outlook estimate_undivided(const Cost *cost, const GpuModel *gpu, const uint64_t
                            const int64_t *grid) {
     Launch launch;
     start_launch(&launch, cost, gpu, parameters, grid);
-    Outlook outlook = {{0, "starting blocks", {.parts = 1}}, 0};
+    Outlook outlook = {NO_BLOCKS, 0};
     if (!launch.blocks)
         return outlook;
     const Pace *pace = pace_of(&launch, false);
     Demand demand = measure_demand(&launch, pace, NULL);
     double cycles = time_blocks(&launch, pace, &demand, launch.blocks, &outlook.estimate.bound);
-    outlook.estimate.microseconds = LAUNCH_MICROSECONDS + cycles / launch.clock;
-    outlook.hope = LAUNCH_MICROSECONDS + time_if_even(&launch, pace, &demand) / launch.clock;
+    outlook.estimate.microseconds = to_microseconds(&launch, cycles);
+    outlook.hope = to_microseconds(&launch, time_if_even(&launch, pace, &demand));
     return outlook;
 }
 
@@ -459,7 +465,7 @@ Estimate estimate_time(const Cost *cost, const GpuModel *gpu, const uint64_t *pa
     const Workload *workload = &cost->workload;
     Launch launch;
     start_launch(&launch, cost, gpu, parameters, grid);
-    Estimate estimate = {0, "starting blocks", {.parts = 1}};
+    Estimate estimate = NO_BLOCKS;
     if (!launch.blocks)
         return estimate;
     double cycles = time_launch(&launch, &estimate.bound), undivided = cycles;
@@ -477,6 +483,6 @@ Estimate estimate_time(const Cost *cost, const GpuModel *gpu, const uint64_t *pa
     for (TileSide side = 0; side < SIDE_COUNT && workload->split_hint <= 1; side++)
         if (workload->trimmable[side].tile)
             consider_widths(&launch, side, least(cycles, WORTH_TRIMMING * undivided), &cycles, &estimate);
-    estimate.microseconds = LAUNCH_MICROSECONDS + cycles / launch.clock;
+    estimate.microseconds = to_microseconds(&launch, cycles);
     return estimate;
 }

@@ -28,21 +28,20 @@ static bool has_registers_to_spare(Backend *backend, const Region *body) {
     return first && spare_registers(backend, body) >= step_registers(machine_of(first)->mma);
 }
 
-// The `if` around the copies that `op` commits, or NULL. One that never runs has been folded away.
-static Op *refill_before(const Op *op) {
-    Op *branch = op->previous;
+// Whether `op` commits the copies of the `if` before it. A refill that never runs has been folded away.
+static bool commits_refill(const Op *op) {
+    const Op *branch = op->previous;
     if (!is_machine(op, MACHINE_LDGSTS_COMMIT) || !branch || branch->code != OP_IF)
-        return NULL;
+        return false;
     const Op *last = branch->regions[0]->last->previous;
-    return is_machine(last, MACHINE_PASS_SLOT) && machine_of(last)->ring == machine_of(op)->ring ? branch
-                                                                                                 : NULL;
+    return is_machine(last, MACHINE_PASS_SLOT) && machine_of(last)->ring == machine_of(op)->ring;
 }
 
 void put_off_copies(Backend *backend) {
     FOR_EACH_NESTED_OP (loop, backend->kernel->body) {
         const Region *body = loop->code == OP_FOR ? loop->regions[0] : NULL;
         Op *commit = body ? body->first : NULL;
-        while (commit && !refill_before(commit))
+        while (commit && !commits_refill(commit))
             commit = commit->next;
         const Ring *ring = commit ? machine_of(commit)->ring : NULL;
         if (!ring || ring->stages < FEWEST_STAGES || strongest_mma(body) != MMA_SYNC ||

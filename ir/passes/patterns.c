@@ -75,10 +75,10 @@ bool is_view(const Op *op) {
     return op && (op->code == OP_BROADCAST || op->code == OP_RESHAPE || op->code == OP_PERMUTE);
 }
 
-Value *behind_views(Value *value) {
+Value *behind_views(const Value *value) {
     while (value && is_view(value->op))
         value = operand(value->op, 0);
-    return value;
+    return (Value *)value;
 }
 
 static Value *counted_from_end(ValueList list, int place) {

@@ -31,7 +31,7 @@ Type accessed_type(const Op *op);
 
 // Whether `op`, which may be NULL, is a broadcast, reshape or permutation.
 bool is_view(const Op *op);
-Value *behind_views(Value *value); // NULL for NULL
+Value *behind_views(const Value *value); // NULL for NULL
 
 // The values that stand for one carried value of a loop.
 typedef struct Carried {

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "ir/check/hints.h"
-#include "runtime/kernel/choose.h"
 #include "runtime/kernel/pool.h"
 #include "runtime/kernel/rank.h"
 #include "runtime/tune/records.h"

@@ -137,12 +137,8 @@ static void guard_region(Guarder *guarder, const Region *region, bool in_loop) {
 static bool *find_factors(Kernel *kernel) {
     bool *is_factor = ARENA_ARRAY(kernel_arena(kernel), bool, kernel->value_count);
     FOR_EACH_NESTED_OP (op, kernel->body) {
-        for (int side = 0; side < 2 && op->code == OP_MMA; side++) {
-            const Value *factor = operand(op, side);
-            while (is_view(factor->op))
-                factor = operand(factor->op, 0);
-            is_factor[factor->id] = true;
-        }
+        for (int side = 0; side < 2 && op->code == OP_MMA; side++)
+            is_factor[behind_views(operand(op, side))->id] = true;
     }
     return is_factor;
 }
